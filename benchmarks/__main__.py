@@ -34,12 +34,11 @@ GROUPS = {
     "diff-onnx": partial(diff.unchanged, "magika.onnx"),
     "diff-tflite": partial(diff.unchanged, "face_detection.tflite"),
     "diff-slowed": diff.slowed,
-    "diff-growth": diff.growth,
     "report": report,
     "tensorrt": tensorrt,
 }
 # One needs a GPU, and the others judge `diff` and not a cost.
-ONLY_BY_NAME = {"tensorrt", "diff-onnx", "diff-tflite", "diff-slowed", "diff-growth"}
+ONLY_BY_NAME = {"tensorrt", "diff-onnx", "diff-tflite", "diff-slowed"}
 
 
 def main(names: list[str]) -> int:
