@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import opscope
+from opscope._analysis.baseline import element_count
 from opscope._profile.columns import LazySequence
 from opscope._profile.runs import Novelty
 from tests.profiles import LAYERS, MS, RunRow, make_profile, operator
@@ -295,3 +296,12 @@ def test_runs_are_found_by_id_or_refused():
     for given, words in refusals.items():
         with pytest.raises(opscope.OpscopeError, match=words):
             profile.explain(given)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"),
+    [((3, 5), 16), ((0, 5), 1), ((2**62,) * 2000, 2**63 - 1), ((*(2**62,) * 2000, 0), 1)],
+    ids=["plain", "empty", "huge", "huge and empty"],
+)
+def test_elements_are_counted_up_to_64_bits(shape, count):
+    assert element_count({"x": shape, "scalar": ()}) == count

@@ -10,7 +10,8 @@ from opscope import OpscopeError
 from opscope._formats import document
 from opscope._formats.load import load
 from opscope._profile.profile import ModelInfo
-from tests.profiles import contents, kept_profile, loop_profile, make_profile, operator
+from opscope._profile.tensor_spec import TensorSpec
+from tests.profiles import RunRow, contents, kept_profile, loop_profile, make_profile, operator
 
 SAVED = kept_profile().to_json().encode()
 
@@ -64,8 +65,9 @@ def test_a_newer_major_is_refused_whatever_it_holds(path):
 
 def test_a_file_cut_anywhere_is_called_cut_off(path):
     content = loop_profile(model=ModelInfo("卷积\0", "1")).to_json().encode().rstrip()
-    for length in range(1, len(content)):
-        path.write_bytes(content[:length])
+    path.write_bytes(content)
+    for length in reversed(range(1, len(content))):
+        os.truncate(path, length)
         assert "is cut off" in refusal(path), content[:length]
 
 
@@ -190,3 +192,34 @@ def test_a_file_changed_anywhere_is_refused_or_wholly_usable(path, value):
 def test_values_that_are_unsound_only_together_are_refused(path, keys, value, cause):
     write_changed(path, keys, value)
     assert cause in refusal(path)
+
+
+def holding(size, what):
+    """A profile with one value of this size."""
+    if what in ("tag", "host", "error"):
+        return make_profile(runs=[RunRow(**{what: "卷" * size})])
+    if what == "input_shapes":
+        return make_profile(slow=[RunRow(input_shapes={"x": (), "y": (1,) * (size - 2)})])
+    value = (TensorSpec("x", "sequence", (1,) * size),) if what == "inputs" else "卷" * size
+    return make_profile([operator(**{"name": "add", what: value})])
+
+
+@pytest.mark.parametrize(
+    ("what", "limit", "cause"),
+    [
+        ("tag", 1000, "length <= 1000 - at `$.runs.tag.values[0]`"),
+        ("host", 1000, "length <= 1000 - at `$.runs.host.values[0]`"),
+        ("error", 100_000, "length <= 100000 - at `$.runs.error.values[0]`"),
+        ("name", 100_000, "卷' has a name of over 100,000 characters"),
+        ("op_type", 100_000, "'add' has a type of over 100,000 characters"),
+        ("placement", 100_000, "'add' has a placement of over 100,000 characters"),
+        ("inputs", 2048, "'add' has an input of over 2,048 dimensions"),
+        ("input_shapes", 2048, "slow_runs.input_shapes has a value of over 2,048 inputs and"),
+    ],
+)
+def test_what_runs_and_events_share_may_be_only_so_large(path, what, limit, cause):
+    holding(limit, what).save(path)
+    assert contents(load(path)) == contents(holding(limit, what))
+    holding(limit + 1, what).save(path)
+    assert cause in refusal(path)
+    assert len(refusal(path)) < 200 + len(str(path))

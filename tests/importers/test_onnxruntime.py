@@ -238,6 +238,17 @@ def test_a_damaged_file_is_refused(tmp_path, monkeypatch, events, cause):
     assert cause in refusal(tmp_path, json.dumps(events))
 
 
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        (event("n" * 100_001, 1, 1), "a name of over 100,000 characters"),
+        (event("a", 1, 1, input_type_shape=[{"float": [1] * 2049}]), "over 2,048 dimensions"),
+    ],
+)
+def test_what_a_saved_file_could_not_hold_is_refused(tmp_path, node, cause):
+    assert cause in refusal(tmp_path, json.dumps([node, event("model_run", 0, 9)]))
+
+
 def test_a_recording_does_not_merge_with_an_import(profiled, tmp_path):
     with opscope.Session(models.named("y")) as session:
         session.run(X)

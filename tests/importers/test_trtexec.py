@@ -123,3 +123,9 @@ def test_exported_times_are_whole_runs(tmp_path):
     assert (profile.capture, profile.operators, profile.latency.max_ns) == ("runs", (), 3_500_000)
     assert "--exportProfile" in profile.summary()
     assert_behaves(profile, tmp_path)
+
+
+def test_layer_info_that_a_saved_file_could_not_hold_is_refused(tmp_path):
+    info = write_info(tmp_path / "info.json", [name for name, _ in LAYERS], "t" * 100_001)
+    cause = "info.json is damaged: operator 'conv + relu' has a type of over 100,000 characters"
+    assert cause in refusal(tmp_path, exported(), layer_info=info)

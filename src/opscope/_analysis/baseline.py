@@ -34,7 +34,9 @@ def median(values: NDArray[Any]) -> Any:
 
 
 def element_count(shapes: InputShapes) -> int:
-    return min(max(sum(map(math.prod, shapes.values())), 1), 2**63 - 1)
+    # In floats, as an exact product of many large sizes takes time as the square of their number.
+    count = sum(math.prod(shape, start=1.0) for shape in shapes.values())
+    return int(min(count, 2**63 - 1)) if count > 1 else 1
 
 
 @dataclass(frozen=True, slots=True)

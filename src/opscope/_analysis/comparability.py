@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from opscope._analysis.typical import STRETCHES, Shapes, Typical
 from opscope._profile.profile import Profile
-from opscope._profile.tensor_spec import shape_text
+from opscope._profile.tensor_spec import shapes_text
 
 _SETTINGS = {
     "machine": "The machines differ",
@@ -95,8 +95,7 @@ def _without_names(mix: Counter[Shapes]) -> Counter[Shapes]:
 
 def _mix(mix: Counter[Shapes]) -> str:
     texts = [
-        ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes)
-        + (f" ({count / mix.total():.0%} of runs)" if len(mix) > 1 else "")
+        shapes_text(shapes) + (f" ({count / mix.total():.0%} of runs)" if len(mix) > 1 else "")
         for shapes, count in mix.most_common(_SHAPES_NAMED)
     ]
     more = [f"{len(mix) - len(texts):,} more"] if len(mix) > len(texts) else []

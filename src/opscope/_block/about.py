@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from opscope._profile.limits import MAX_LABEL_LENGTH
 from opscope._profile.profile import ModelInfo
 
 _Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
@@ -22,7 +23,7 @@ class About(msgspec.Struct, kw_only=True):
     timed_on: Literal["host", "device"] = "host"
     load_ns: _Natural = 0
     input_names: tuple[str, ...] = ()
-    host: str = ""
+    host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] = ""
     pid: _Natural = 0
 
     def here(self) -> "About":

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _LARGEST = 1 << 62  # As a time, the year 2116.
 _MAY_BE_ABSENT = ("parent", "index", "idle_ns", "cpu_ns", "usual_ns", "reached", "first_run_ns")
+# As in native/recorder/block.h.
+_LONGEST_DETAILS = {"tag_bytes": 64, "error_bytes": 1024, "shape_words": 1024}
 
 
 def _require(holds: object, what: str) -> None:
@@ -34,6 +36,9 @@ def check(copy: "Copy") -> None:
         _require(values.min(initial=0) >= least and values.max(initial=0) < _LARGEST, name)
 
     _require(columns["run.flags"] < int(Flag.USUAL), "run.flags")
+    for field, most in _LONGEST_DETAILS.items():
+        for name in (f"run.{field}", f"kept.run.{field}"):
+            _require(columns[name] <= most, name)
     parents = columns["operator.parent"]
     _require(parents < np.arange(len(parents)), "operator.parent")
     ancestors = parents

@@ -13,10 +13,16 @@ from opscope._profile.tensor_spec import TensorSpec, dtype_named
 
 _FIELD_SEPARATOR = b"\xff"
 _INPUT_FIELDS = 5
+_LONGEST_FIELD = 4096
 
 
 def text_of(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
+
+
+def _field(raw: bytes) -> str:
+    """Cut as the recorder cuts it, so that a damaged file's is no longer."""
+    return text_of(raw[:_LONGEST_FIELD])
 
 
 def _input(name: str, dtype: str, shape: str, scale_bits: str, zero_point: str) -> TensorSpec:
@@ -32,7 +38,7 @@ def _input(name: str, dtype: str, shape: str, scale_bits: str, zero_point: str) 
 # The workers of a service have one table, and a live view reads it again and again.
 @functools.lru_cache(maxsize=8)
 def _keys(descriptions: tuple[bytes, ...]) -> tuple[OperatorKey, ...]:
-    fields = [tuple(map(text_of, raw.split(_FIELD_SEPARATOR, 3)[:3])) for raw in descriptions]
+    fields = [tuple(map(_field, raw.split(_FIELD_SEPARATOR, 3)[:3])) for raw in descriptions]
     # Over the whole table, so that a name does not depend on which operators have run.
     names = unique_names([name for name, _, _ in fields])
     return tuple((name, kind, place) for name, (_, kind, place) in zip(names, fields, strict=True))
@@ -61,7 +67,7 @@ class Table:
         self, op: int, parent: int | None, time: Stats, timed_on: Literal["host", "device"]
     ) -> OperatorRow:
         description, inputs = (
-            [text_of(field) for field in texts[op].split(_FIELD_SEPARATOR)[:-1]]
+            [_field(field) for field in texts[op].split(_FIELD_SEPARATOR)[:-1]]
             for texts in (self._descriptions, self._inputs)
         )
         name, op_type, placement = self.keys[op]

@@ -13,7 +13,7 @@ from opscope._formats.load import label
 from opscope._formats.text import MISSING, duration, shorten
 from opscope._profile.profile import Profile
 from opscope._profile.runs import Run, RunTable
-from opscope._profile.tensor_spec import shape_text
+from opscope._profile.tensor_spec import shapes_text
 
 HELP = "say why a run was slow: the worst, unless one is chosen"
 
@@ -85,13 +85,12 @@ def _nothing_matches(profiles: list[Profile], args: argparse.Namespace) -> str:
 
 def _report(finding: Finding) -> list[str]:
     run = finding.run
-    shapes = ", ".join(f"{name} {shape_text(shape)}" for name, shape in run.input_shapes.items())
     facts = [("Started", f"{_when(run)} UTC")] if run.started_at else []
     if run.pid is not None:
         host = "" if run.host is None else f" on {run.host}"
         facts.append(("Process", f"{run.pid}{host}, thread {run.thread}"))
     if not finding.profile._is_imported:
-        facts.append(("Inputs", shorten(shapes, 500) or "none"))
+        facts.append(("Inputs", shorten(shapes_text(run.input_shapes.items()), 500) or "none"))
     parts = [paragraph(in_words(finding)), *([fields(facts)] if facts else [])]
     unit = finding.profile.time_unit
     rows = [

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from msgspec import Meta, Struct
 
 from opscope._profile.history import MINUTE_NS
+from opscope._profile.limits import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH
 from opscope._profile.stats import BUCKET_COUNT
 
 FORMAT = "opscope-profile"
@@ -25,6 +26,8 @@ Flag = Annotated[int, Meta(ge=0, le=1)]
 Novelty = Annotated[int, Meta(ge=0, le=2)]
 MinuteNumber = Annotated[int, Meta(ge=-(MAX_INTEGER // MINUTE_NS), le=MAX_INTEGER // MINUTE_NS)]
 Bucket = Annotated[int, Meta(ge=0, lt=BUCKET_COUNT)]
+Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
 Scale = float | Literal["nan", "inf", "-inf"]
 Value = TypeVar("Value")
 
@@ -115,9 +118,9 @@ class Runs(Struct):
     novelty: Novelty | list[Novelty]
     usual_ns: Natural | list[Natural | None] | None
     event_count: Natural | list[Natural]
-    host: Lookup[str | None]
-    tag: Lookup[str | None]
-    error: Lookup[str | None]
+    host: Lookup[Label | None]
+    tag: Lookup[Label | None]
+    error: Lookup[Text | None]
     input_shapes: Lookup[list[InputShape]]
     events: Events
 

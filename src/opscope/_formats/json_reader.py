@@ -13,6 +13,7 @@ from opscope._formats import document
 from opscope._formats.gaps import run_of_each_event, starts_from_gaps
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.history import MinuteRow
+from opscope._profile.limits import MAX_DIMENSIONS, past_limit
 from opscope._profile.operator import MAX_OPERATOR_DEPTH, OperatorRow, link_operators
 from opscope._profile.profile import ModelInfo, Profile
 from opscope._profile.runs import RunTable
@@ -30,7 +31,7 @@ class OtherKindError(OpscopeError):
 
 
 class _InconsistentError(Exception):
-    """The parts of a well-formed document contradict each other."""
+    """The parts of a well-formed document contradict each other, or are past a limit."""
 
 
 def decode(content: bytes, file_name: str) -> Profile:
@@ -185,6 +186,8 @@ def _operator_rows(operators: list[document.Operator]) -> list[OperatorRow]:
                 time=_stats(saved.time, f"{where}.time"),
             )
         )
+        if excess := past_limit(rows[-1]):
+            raise _InconsistentError(excess)
     return rows
 
 
@@ -252,6 +255,10 @@ def _run_table(saved: document.Runs, where: str, operator_count: int) -> RunTabl
         else summed("started_at_delta_ns", (saved.origin_s or 0) * document.NS_PER_S)
     )
     shapes = [{each.name: each.shape for each in inputs} for inputs in saved.input_shapes.values]
+    _require(
+        all(len(each) + sum(map(len, each.values())) <= MAX_DIMENSIONS for each in shapes),
+        f"{where}.input_shapes has a value of over {MAX_DIMENSIONS:,} inputs and dimensions",
+    )
     event_count = column("event_count")
     operator, start_ns, duration_ns = _event_columns(
         saved.events, where, event_count, operator_count

@@ -1,6 +1,6 @@
 """Profiles and tables in which all that an importer does not give is unknown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from opscope._formats.document import MAX_INTEGER
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
-from opscope._profile.operator import OperatorRow, link_operators
+from opscope._profile.limits import past_limit
+from opscope._profile.operator import Operator, OperatorRow, link_operators
 from opscope._profile.profile import ModelInfo, Profile, TimeUnit
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
@@ -48,6 +49,7 @@ def imported_profile(
         *(n for t in times for n in t._totals()),
     ]
     check_fits(source, max(figure or 0 for figure in figures))
+    check_limits(source, operators)
     runs = RunTable.empty() if runs is None else runs
     return Profile(
         model=ModelInfo(model_name or source.file_name, None),
@@ -73,6 +75,12 @@ def imported_profile(
 def check_fits(source: Source, figure: float) -> None:
     if figure > MAX_INTEGER:
         raise source.damaged("its figures add up past 64 bits")
+
+
+def check_limits(source: Source, operators: Iterable[Operator | OperatorRow]) -> None:
+    for operator in operators:
+        if excess := past_limit(operator):
+            raise source.damaged(excess)
 
 
 def run_table(duration_ns: ArrayLike, **columns: ArrayLike) -> RunTable:

@@ -11,6 +11,7 @@ import numpy as np
 
 from opscope._errors import UsageError
 from opscope._formats.document import Integer
+from opscope._importers.building import check_limits
 from opscope._importers.source import Source, plain_name, text_of
 from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
@@ -86,7 +87,9 @@ class LayerInfo:
             )
         if not any(layer.layer_type for _, layer in self._layers.values()):
             self._source.warn("has only names; build the engine with --profilingVerbosity=detailed")
-        return dataclasses.replace(profile, operators=tuple(map(self._told, profile.operators)))
+        operators = tuple(map(self._told, profile.operators))
+        check_limits(self._source, operators)
+        return dataclasses.replace(profile, operators=operators)
 
     def _told(self, operator: Operator) -> Operator:
         if operator.name not in self._layers:

@@ -1,5 +1,6 @@
 """The description of one tensor."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,3 +48,7 @@ def dtype_name(dtype: np.dtype[Any] | str) -> str:
 
 def shape_text(shape: tuple[int | None, ...]) -> str:
     return "[" + ", ".join("?" if size is None else str(size) for size in shape) + "]"
+
+
+def shapes_text(shapes: Iterable[tuple[str, tuple[int, ...]]]) -> str:
+    return ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes)

@@ -7,17 +7,20 @@ import msgspec
 
 from opscope._formats.export import details
 from opscope._formats.export.kept import require_runs
+from opscope._formats.export.repeats import check_events
 from opscope._formats.export.timeline import Span, lay_out, numbered
-from opscope._formats.text import known, require_time
+from opscope._formats.text import known, require_time, shorten
 from opscope._profile.profile import Profile
 from opscope._words import counted
 
 _PURPOSE = "the chrome format"
+_LONGEST_MODEL_NAME = 256  # In that of each process. `otherData` has all of it.
 
 
 def encode(profile: Profile, notes: list[str]) -> bytes:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
+    check_events(profile, _PURPOSE, lambda op: (op.name, op.op_type, op.op_type, op.placement))
     events = b",\n".join(map(msgspec.json.encode, _events(profile, notes)))
     about = {
         "model": profile.model.name,
@@ -31,12 +34,13 @@ def encode(profile: Profile, notes: list[str]) -> bytes:
 
 def _events(profile: Profile, notes: list[str]) -> Iterator[object]:
     described = {each.name: details.of_operator(each) for each in profile.operators}
+    model = shorten(profile.model.name, _LONGEST_MODEL_NAME)
     named, shortened = set(), 0
     for pid, tid, track in numbered(lay_out(profile, notes)):
         ids = {"pid": pid, "tid": tid}
         if pid not in named:
             named.add(pid)
-            name = f"{profile.model.name}, {track.process_name}"
+            name = f"{model}, {track.process_name}"
             yield {"ph": "M", "name": "process_name", **ids, "args": {"name": name}}
         yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": track.name}}
         for span, shown_ns in _fitted(track.spans, math.inf):

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from opscope._formats.export.timeline import Span
 from opscope._profile.operator import Operator
-from opscope._profile.runs import InputShapes
-from opscope._profile.tensor_spec import dtype_name, shape_text
+from opscope._profile.tensor_spec import dtype_name, shape_text, shapes_text
 
 Details = dict[str, object]
 NO_START = {"start": "not measured: laid end to end"}
@@ -17,7 +16,7 @@ def of_run(span: Span) -> Details:
         "id": run.id,
         "tag": run.tag,
         "started_at": run.started_at and run.started_at.isoformat(),
-        "input_shapes": shapes_text(run.input_shapes),
+        "input_shapes": shapes_text(run.input_shapes.items()) or None,
         "error": run.error,
         "idle_ns": run.idle_ns,
         "cpu_ns": run.cpu_ns,
@@ -38,10 +37,6 @@ def of_operator(operator: Operator) -> Details:
         "timed_on": operator.timed_on,
     }
     return _known(details)
-
-
-def shapes_text(shapes: InputShapes) -> str | None:
-    return ", ".join(f"{name} {shape_text(shape)}" for name, shape in shapes.items()) or None
 
 
 def inputs_text(operator: Operator) -> str | None:

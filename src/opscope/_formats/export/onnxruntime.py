@@ -6,6 +6,7 @@ import msgspec
 
 from opscope._formats.export import details
 from opscope._formats.export.kept import require_runs
+from opscope._formats.export.repeats import check_events
 from opscope._formats.export.timeline import Span, lay_out, numbered
 from opscope._formats.text import known, require_time
 from opscope._profile.operator import Operator, unique_names
@@ -24,6 +25,9 @@ _Event = dict[str, object]
 def encode(profile: Profile, notes: list[str]) -> bytes:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
+    check_events(
+        profile, _PURPOSE, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
+    )
     tracks = lay_out(profile, notes)
     writer = _Writer(profile, min(track.spans[0].start_ns for track in tracks))
     by_run: dict[int, list[tuple[Span, _Event]]] = {}

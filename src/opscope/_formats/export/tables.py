@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from opscope._formats.export.details import inputs_text, shapes_text
+from opscope._formats.export.details import inputs_text
 from opscope._formats.export.kept import KeptRun, kept_runs, require_runs
+from opscope._formats.export.repeats import check_events, check_parents
 from opscope._formats.export.stacks import REMAINDER, UNTIMED, outside_operators, require_totals
 from opscope._profile.operator import Operator
 from opscope._profile.profile import Profile
+from opscope._profile.tensor_spec import shapes_text
 
 Kind = Literal["text", "integer", "real", "flag", "instant"]  # An instant is ns since the epoch.
 Row = tuple[str | int | float | None, ...]
@@ -56,9 +58,11 @@ class Table:
 def table_of(profile: Profile, notes: list[str], name: str) -> Table:
     if name == "operators":
         require_totals(profile, notes)
+        check_parents(profile, "the operators table")
         columns, rows = _OPERATORS, _operator_rows(profile)
     else:
         require_runs(profile, "the events table")
+        check_events(profile, "the events table", _identity, each_has_its_run=True)
         columns = _EVENTS
         rows = (row for kept in kept_runs(profile, notes) for row in _event_rows(profile, kept))
     unit = f"_{profile.time_unit}"
@@ -91,7 +95,8 @@ def _event_rows(profile: Profile, kept: KeptRun) -> Iterator[Row]:
         *(run.host, run.pid, run.thread, run.id, run.tag),
         None if run.started_at is None else kept.started_ns,
         run.duration_ns if is_timed else None,
-        *(shapes_text(run.input_shapes), run.error, kept.is_slow, run.sampled, run.truncated),
+        shapes_text(run.input_shapes.items()) or None,
+        *(run.error, kept.is_slow, run.sampled, run.truncated),
     )
     own_ns = [*(call.duration_ns for call in kept.calls), run.duration_ns]
     for call in kept.calls:

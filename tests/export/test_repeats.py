@@ -1,0 +1,60 @@
+"""A small profile must not make an export of any size."""
+
+import json
+
+import pytest
+
+import opscope
+from opscope._formats.export import repeats
+from opscope._profile.profile import ModelInfo
+from opscope._profile.tensor_spec import TensorSpec
+from tests.profiles import RunRow, make_profile, operator
+
+LONG = "x" * 100_000
+MANY = 30_000  # Times LONG, 2.8 GiB.
+CALLS = [RunRow(events=[(0, 0, 0)] * MANY)]
+EVENTS = {"table": "events"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "runs", "name", "options"),
+    [
+        ([operator(LONG)], CALLS, "chrome", {}),
+        ([operator(LONG)], CALLS, "parquet", EVENTS),
+        ([operator("a", LONG)], CALLS, "csv", EVENTS),
+        ([operator("a", inputs=(TensorSpec("", LONG, (1,)),))], CALLS, "onnxruntime", {}),
+        ([operator("\0" * 25_000)], CALLS, "csv", EVENTS),
+        ([operator("a")], [RunRow(events=CALLS[0].events, error=LONG)], "csv", EVENTS),
+        ([], [RunRow(error=LONG)] * MANY, "chrome", {}),
+        ([], [RunRow(input_shapes={LONG: ()})] * MANY, "onnxruntime", {}),
+    ],
+)
+def test_too_much_repeated_text_is_refused_before_it_is_made(export, rows, runs, name, options):
+    with pytest.raises(opscope.OpscopeError, match=r"2\.8 GiB of repeated .* limit of 2 GiB"):
+        export(make_profile(rows, runs), name, **options)
+
+
+def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
+    profile = make_profile([operator(LONG), *(operator(name, parent=0) for name in "ab")])
+    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
+    assert export(profile, "csv").read_text().count(LONG) == 3
+    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG) - 1)
+    with pytest.raises(opscope.OpscopeError, match="the operators table would hold"):
+        export(profile, "csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "long"), [("chrome", "error"), ("speedscope", "name"), ("pprof", "name")]
+)
+def test_what_a_format_does_not_repeat_does_not_count(export, monkeypatch, name, long):
+    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
+    run = RunRow(events=[(0, 0, 0)] * 10, error=LONG if long == "error" else None)
+    profile = make_profile([operator(LONG if long == "name" else "a")], [run])
+    assert export(profile, name).stat().st_size < 2 * len(LONG)
+
+
+def test_a_long_name_of_a_model_is_whole_only_once(export):
+    profile = make_profile(runs=[RunRow(pid=pid) for pid in range(9)], model=ModelInfo(LONG, "1"))
+    content = export(profile, "chrome").read_bytes()
+    assert json.loads(content)["otherData"]["model"] == LONG
+    assert len(content) < 2 * len(LONG)
