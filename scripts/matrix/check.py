@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from .environment import Environment, prepare
 from .rows import Row
-from .shell import ROOT, WORK, RowError, run
+from .shell import WORK, RowError, run
 
 _OPERATORS = ["first", "second", "y"]  # Of the probe's model, after any partition that holds them.
 # qemu itself keeps 24 bytes for every page that was ever mapped, which is 80 KiB for each block.
@@ -72,13 +72,11 @@ def _require_level(row: Row, found: Found) -> None:
 
 def _test(row: Row, environment: Environment) -> str:
     report = WORK / "reports" / f"{row.name}.xml"
-    paths = [path for path in row.tests if (ROOT / path).exists()]
-    if not paths:
-        raise RowError("none of its tests exists")
     options = ["--quiet", "--tb=short", "-rfE", f"--junit-xml={report}"]
     if row.emulated:
         options += ["-k", f"not {_SPOILED_BY_QEMU}"]
-    run("pytest", environment.python, "-m", "pytest", *options, *paths, env=environment.variables)
+    pytest = (environment.python, "-m", "pytest")
+    run("pytest", *pytest, *options, *row.tests, env=environment.variables)
 
     cases = list(ElementTree.parse(report).iter("testcase"))
     passed = [case for case in cases if case.find("skipped") is None]

@@ -15,3 +15,8 @@ class UsageError(OpscopeError, ValueError):
 
 class MissingRuntimeError(OpscopeError, ImportError):
     """A runtime that is not installed, or cannot be imported."""
+
+
+def reason_of(error: Exception) -> str:
+    """For a message that names the file itself: an OSError's has no number and no path."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

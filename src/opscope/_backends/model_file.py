@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opscope._capture.fingerprint import Model
-from opscope._errors import OpscopeError, UsageError
+from opscope._errors import OpscopeError, UsageError, reason_of
 
 _FLATBUFFER_FORMATS = {b"TFL3": "TFLite", b"ORTM": "ORT"}
 ENGINE = "TensorRT engine"
@@ -70,9 +70,8 @@ def read_model(model: object) -> ModelFile:
             with Path(source).open("rb") as file:
                 head = file.read(len(_GIT_LFS_START))
         except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or error
             raise OpscopeError(
-                f"cannot read the model {os.fsdecode(model)!r}: {cause}. Check the path"
+                f"cannot read the model {os.fsdecode(model)!r}: {reason_of(error)}. Check the path"
             ) from error
     else:
         raise UsageError(f"model must be a path or bytes, not {type(model).__name__}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from opscope._block.about import About
 from opscope._block.stores import Flag, Store
-from opscope._block.table import Table, text_of
+from opscope._block.table import Table
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
 from opscope._profile.history import MinuteRow, by_minute
@@ -17,6 +17,7 @@ from opscope._profile.operator import Operator, link_operators, tree_order
 from opscope._profile.profile import Profile
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
+from opscope._words import text_of
 
 if TYPE_CHECKING:
     from opscope._native import Copy

@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from opscope._block.about import About
-from opscope._block.table import text_of
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
 from opscope._profile.runs import InputShapes, Novelty, RunTable
+from opscope._words import text_of
 
 POSITION_BITS = np.iinfo(np.int64).max  # Of an event's start. The top bit means "not measured".
 _WORD = 8

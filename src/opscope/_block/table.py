@@ -10,14 +10,11 @@ from opscope._profile.counters import OperatorKey
 from opscope._profile.operator import OperatorRow, unique_names
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
+from opscope._words import text_of
 
 _FIELD_SEPARATOR = b"\xff"
 _INPUT_FIELDS = 5
 _LONGEST_FIELD = 4096
-
-
-def text_of(raw: bytes) -> str:
-    return raw.decode(errors="backslashreplace")
 
 
 def _field(raw: bytes) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from opscope import _native
 from opscope._capture.fingerprint import fingerprint
+from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError
 
 TIME_LIMIT_S = 30  # For the check itself, which takes milliseconds unless it hangs.
@@ -46,8 +47,7 @@ os._exit(0)
 def require(build: str, canaries: str, module: str, level: str) -> None:
     """Raise unless the check passes in a child, or has passed before on this build."""
     key = f"{build} {level} {fingerprint(_native.__file__)}"
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    path = Path(cache, "opscope", hashlib.sha256(key.encode()).hexdigest()[:32])
+    path = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
     verdict = _recall(path)
     if verdict is None:
         verdict = _ask_child(canaries, module, level)

@@ -1,4 +1,4 @@
-"""Facts about the machine and the process, for a profile's `environment`."""
+"""Facts about the machine and the process, most of them for a profile's `environment`."""
 
 import functools
 import os
@@ -56,6 +56,12 @@ def _cpu_name() -> str | None:
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return None
+
+
+def cache_folder() -> Path:
+    """It is not absolute for a user without a home."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(caches, "opscope")
 
 
 def describe_machine() -> dict[str, str | int | float | None]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from opscope._errors import UsageError
+from opscope._errors import UsageError, reason_of
 from opscope._inputs import listing
 from opscope._profile.tensor_spec import TensorSpec, shape_text
 
@@ -76,9 +76,8 @@ def _read_arrays(path: str) -> dict[str, Any]:
         with Path(path).open("rb") as file:
             return dict(np.lib.npyio.NpzFile(file))  # It never unpickles.
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
         raise UsageError(
-            f"cannot read inputs from {path!r}: {cause}. "
+            f"cannot read inputs from {path!r}: {reason_of(error)}. "
             "Save them with numpy.savez(file, name=array, ...)"
         ) from error
 

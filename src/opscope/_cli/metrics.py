@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from opscope._cli.following import folder_to_follow, glance_quietly
 from opscope._cli.numbers import number
-from opscope._errors import UsageError
+from opscope._errors import UsageError, reason_of
 from opscope._words import printable
 
 if TYPE_CHECKING:
@@ -62,9 +62,8 @@ def run(args: argparse.Namespace) -> int:
     try:
         port = serve(collector, args.host, args.port)
     except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
         raise UsageError(
-            f"cannot listen on {args.host!r}, port {args.port}: {cause}. "
+            f"cannot listen on {args.host!r}, port {args.port}: {reason_of(error)}. "
             "Give another --host or --port"
         ) from error
     host = f"[{args.host}]" if ":" in args.host else args.host

@@ -65,7 +65,3 @@ def try_lock(descriptor: int, *, exclusive: bool) -> bool:
 
 def unlock(descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_UN)
-
-
-def cause_of(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from opscope._errors import OpscopeError, logger
+from opscope._errors import OpscopeError, logger, reason_of
 from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
 from opscope._folder.recordings import DAMAGE, read_recording
@@ -36,7 +36,7 @@ def _each(folder: Path, suffix: str, read: Callable[[Path], _Part]) -> Iterator[
         paths = files.listed(folder, suffix)
     except (OSError, ValueError) as error:
         raise OpscopeError(
-            f"cannot read {folder}: {files.cause_of(error)}; give the path of a recording folder"
+            f"cannot read {folder}: {reason_of(error)}; give the path of a recording folder"
         ) from error
     for path in paths:
         try:
@@ -44,7 +44,7 @@ def _each(folder: Path, suffix: str, read: Callable[[Path], _Part]) -> Iterator[
         except FileNotFoundError:
             pass  # It has just been folded.
         except DAMAGE as error:
-            logger.warning("%r is skipped: %s", str(path), files.cause_of(error))
+            logger.warning("%r is skipped: %s", str(path), reason_of(error))
 
 
 @functools.lru_cache(maxsize=32)

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from opscope._block.about import About
-from opscope._errors import logger
+from opscope._errors import logger, reason_of
 from opscope._folder import files
 from opscope._folder.folding import fold_dead
 from opscope._native import Recorder
@@ -74,7 +74,7 @@ class RecordingFile:
             os.posix_fallocate(descriptor, 0, recorder.block_bytes + _ROOM_TO_FOLD_BYTES)
             os.ftruncate(descriptor, recorder.block_bytes)
             files.try_lock(descriptor, exclusive=True)  # The mapping keeps it.
-            recorder.set_about(self._about.here().encode())
+            self.describe(recorder)
             recorder.move_to_file(descriptor)
 
     def describe(self, recorder: Recorder) -> None:
@@ -93,7 +93,7 @@ class RecordingFile:
             "%r is recorded in memory only, not in %r: %s",
             self._about.model.name,
             str(self._folder),
-            files.cause_of(error),
+            reason_of(error),
         )
 
     def _notice_a_disk(self) -> None:

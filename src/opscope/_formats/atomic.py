@@ -4,16 +4,15 @@ import os
 import stat
 from pathlib import Path
 
-from opscope._errors import OpscopeError
+from opscope._errors import OpscopeError, reason_of
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     try:
         _write(Path(path), content)
     except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
         raise OpscopeError(
-            f"cannot write {os.fspath(path)}: {cause}; "
+            f"cannot write {os.fspath(path)}: {reason_of(error)}; "
             "give a file's name in a folder that exists, is writable and has room"
         ) from error
 

@@ -12,12 +12,12 @@ import numpy as np
 from opscope._errors import UsageError
 from opscope._formats.document import Integer
 from opscope._importers.building import check_limits
-from opscope._importers.source import Source, plain_name, text_of
+from opscope._importers.source import Source, plain_name
 from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
 from opscope._profile.profile import Profile
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
-from opscope._words import counted
+from opscope._words import counted, text_of
 
 LAYERS = re.compile(rb'"Layers"\s*:\s*\[')
 

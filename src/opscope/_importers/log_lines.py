@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 
-from opscope._importers.source import plain_name, text_of
+from opscope._importers.source import plain_name
+from opscope._words import text_of
 
 MAX_LINE_LENGTH = 100_000
 

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Meta
 
 from opscope._formats.document import Integer, Natural
-from opscope._importers.source import Source, plain_name, text_of
+from opscope._importers.source import Source, plain_name
 from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
-from opscope._words import counted
+from opscope._words import counted, text_of
 
 MAX_FILE_BYTES = 4 << 30
 MAX_EVENT_BYTES = 16 << 20

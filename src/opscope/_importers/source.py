@@ -53,10 +53,6 @@ class Source:
         logger.warning("%s", printable(f"{self.name} {text}"))
 
 
-def text_of(content: bytes) -> str:
-    return content.decode(errors="backslashreplace")
-
-
 def plain_name(name: str) -> str:
     """Without what copying through a web page, a spreadsheet or macOS does to a name."""
     return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip(" ")

@@ -9,11 +9,12 @@ from msgspec import Meta
 
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table
-from opscope._importers.source import Source, plain_name, text_of
+from opscope._importers.source import Source, plain_name
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.operator import OperatorRow
 from opscope._profile.profile import Profile
 from opscope._profile.stats import Stats
+from opscope._words import text_of
 
 _Ms = Annotated[float, Meta(ge=0, le=1e12)]
 _Entry = TypeVar("_Entry")

@@ -13,7 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from opscope._backends.tensorrt.progress import Progress
-from opscope._errors import OpscopeError, logger
+from opscope._capture.machine import cache_folder
+from opscope._errors import OpscopeError, logger, reason_of
 
 _SEAL_BYTES = hashlib.sha256().digest_size
 _POLL_S = 0.05
@@ -21,8 +22,7 @@ _WAITING = "Waiting for another build of this engine"
 
 
 def default_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(home, "opscope", "tensorrt")
+    return cache_folder() / "tensorrt"
 
 
 def _is_private(descriptor: int) -> bool:
@@ -67,7 +67,7 @@ class Cache:
                 "engines are not cached in %r: %s. Give the option 'cache' a folder that only you "
                 "can write to, or False",
                 str(self._folder),
-                error.strerror or error,
+                reason_of(error),
             )
 
     def _open(self, name: str, flags: int) -> int:

@@ -8,6 +8,7 @@ from opscope._backends.tflite_micro.rehearsal import ArenaUse, library_of
 from opscope._backends.tflite_micro.runtime import NAME
 from opscope._errors import OpscopeError, UsageError
 from opscope._inputs import listing
+from opscope._words import text_of
 
 _ALIGNMENT = 16  # Of the arena's buffers. Sizes that differ by a multiple are laid out alike.
 
@@ -21,7 +22,7 @@ def _refusal(model: ModelFile, cause: str) -> OpscopeError:
 def _described(node: Node | None) -> str:
     if node is None:
         return "its tensors"
-    op_type, name = (text.decode(errors="backslashreplace") for text in (node.op_type, node.name))
+    op_type, name = text_of(node.op_type), text_of(node.name)
     types = ", ".join(tensor.dtype for tensor in node.inputs) or "nothing"
     return f"the operator {op_type!r} at {name!r}, which takes {types}"
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from opscope._backends.tflite.tensor_names import named_apart
 from opscope._profile.tensor_spec import dtype_named
+from opscope._words import text_of
 
 _Item = TypeVar("_Item")
 _OMITTED = -1
@@ -72,7 +73,7 @@ def _names_in(enumeration: type) -> dict[int, str]:
 
 
 def _text(name: bytes | None) -> str:
-    return (name or b"").decode(errors="backslashreplace")
+    return text_of(name or b"")
 
 
 def _check_nesting(nodes: Sequence[Node]) -> None:

@@ -17,6 +17,7 @@ import numpy as np
 from opscope._backends.tflite_micro.model import Graphs, Node
 from opscope._backends.tflite_micro.runtime import exported
 from opscope._errors import OpscopeError
+from opscope._words import text_of
 
 _OBJECT_BYTES = 1 << 18  # For objects whose size is not exported. The largest has 14 kB.
 
@@ -76,7 +77,7 @@ class Library:
     def lacking(self, nodes: Iterable[Node]) -> list[str]:
         """The types of these nodes that the wheel has no kernel for."""
         types = {node.op_type for node in nodes if not self._kernel_of(node)}
-        return sorted(op_type.decode(errors="backslashreplace") for op_type in types)
+        return sorted(map(text_of, types))
 
     def _kernel_of(self, node: Node) -> object:
         if node.is_custom:
