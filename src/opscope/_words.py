@@ -12,5 +12,10 @@ def text_of(content: bytes) -> str:
     return content.decode(errors="backslashreplace")
 
 
+def well_formed(text: str) -> str:
+    """With lone surrogates spelled out. Python makes them of file names that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

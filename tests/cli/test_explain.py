@@ -1,6 +1,7 @@
 import pytest
 
 from opscope._cli.main import main
+from opscope._profile.columns import ABSENT
 from opscope._profile.runs import Novelty
 from tests.profiles import LAYERS, MS, RunRow, make_profile
 from tests.profiles import layered_run as run
@@ -78,3 +79,9 @@ def test_with_no_slow_run_the_worst_is_the_latest_that_was_abandoned(tmp_path, c
     make_profile(LAYERS, ring, died).save(tmp_path / "profile.json")
     assert main(["explain", str(tmp_path / "profile.json")]) == 0
     assert capsys.readouterr().out.startswith('A run (tag "later") never ended')
+
+
+def test_a_thread_that_is_not_known_is_left_out(tmp_path, capsys):
+    make_profile(runs=[RunRow(thread=ABSENT)]).save(tmp_path / "profile.json")
+    assert main(["explain", str(tmp_path / "profile.json")]) == 0
+    assert "Process  4242 on box" in capsys.readouterr().out.splitlines()

@@ -36,6 +36,18 @@ def test_the_command_writes_what_the_method_does(export, name):
             assert Path(output).read_bytes() == Path("expected").read_bytes()
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_names_that_are_not_utf_8_are_exported_as_they_are_saved(export, monkeypatch, name):
+    monkeypatch.setattr("platform.node", lambda: "host \udcff")
+    with installed(ONNX).session(name="model \udcff") as session:
+        session.run(X)
+    profile = session.profile()
+    profile.export("expected", name)
+    profile.save("saved.json")
+    export(f"saved.json --format {name} -o out")
+    assert Path("out").read_bytes() == Path("expected").read_bytes()
+
+
 def test_it_says_what_was_not_measured(export):
     assert export("in.json -o out.csv") == ""
     device_profile().save("device.json")

@@ -129,3 +129,8 @@ def test_layer_info_that_a_saved_file_could_not_hold_is_refused(tmp_path):
     info = write_info(tmp_path / "info.json", [name for name, _ in LAYERS], "t" * 100_001)
     cause = "info.json is damaged: operator 'conv + relu' has a type of over 100,000 characters"
     assert cause in refusal(tmp_path, exported(), layer_info=info)
+
+
+def test_a_lone_surrogate_in_layer_info_is_spelled_out(tmp_path):
+    info = write_info(tmp_path / "info.json", [name for name, _ in LAYERS], "a\udcff")
+    assert load_text(tmp_path, exported(), layer_info=info).operators[0].op_type == r"a\udcff"

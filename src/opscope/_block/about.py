@@ -9,6 +9,7 @@ import msgspec
 
 from opscope._profile.limits import MAX_LABEL_LENGTH
 from opscope._profile.profile import ModelInfo
+from opscope._words import well_formed
 
 _Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
@@ -28,7 +29,7 @@ class About(msgspec.Struct, kw_only=True):
 
     def here(self) -> "About":
         """With this process's host and pid, which a fork changes."""
-        return msgspec.structs.replace(self, host=platform.node(), pid=os.getpid())
+        return msgspec.structs.replace(self, host=well_formed(platform.node()), pid=os.getpid())
 
     # Through `json`, which unlike msgspec takes the lone surrogates that a file's name can hold.
 

@@ -88,7 +88,8 @@ def _report(finding: Finding) -> list[str]:
     facts = [("Started", f"{_when(run)} UTC")] if run.started_at else []
     if run.pid is not None:
         host = "" if run.host is None else f" on {run.host}"
-        facts.append(("Process", f"{run.pid}{host}, thread {run.thread}"))
+        thread = "" if run.thread is None else f", thread {run.thread}"
+        facts.append(("Process", f"{run.pid}{host}{thread}"))
     if not finding.profile._is_imported:
         facts.append(("Inputs", shorten(shapes_text(run.input_shapes.items()), 500) or "none"))
     parts = [paragraph(in_words(finding)), *([fields(facts)] if facts else [])]

@@ -17,7 +17,7 @@ from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
 from opscope._profile.profile import Profile
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
-from opscope._words import counted, text_of
+from opscope._words import counted, text_of, well_formed
 
 LAYERS = re.compile(rb'"Layers"\s*:\s*\[')
 
@@ -98,9 +98,9 @@ class LayerInfo:
         return dataclasses.replace(
             operator,
             index=position,
-            op_type=layer.layer_type or operator.op_type,
+            op_type=well_formed(layer.layer_type) if layer.layer_type else operator.op_type,
             inputs=tuple(map(_tensor_spec, layer.inputs)),
-            sources=onnx_sources(layer.metadata),
+            sources=onnx_sources(well_formed(layer.metadata)),
         )
 
 
@@ -122,4 +122,4 @@ def _tensor_spec(tensor: _Tensor) -> TensorSpec:
 def _dtype(in_words: str) -> np.dtype[Any] | str:
     """From such as "Four wide channel vectorized row major Int8 format", or "Half"."""
     named = (_DTYPES[word] for word in in_words.lower().split() if word in _DTYPES)
-    return dtype_named(next(named, in_words))
+    return dtype_named(next(named, well_formed(in_words)))

@@ -3,11 +3,13 @@
 import importlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opscope._errors import UsageError
 from opscope._formats.atomic import write_atomically
 from opscope._profile.profile import Profile
+from opscope._words import well_formed
 
 
 class Format(NamedTuple):
@@ -32,6 +34,7 @@ def export(
     """Write the file, and give what a reader should know of it."""
     check_choice(name, table)
     encode = importlib.import_module(f"{__name__}.{name}").encode
+    profile = replace(profile, model=replace(profile.model, name=well_formed(profile.model.name)))
     notes: list[str] = []
     options = [table or TABLES[0]] if FORMATS[name].is_table else []
     try:
