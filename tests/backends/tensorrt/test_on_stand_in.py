@@ -399,6 +399,12 @@ def test_a_thread_is_left_with_the_context_that_it_had(gpu, contexts):
     assert gpu.contexts == contexts and gpu.is_empty
 
 
+def test_no_thread_outlives_the_load(gpu):
+    before = threading.enumerate()
+    with chain():
+        assert threading.enumerate() == before
+
+
 def test_close_frees_the_device_once_the_runs_in_flight_have_ended(gpu):
     session = chain()
     with Crowd(gpu, session, threads=2, inside=2):

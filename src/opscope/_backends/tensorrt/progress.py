@@ -1,6 +1,8 @@
 """Runs a load on a thread of its own, shows it on a terminal, and lets Ctrl-C stop it.
 
-TensorRT swallows what its callbacks raise. On the main thread, that would be KeyboardInterrupt.
+TensorRT swallows what its callbacks raise. On the main thread, that would be KeyboardInterrupt,
+and only a signal handler could keep it from them. The thread also takes the cudaSetDevice, which
+cannot be undone.
 """
 
 import threading
