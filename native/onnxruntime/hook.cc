@@ -24,13 +24,13 @@ namespace {
 }
 
 // Records from a destructor, because kernels throw.
-template <class Record>
+template <Ticks (*read)(), class Record>
 Status timed(const Shadow& shadow, void* kernel, void* context, Record record) {
   const struct Stopwatch {
     Record record;
     Ticks start;
-    ~Stopwatch() { record(start, now()); }
-  } stopwatch{record, now()};
+    ~Stopwatch() { record(start, read()); }
+  } stopwatch{record, read()};
   return shadow.compute(kernel, context);
 }
 
@@ -41,7 +41,7 @@ OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* con
 }
 
 // On one of the runtime's own threads, under ORT_PARALLEL or run_async.
-[[gnu::noinline]] Status compute_on_another_thread(void* kernel, void* context) {
+[[gnu::noinline]] Status compute_by_key(void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
   Recorder& recorder = *shadow.recorder;
   if (!recorder.has_keyed_runs()) return shadow.compute(kernel, context);
@@ -49,27 +49,40 @@ OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* con
       key_of_options(*reinterpret_cast<const Address*>(address_of(context) + shadow.run_key));
   const OperatorId op = operator_of(shadow, kernel, context);
   recorder.reach_by_key(key, op);
-  return timed(shadow, kernel, context, [&recorder, key, op](Ticks start, Ticks end) {
+  return timed<now>(shadow, kernel, context, [&recorder, key, op](Ticks start, Ticks end) {
     recorder.add_by_key(key, op, start, end);
   });
 }
 
-Status compute(void* kernel, void* context) {
+template <Ticks (*read)()>
+Status compute_in(Run* run, void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
-  const ThreadRun current = thread_run;
-  if (current.recorder != shadow.recorder.get()) return compute_on_another_thread(kernel, context);
-  if (!current.timed) return shadow.compute(kernel, context);
   const OperatorId op = operator_of(shadow, kernel, context);
-  current.timed->reach(op);
-  return timed(shadow, kernel, context,
-               [run = current.timed, op](Ticks start, Ticks end) { run->add(op, start, end); });
+  run->reach(op);
+  return timed<read>(shadow, kernel, context,
+                     [run, op](Ticks start, Ticks end) { run->add(op, start, end); });
+}
+
+[[gnu::noinline]] Status compute_on_any_thread(void* kernel, void* context) {
+  const Shadow& shadow = Shadow::of(kernel);
+  const ThreadRuns& threads = shadow.recorder->threads();
+  if (Run* const run = threads.timed()) return compute_in<now>(run, kernel, context);
+  return threads.has_run() ? shadow.compute(kernel, context) : compute_by_key(kernel, context);
+}
+
+// For the counter alone, because asking which clock to read is a cache miss after a large kernel.
+Status compute_by_counter(void* kernel, void* context) {
+  Run* const run = Shadow::of(kernel).recorder->threads().of_lead();
+  if (!run) return compute_on_any_thread(kernel, context);
+  return compute_in<detail::read_counter>(run, kernel, context);
 }
 
 }  // namespace
 
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
             const std::shared_ptr<Recorder>& recorder) {
-  const auto shadows = Shadow::make_all(layout, kernels, compute);
+  const auto shadows = Shadow::make_all(
+      layout, kernels, clock_is_counter() ? compute_by_counter : compute_on_any_thread);
   std::vector<OperatorId> ops;
   for (size_t i = 0; i < kernels.size(); ++i) {
     OperatorDescription description = kernels[i].description;

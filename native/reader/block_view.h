@@ -47,11 +47,13 @@ class BlockView {
         header().array_count > kMostArrays) {
       throw std::runtime_error("this is not a recording");
     }
-    if (header().version != kBlockVersion) {
-      throw std::runtime_error("the recording is of format " + std::to_string(header().version) +
+    if (version() == 0 || version() > kBlockVersion) {
+      throw std::runtime_error("the recording is of format " + std::to_string(version()) +
                                ", which needs a newer opscope");
     }
   }
+
+  uint64_t version() const { return header().version; }
 
   template <class T = Cell>
   ArrayView<T> array(const std::string& name) const {

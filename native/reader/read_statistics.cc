@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <optional>
 #include <thread>
 #include <utility>
 
 #include "reader/reading.h"
+#include "recorder/bucket_counts.h"
 #include "recorder/histogram.h"
 
 namespace opscope {
@@ -77,12 +79,17 @@ struct Histograms {
       : cells(reading.block.array(from)),
         sizes(reading.column(to + ".size")),
         buckets(reading.column(to + ".bucket")),
-        counts(reading.column(to + ".count")) {}
+        counts(reading.column(to + ".count")) {
+    if (reading.block.version() > 1)
+      low_bytes.emplace(reading.block.array<ByteCell>(from + ".low"));
+  }
 
   void add(uint64_t series, uint64_t octaves) {
     const size_t before = buckets.size();
     for_each_bucket(octaves, [&](uint64_t bucket) {
-      if (const uint64_t count = cells[histogram_cell(series, bucket)].get()) {
+      const uint64_t at = histogram_cell(series, bucket);
+      if (const uint64_t count =
+              low_bytes ? count_of(cells[at], (*low_bytes)[at]) : cells[at].get()) {
         buckets.push_back(bucket);
         counts.push_back(count);
       }
@@ -91,6 +98,7 @@ struct Histograms {
   }
 
   const ArrayView<Cell> cells;
+  std::optional<ArrayView<ByteCell>> low_bytes;
   Column &sizes, &buckets, &counts;
 };
 

@@ -71,6 +71,11 @@ class Block::Planner {
     records(array, count, name, {FIELD(Mark, count), FIELD(Mark, total_ns)});
   }
 
+  void histograms(HistogramStore& store, uint64_t series, const std::string& name) {
+    values(store.low, histogram_cells(series), name + ".low");
+    values(store.wide, histogram_cells(series), name, kPage);
+  }
+
   void store(RunStore& store, uint64_t runs, uint64_t details, uint64_t events,
              const std::string& prefix) {
     records(store.runs, runs, prefix + "run",
@@ -110,12 +115,12 @@ Block::Block(BlockSizes sizes) {
   if (std::max({sizes.operators, sizes.buffer_events, sizes.slow_runs}) > kLargestCapacity) {
     throw std::bad_alloc();
   }
-  Planner measure(nullptr, header_);
+  Planner measure(nullptr, *header_);
   lay_out(measure, sizes);
-  Planner plan(&pages_.emplace(measure.size()), header_);
+  Planner plan(&pages_.emplace(measure.size()), *header_);
   lay_out(plan, sizes);
-  std::memcpy(header_.magic, kMagic, sizeof kMagic);
-  header_.version = kBlockVersion;
+  std::memcpy(header_->magic, kMagic, sizeof kMagic);
+  header_->version = kBlockVersion;
   start();
 }
 
@@ -126,7 +131,7 @@ bool Block::renew() noexcept {
 }
 
 void Block::start() noexcept {
-  std::memcpy(pages_->data(), &header_, sizeof header_);
+  std::memcpy(pages_->data(), header_.get(), sizeof(Header));
   counters[0].first_run_ns.set(kAbsent);
 }
 
@@ -155,15 +160,14 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
   plan.totals(totals, series, "totals");
   plan.marks(cleared_subsets, kSubsets, "cleared.subsets");
   plan.marks(cleared_totals, series, "cleared.totals");
-  plan.values(histograms, histogram_cells(series), "histograms", kPage);
+  plan.histograms(histograms, series, "histograms");
 
   const uint64_t depth = std::clamp(kMostMinuteMarks / series, kFewestMinutes, kMostMinutes);
   plan.records(minutes, depth, "minute",
                {FIELD(MinuteRecord, number), FIELD(MinuteRecord, series)});
   plan.marks(minute_marks, depth * series, "minute.marks");
   plan.totals(side_totals, kFirstMinuteSeries + depth, "side.totals");
-  plan.values(side_histograms, histogram_cells(kFirstMinuteSeries + depth), "side.histograms",
-              kPage);
+  plan.histograms(side_histograms, kFirstMinuteSeries + depth, "side.histograms");
 
   const uint64_t slots = 2 * std::max<uint64_t>(sizes.slow_runs, 1);
   kept_slot_events = std::min(sizes.operators, sizes.buffer_events);

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
+#include "recorder/bucket_counts.h"
 #include "recorder/layout.h"
 #include "recorder/platform.h"
 
@@ -38,6 +40,13 @@ struct RunStore {
   Array<Cell> event_start_ns, event_duration_ns;
 };
 
+struct HistogramStore {
+  Array<Cell> wide;
+  Array<ByteCell> low;
+
+  BucketCounts counts() const { return {wide.items, low.items}; }
+};
+
 class Block {
  public:
   explicit Block(BlockSizes sizes);
@@ -60,7 +69,7 @@ class Block {
 
   Array<Totals> totals, subsets, side_totals;
   Array<Mark> cleared_totals, cleared_subsets;
-  Array<Cell> histograms, side_histograms;
+  HistogramStore histograms, side_histograms;
   Array<MinuteRecord> minutes;
   Array<Mark> minute_marks;  // A row as long as `totals` for each minute.
 
@@ -82,7 +91,7 @@ class Block {
   void start() noexcept;
 
   std::optional<Pages> pages_;
-  Header header_{};
+  const std::unique_ptr<Header> header_ = std::make_unique<Header>();
 };
 
 }  // namespace opscope

@@ -45,7 +45,8 @@ double clock_cost_ns();
 
 int64_t monotonic_ns();
 
-inline Ticks now() { return detail::clock.read ? detail::clock.read() : detail::read_counter(); }
+inline bool clock_is_counter() { return !detail::clock.read; }
+inline Ticks now() { return clock_is_counter() ? detail::read_counter() : detail::clock.read(); }
 
 // The time from `from` to `to`. Zero if a thread moved to a core whose counter is slightly behind.
 inline uint64_t elapsed_ns(Ticks from, Ticks to, double ns_per_tick = detail::clock.ns_per_tick) {

@@ -38,6 +38,7 @@ class BasicCell {
 };
 
 using Cell = BasicCell<uint64_t>;
+using ByteCell = BasicCell<uint8_t>;
 
 using OperatorId = uint32_t;
 constexpr OperatorId kNoOperator = ~OperatorId{0};
@@ -150,7 +151,8 @@ struct ArrayEntry {
 
 constexpr char kMagic[8] = "opscope";
 // Arrays may come, move and grow within a version. It rises when one changes its meaning.
-constexpr uint64_t kBlockVersion = 1;
+// In version 1 histograms have no low bytes, and their cells hold the whole counts.
+constexpr uint64_t kBlockVersion = 2;
 constexpr uint32_t kMostArrays = 127;
 
 struct Header {

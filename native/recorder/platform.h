@@ -32,6 +32,20 @@ class Pages {
 // The calling thread's id, as `top -H` and Python's `threading.get_native_id` show it.
 uint64_t native_thread_id();
 
+// Not zero, and another for each thread that is alive. It costs one load.
+inline uintptr_t thread_token() {
+  uintptr_t token;
+#if defined(__linux__) && defined(__x86_64__) && defined(__LP64__)
+  asm("mov %%fs:0, %0" : "=r"(token));
+#elif defined(__linux__) && defined(__aarch64__)
+  asm("mrs %0, tpidr_el0" : "=r"(token));
+#else
+  static thread_local char own;
+  token = reinterpret_cast<uintptr_t>(&own);
+#endif
+  return token;
+}
+
 // How long the calling thread has been on a CPU, or -1 if that cannot be told.
 int64_t thread_cpu_ns();
 
@@ -40,7 +54,10 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
 // Starts to fetch a cache line that is about to be written.
 inline void prefetch([[maybe_unused]] const void* address) {
-#if defined(__GNUC__)
+#if defined(__GNUC__) && defined(__x86_64__)
+  // The builtin would only ask to read it, and another core's line would then be fetched twice.
+  asm volatile("prefetchw %a0" : : "p"(address));
+#elif defined(__GNUC__)
   __builtin_prefetch(address, 1);
   asm volatile("");  // Or GCC removes a loop that only prefetches, as having no effect.
 #endif

@@ -6,7 +6,6 @@
 #include <exception>
 #include <new>
 #include <system_error>
-#include <unordered_set>
 #include <utility>
 
 #include "recorder/text.h"
@@ -17,60 +16,11 @@ namespace {
 constexpr size_t kMostSpareRuns = 64;
 // The wall clock is read again this often, so neither its steps nor our rate's error build up.
 constexpr int64_t kAnchorLifeNs = 1'000'000'000;
+// What keeps a thread off the CPU tends to come again. Throttling does so every 100 ms.
+constexpr uint64_t kWatchedRuns = 1000;
 constexpr const char* kOutOfMemory = "there was not enough memory to record a run";
 
-// Changed only in a fork's child, while that has one thread.
-uint64_t forks = 0;
-
 }  // namespace
-
-uint64_t fork_count() { return forks; }
-
-// Holds every recorder's lock across a fork, so that the child finds none half changed or locked
-// by a thread that it does not have.
-class ForkGuard {
- public:
-  static void add(Recorder* recorder) {
-    std::lock_guard lock(instance().mutex_);
-    instance().recorders_.insert(recorder);
-  }
-
-  static void remove(Recorder* recorder) {
-    std::lock_guard lock(instance().mutex_);
-    instance().recorders_.erase(recorder);
-  }
-
- private:
-  ForkGuard() { on_fork(lock_all, unlock_all, restart_all); }
-
-  // Never destroyed, because recorders can outlive static destructors.
-  static ForkGuard& instance() {
-    static auto* const guard = new ForkGuard;
-    return *guard;
-  }
-
-  // Made as the library loads, so that no fork can catch another thread making it.
-  static inline const ForkGuard& made_early_ = instance();
-
-  static void lock_all() {
-    instance().mutex_.lock();
-    for (Recorder* recorder : instance().recorders_) recorder->mutex_.lock();
-  }
-
-  static void unlock_all() {
-    for (Recorder* recorder : instance().recorders_) recorder->mutex_.unlock();
-    instance().mutex_.unlock();
-  }
-
-  static void restart_all() {
-    ++forks;
-    for (Recorder* recorder : instance().recorders_) recorder->restart_in_child();
-    unlock_all();
-  }
-
-  std::mutex mutex_;
-  std::unordered_set<Recorder*> recorders_;
-};
 
 // Keeps the block's sequence odd for its lifetime, which tells readers to try again. The odd value
 // is announced before any change, and the even one publishes them all, with the run in the ring.
@@ -88,16 +38,16 @@ class Recorder::Change {
 
 Recorder::Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t sample_every,
                    uint64_t slow_runs, bool timing_is_costly)
-    : block_({std::max<uint64_t>(operator_capacity, 1), std::max<uint64_t>(buffer_events, 1),
-              slow_runs}),
-      sample_every_(std::max<uint64_t>(sample_every, 1)),
+    : sample_every_(std::max<uint64_t>(sample_every, 1)),
       timing_is_costly_(timing_is_costly),
-      operators_(block_),
-      statistics_(block_.totals.items, block_.histograms.items),
-      side_statistics_(block_.side_totals.items, block_.side_histograms.items),
+      block_({std::max<uint64_t>(operator_capacity, 1), std::max<uint64_t>(buffer_events, 1),
+              slow_runs}),
+      statistics_(block_.totals.items, block_.histograms.counts()),
+      side_statistics_(block_.side_totals.items, block_.side_histograms.counts()),
       ring_(block_),
       history_(block_, side_statistics_),
-      slow_runs_(block_, slow_runs, timing_is_costly) {
+      slow_runs_(block_, slow_runs, timing_is_costly),
+      operators_(block_) {
   start_clock();
   spare_runs_.reserve(kMostSpareRuns);
   ForkGuard::add(this);
@@ -125,8 +75,9 @@ Run* Recorder::begin() noexcept {
     return nullptr;
   }
   run->thread_ = thread;
-  run->forks_ = forks;
+  run->forks_ = fork_count();
   run->serial_ = runs_begun_++;
+  run->watched_ = run->serial_ < watched_until_;
   run->follows_another_ = has_run_;
   run->idle_since_.reset();
   if (in_flight_.size() == 1) run->idle_since_ = std::exchange(last_end_, 0);
@@ -163,7 +114,7 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   std::unique_ptr<Run> run(finished);
   const uint64_t cpu_ns = run->cpu_ns_until(end);
   std::lock_guard lock(mutex_);
-  if (run->forks_ != forks) return;  // It is the parent's to count.
+  if (run->forks_ != fork_count()) return;  // It is the parent's to count.
   if (run->key_) forget_key(finished);
   in_flight_.erase(std::find(in_flight_.begin(), in_flight_.end(), finished));
   if (paused_) set_switches();
@@ -197,6 +148,7 @@ void Recorder::fold(const Run& run, Ticks end, uint64_t cpu_ns) {
   record.usual_ns.set(is_slowed ? kAbsent : usual_.ns(run.elements_));
   if (is_slowed || (run.timed_ && sample_every_ > 1)) record.flags.add(kSampled);
   if (is_first) record.flags.add(kFirstRun);
+  if (is_outlier(record)) watched_until_ = runs_begun_ + kWatchedRuns;
   if (!run.failed_) {  // A run that failed may have warmed nothing up.
     // Slowed runs go another way through the runtime, which meets each shape anew.
     if (usual_.is_new(run.shapes_hash_ + is_slowed) && !is_first) record.flags.add(kNewShape);
@@ -258,7 +210,7 @@ uint64_t Recorder::wall_ns_at(Ticks ticks) {
 
 void Recorder::set_key(Run* run, uintptr_t key) noexcept {
   std::lock_guard lock(mutex_);
-  if (!run || run->forks_ != forks) return;
+  if (!run || run->forks_ != fork_count()) return;
   try {
     if (const auto found = keyed_runs_.find(key); found == keyed_runs_.end()) {
       keyed_runs_.emplace(key, std::vector{run});
@@ -386,6 +338,7 @@ void Recorder::clear() {
 
 // The runs that other threads had in flight are left to leak: nothing will ever end them.
 void Recorder::restart_in_child() {
+  threads_.forget_other_threads();
   keyed_runs_.clear();
   count_keys();
   for (Run* run : in_flight_) run->disown();

@@ -10,27 +10,18 @@
 #include <vector>
 
 #include "recorder/block.h"
+#include "recorder/fork_guard.h"
 #include "recorder/history.h"
 #include "recorder/operator_table.h"
 #include "recorder/ring.h"
 #include "recorder/run.h"
 #include "recorder/slow_runs.h"
 #include "recorder/statistics.h"
+#include "recorder/thread_runs.h"
 
 namespace opscope {
 
-class Recorder;
-
-// What a thread is running. It is how a hook finds the scratch to write to.
-struct ThreadRun {
-  const Recorder* recorder = nullptr;
-  Run* timed = nullptr;  // Null when this run's operators are not to be timed.
-};
-
-inline thread_local ThreadRun thread_run;
-
-// How often this process has been forked from the one that loaded this library.
-uint64_t fork_count();
+inline uint64_t fork_count() { return ForkGuard::forks(); }
 
 class Recorder {
  public:
@@ -55,12 +46,13 @@ class Recorder {
   Run* begin() noexcept;
   void end(Run* run, Ticks end) noexcept;
 
-  // What `thread_run` should be while this thread executes `run`, which may be null.
+  // Around a thread's execution of `run`, which may be null.
   // A keyed run belongs to no thread: others add to it too, so all must use `add_by_key`.
-  ThreadRun on_this_thread(Run* run) const {
-    if (run && run->key_) return {};
-    return {this, run && run->timed_ ? run : nullptr};
+  ThreadRuns::Entry enter(Run* run) noexcept {
+    return threads_.enter(run && run->timed_ ? run : nullptr, !(run && run->key_));
   }
+  void leave(const ThreadRuns::Entry& entry) noexcept { threads_.leave(entry); }
+  const ThreadRuns& threads() const { return threads_; }
 
   // A run whose operators execute on other threads is found by a key that those threads can see.
   // Runs that have one key at one time cannot be told apart: their operators count in the
@@ -112,32 +104,33 @@ class Recorder {
   void write_fault() noexcept;
   void restart_in_child();
 
-  Block block_;
+  // What every run touches comes first, to lie in few cache lines.
+  ThreadRuns threads_;
+  std::mutex mutex_;  // Taken as a run begins and as it ends, and never by a reader.
   const uint64_t sample_every_;
   const bool timing_is_costly_;
-
-  std::mutex mutex_;  // Taken as a run begins and as it ends, and never by a reader.
-  OperatorTable operators_;
-  Statistics statistics_, side_statistics_;
-  Ring ring_;
-  History history_;
-  Usual usual_;
-  SlowRuns slow_runs_;
+  bool paused_ = false, has_run_ = false, lost_ = false, in_file_ = false;
+  std::atomic<bool> has_fault_{false};
+  uint64_t until_sample_ = 0, runs_begun_ = 0, watched_until_ = 0;
   uint64_t free_flights_ = 0;  // A bit for each. Only a file has any, as only it outlives us.
   std::vector<std::unique_ptr<Run>> spare_runs_;
   std::vector<Run*> in_flight_;  // In the order in which they began.
+  Ticks last_end_ = 0, anchored_at_ = 0;
+  Block block_;
+  Statistics statistics_, side_statistics_;
+  Ring ring_;
+  History history_;
+  SlowRuns slow_runs_;
+  Usual usual_;
+
+  OperatorTable operators_;
   std::unordered_map<uintptr_t, std::vector<Run*>> keyed_runs_;
   std::atomic<size_t> keyed_count_{0};
   struct Switch {
     uint64_t recording, resting;
   };
   std::unordered_map<Cell*, Switch> switches_;
-  bool paused_ = false, has_run_ = false, lost_ = false, in_file_ = false;
-  uint64_t until_sample_ = 0, runs_begun_ = 0;
-  Ticks last_end_ = 0, anchored_at_ = 0;
-
   char fault_[256] = {};
-  std::atomic<bool> has_fault_{false};
 };
 
 }  // namespace opscope

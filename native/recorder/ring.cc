@@ -1,9 +1,19 @@
 #include "recorder/ring.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace opscope {
+
+template <class WordAt>
+void Ring::write_details(uint64_t words, WordAt word_at) {
+  const Array<Cell> details = block_->ring.details;
+  uint64_t at = details_written_ % details.size;
+  details_written_ += words;
+  for (uint64_t i = 0; i < words; ++i) {
+    details[at].set(word_at(i));
+    if (++at == details.size) at = 0;
+  }
+}
 
 RunRecord& Ring::write(const Run& run, Statistics statistics) {
   const uint64_t event_count =
@@ -29,9 +39,9 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
   record.error_bytes.set(run.error_.size());
 
   if (event_count) write_events(run, event_count, statistics);
-  write_details(run.tag_.data(), run.tag_.size());
-  write_details(run.shapes_.data(), run.shapes_.size() * sizeof(uint64_t));
-  write_details(run.error_.data(), run.error_.size());
+  if (!run.tag_.empty()) write_text(run.tag_);
+  write_details(run.shapes_.size(), [&](uint64_t i) { return run.shapes_[i]; });
+  if (!run.error_.empty()) write_text(run.error_);
   return record;
 }
 
@@ -83,17 +93,12 @@ void Ring::write_events(const Run& run, uint64_t count, Statistics statistics) {
       });
 }
 
-void Ring::write_details(const void* data, uint64_t bytes) {
-  if (bytes == 0) return;
-  uint64_t at = details_written_ % block_->ring.details.size;
-  details_written_ += words_for(bytes);
-  for (uint64_t done = 0; done < bytes; done += sizeof(uint64_t)) {
+void Ring::write_text(std::string_view text) {
+  write_details(words_for(text.size()), [&](uint64_t i) {
     uint64_t word = 0;
-    std::memcpy(&word, static_cast<const char*>(data) + done,
-                std::min<uint64_t>(sizeof word, bytes - done));
-    block_->ring.details[at].set(word);
-    if (++at == block_->ring.details.size) at = 0;
-  }
+    text.copy(reinterpret_cast<char*>(&word), sizeof word, i * sizeof word);
+    return word;
+  });
 }
 
 }  // namespace opscope

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "recorder/block.h"
 #include "recorder/run.h"
@@ -56,7 +57,9 @@ class Ring {
  private:
   void evict(uint64_t event_count, uint64_t detail_words);
   void write_events(const Run& run, uint64_t count, Statistics statistics);
-  void write_details(const void* data, uint64_t bytes);
+  template <class WordAt>
+  void write_details(uint64_t words, WordAt word_at);
+  void write_text(std::string_view text);
 
   const Block* block_;
   uint64_t events_written_ = 0, details_written_ = 0;

@@ -10,10 +10,12 @@ namespace opscope {
 
 namespace {
 
-// Reading a thread's CPU time is a system call, which after a model has had the caches takes up to
-// 3 us. So a run must usually be long to be read at its start, and it is read at its end only if it
-// was slow, or very long, or is one of the few that tell what is usual.
-constexpr uint64_t kShortestForCpuTimeNs = 500'000, kAlwaysCpuTimeNs = 20'000'000;
+// Reading a thread's CPU time is a system call, which takes 4 to 9 us after a model has had the
+// caches. So a run must usually be long to be read at its start, or less so while outliers are
+// being watched for. It is read at its end only if it was slow, or very long, or is one of the few
+// that tell what is usual.
+constexpr uint64_t kShortestForCpuTimeNs = 2'000'000, kShortestWhileWatchingNs = 500'000;
+constexpr uint64_t kAlwaysCpuTimeNs = 20'000'000;
 constexpr uint64_t kUsualCpuTimeEvery = 8;
 
 uint64_t mix(uint64_t bits) {
@@ -25,9 +27,11 @@ uint64_t mix(uint64_t bits) {
 
 Run::Overflow::Overflow(const Block& block)
     : totals(block.totals.size * sizeof(Totals)),
-      histograms(block.histograms.size * sizeof(Cell)),
+      wide_counts(block.histograms.wide.size * sizeof(Cell)),
+      low_counts(block.histograms.low.size),
       statistics(reinterpret_cast<Totals*>(totals.data()),
-                 reinterpret_cast<Cell*>(histograms.data())) {}
+                 {reinterpret_cast<Cell*>(wide_counts.data()),
+                  reinterpret_cast<ByteCell*>(low_counts.data())}) {}
 
 void Run::set_tag(std::string_view tag) noexcept try {
   tag_ = cut(tag, kTagBytes);
@@ -52,12 +56,12 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
   elements_ += elements;
   shapes_hash_ += mix(hash);  // A sum, as inputs may be given in any order.
 
-  const size_t at = shapes_.size();
-  if (at + 2 + rank > kShapeWords) return;
-  shapes_.resize(at + 2 + rank);
-  shapes_[at] = number;
-  shapes_[at + 1] = rank;
-  std::copy_n(shape, rank, shapes_.data() + at + 2);
+  const size_t words = shapes_.size() + 2 + rank;
+  if (words > kShapeWords) return;
+  shapes_.reserve(words);  // So that no shape is left half written.
+  shapes_.push_back(number);
+  shapes_.push_back(rank);
+  for (size_t axis = 0; axis < rank; ++axis) shapes_.push_back(shape[axis]);
 } catch (const std::bad_alloc&) {
   lost_details_ = true;
 }
@@ -65,7 +69,8 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 void Run::start() noexcept {
   if (flight_) describe_flight();
   // While the usual is unknown it is kAbsent, which is long enough.
-  cpu_start_ns_ = usual_.ns(elements_) >= kShortestForCpuTimeNs ? detail::clock.cpu_ns() : -1;
+  const uint64_t shortest_ns = watched_ ? kShortestWhileWatchingNs : kShortestForCpuTimeNs;
+  cpu_start_ns_ = usual_.ns(elements_) >= shortest_ns ? detail::clock.cpu_ns() : -1;
   start_.set(now());
   if (!flight_) return;
   block_.flights[*flight_].start.set(start_.get());
@@ -73,12 +78,13 @@ void Run::start() noexcept {
 }
 
 uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
-  // It is of no use for a run whose work was done on other threads.
-  if (cpu_start_ns_ < 0 || key_ || thread_ != native_thread_id()) return kAbsent;
+  if (cpu_start_ns_ < 0) return kAbsent;
   const uint64_t usual_ns = usual_.ns(elements_), duration_ns = elapsed_ns(start_.get(), end);
   const bool is_ordinary = usual_ns != kAbsent && serial_ % kUsualCpuTimeEvery != 0 &&
                            duration_ns < std::min(usual_ns + usual_ns / 2, kAlwaysCpuTimeNs);
-  return is_ordinary ? kAbsent : detail::clock.cpu_ns() - cpu_start_ns_;
+  // It is of no use for a run whose work was done on other threads.
+  if (is_ordinary || key_ || thread_ != native_thread_id()) return kAbsent;
+  return detail::clock.cpu_ns() - cpu_start_ns_;
 }
 
 void Run::take_flight(uint64_t number) noexcept {

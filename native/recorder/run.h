@@ -27,7 +27,7 @@ inline Span span_within(Ticks run_start, const Event& event, double ns_per_tick)
   return {start_ns, std::max(elapsed_ns(run_start, event.end, ns_per_tick), start_ns) - start_ns};
 }
 
-class Run {
+class alignas(64) Run {
  public:
   Run(const Block& block, const Usual& usual) : block_(block), usual_(usual) {}
 
@@ -66,7 +66,7 @@ class Run {
   // Statistics of the events for which a very long run had no room.
   struct Overflow {
     explicit Overflow(const Block& block);
-    Pages totals, histograms;
+    Pages totals, wide_counts, low_counts;
     Statistics statistics;
   };
 
@@ -102,9 +102,11 @@ class Run {
   bool spill() noexcept;
   void reset() noexcept;
 
+  // All that a hook touches is in the first cache line.
   Event* next_ = nullptr;
   Event* limit_ = nullptr;
   Cell* reached_ = &unseen_;
+  Cell unseen_{};
   Event* first_ = nullptr;  // Of its flight's events, or of its own.
   std::unique_ptr<Event[]> own_events_;
   uint64_t own_capacity_ = 0;
@@ -113,7 +115,6 @@ class Run {
   const Usual& usual_;
   // With a flight, its scratch is in the block for as long as it fits there.
   std::optional<uint64_t> flight_;
-  Cell unseen_{};
 
   // Relaxed: a mingled run's other threads may load it while it is set, but never use the value.
   BasicCell<Ticks> start_{};
@@ -121,6 +122,7 @@ class Run {
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
   bool follows_another_ = false, timed_ = false, failed_ = false;
+  bool watched_ = false;                             // It comes soon after an outlier.
   bool lost_events_ = false, lost_details_ = false;  // For want of memory.
   bool mingled_ = false;  // Its events cannot be told from another run's.
 

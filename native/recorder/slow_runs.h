@@ -15,6 +15,10 @@
 
 namespace opscope {
 
+inline bool is_outlier(const RunRecord& run) {
+  return run.duration_ns.get() / 2 >= run.usual_ns.get();
+}
+
 // One thread at a time may use it. After its constructor it allocates nothing.
 class SlowRuns {
  public:
@@ -25,7 +29,7 @@ class SlowRuns {
     const uint64_t duration_ns = run.duration_ns.get();
     if (duration_ns > slowest_bar_ns_ || end - faded_at_ > bar_life_) consider_as_slowest(run, end);
     if (run.error_bytes.get() && failures_.size) return keep(oldest(failures_), run);
-    if (duration_ns / 2 >= run.usual_ns.get() && outliers_.size) keep(commonest(run), run);
+    if (is_outlier(run) && outliers_.size) keep(commonest(run), run);
   }
 
   void clear();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "recorder/bucket_counts.h"
 #include "recorder/histogram.h"
 #include "recorder/layout.h"
 
@@ -11,19 +12,19 @@ namespace opscope {
 // A view of zeroed memory that someone else owns. One thread at a time may use it.
 class Statistics {
  public:
-  Statistics(Totals* totals, Cell* histograms) : totals_(totals), histograms_(histograms) {}
+  Statistics(Totals* totals, BucketCounts histograms) : totals_(totals), histograms_(histograms) {}
 
   // Names the change that the additions from now on are part of; see Totals.
   void begin_change(uint64_t sequence) { change_ = sequence; }
 
   void add(uint64_t series, uint64_t ns) {
     const uint64_t bucket = bucket_of(ns);
-    histograms_[histogram_cell(series, bucket)].add(1);
+    histograms_.add_one(histogram_cell(series, bucket));
     accumulate(totals_[series], 1, ns, ~ns, ns, uint64_t{1} << bucket / kBucketsPerOctave);
   }
 
   void prefetch(uint64_t series, uint64_t ns) const {
-    opscope::prefetch(&histograms_[histogram_cell(series, bucket_of(ns))]);
+    histograms_.prefetch(histogram_cell(series, bucket_of(ns)));
     opscope::prefetch(&totals_[series]);
   }
 
@@ -34,8 +35,8 @@ class Statistics {
     const Totals& theirs = other.totals_[other_series];
     if (theirs.octaves.get() == 0) return;
     for_each_bucket(theirs.octaves.get(), [&](uint64_t bucket) {
-      histograms_[histogram_cell(series, bucket)].add(
-          other.histograms_[histogram_cell(other_series, bucket)].get());
+      histograms_.add(histogram_cell(series, bucket),
+                      other.histograms_.get(histogram_cell(other_series, bucket)));
     });
     accumulate(totals_[series], theirs.count.get(), theirs.total_ns.get(),
                theirs.inverted_min_ns.get(), theirs.max_ns.get(), theirs.octaves.get());
@@ -45,7 +46,7 @@ class Statistics {
   void forget_spread(uint64_t series) {
     Totals& totals = totals_[series];
     for_each_bucket(totals.octaves.get(),
-                    [&](uint64_t bucket) { histograms_[histogram_cell(series, bucket)].set(0); });
+                    [&](uint64_t bucket) { histograms_.forget(histogram_cell(series, bucket)); });
     for (Cell* cell : {&totals.inverted_min_ns, &totals.max_ns, &totals.octaves}) cell->set(0);
   }
 
@@ -71,7 +72,7 @@ class Statistics {
 
   uint64_t change_ = 0;
   Totals* totals_;
-  Cell* histograms_;
+  BucketCounts histograms_;
 };
 
 inline void set_marks(Mark* marks, const Totals* totals, uint64_t count) {

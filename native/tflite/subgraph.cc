@@ -143,8 +143,7 @@ Subgraph::Site* Subgraph::site_of(Planned& planned, OperatorId parent) noexcept 
 }
 
 Status Subgraph::run(const KernelCall& call) {
-  const ThreadRun current = thread_run;
-  Run* const run = current.recorder == capture_.recorder.get() ? current.timed : nullptr;
+  Run* const run = capture_.recorder ? capture_.recorder->threads().timed() : nullptr;
   const bool is_partition = call.node->delegate != nullptr;
   if (!run && !is_partition) return call();
 

@@ -54,8 +54,7 @@ OperatorId Hook::operator_of(Described& node, OperatorId parent) noexcept try {
 }
 
 uint32_t Hook::begin_event(const char*) {
-  const ThreadRun current = thread_run;
-  Run* const run = current.recorder == recorder_.get() ? current.timed : nullptr;
+  Run* const run = recorder_->threads().timed();
   if (!run || depth_ == open_.size()) return kUntimed;
 
   const uint32_t number = number_at(layout_.subgraph), index = number_at(layout_.node);

@@ -41,7 +41,7 @@ def overwrite(path, at, content):
         (".opscope", lambda content: content[:100], "not a recording"),
         (".opscope", lambda content: content[: len(content) // 2], "no sound array"),
         (".opscope", lambda content: b"\0" * len(content), "not a recording"),
-        (".opscope", lambda content: content[:8] + b"\2" + content[9:], "format 2.*newer opscope"),
+        (".opscope", lambda content: content[:8] + b"\3" + content[9:], "format 3.*newer opscope"),
         (".opscope-archive", lambda content: content[:-20], "truncated"),
         (".opscope-archive", lambda content: b'{"opscope_archive": 2}', "format 2.*newer opscope"),
     ],

@@ -118,6 +118,7 @@ TEST(counts_beyond_their_arrays_are_refused) {
   }
   CHECK(refused_after([](BlockCopy& copy) { copy.set_first("counters.operators", kAbsent); }));
   CHECK(refused_after([](BlockCopy& copy) { copy.entry("histograms").count = 1; }));
+  CHECK(refused_after([](BlockCopy& copy) { copy.entry("histograms.low").count = 1; }));
   CHECK(refused_after([](BlockCopy& copy) { copy.entry("minute.number").count *= 2; }));
 }
 

@@ -10,7 +10,9 @@ TEST(a_paused_recorder_begins_no_run_but_ends_one_in_flight) {
   rig.execute(run, {{0, 1}});
   rig.finish(run);
   CHECK(!rig.begin());
-  CHECK(rig.on_this_thread(nullptr).recorder == &rig);
+  const auto entry = rig.enter(nullptr);
+  CHECK(rig.threads().has_run());
+  rig.leave(entry);
   rig.record({{0, 20}});
   rig.resume();
   rig.record({{0, 300}});

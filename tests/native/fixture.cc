@@ -157,7 +157,9 @@ void Rig::record_sized(intptr_t elements, Ticks takes, const std::string& tag,
 }
 
 void Rig::execute(Run* run, const std::vector<Step>& steps) {
-  Run* const timed = on_this_thread(run).timed;
+  const auto entry = enter(run);
+  Run* const timed = threads().timed();
+  leave(entry);
   for (const Step& step : steps) {
     if (timed) timed->add(step.op, ticks, ticks + step.takes);
     ticks += step.takes;

@@ -17,7 +17,9 @@ TEST(operators_find_their_run_by_its_key) {
   CHECK(!rig.has_keyed_runs());
   Run *first = start_keyed(rig, 0), *second = start_keyed(rig, 7);
   CHECK(rig.has_keyed_runs());
-  CHECK(!rig.on_this_thread(first).recorder);
+  const auto entry = rig.enter(first);
+  CHECK(!rig.threads().has_run());
+  rig.leave(entry);
   rig.add_by_key(7, 1, ticks + 1, ticks + 21);
   rig.add_by_key(0, 0, ticks + 2, ticks + 12);
   rig.add_by_key(99, 2, ticks, ticks + 5);

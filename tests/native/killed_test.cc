@@ -108,6 +108,21 @@ TEST(a_run_cut_short_anywhere_counts_whole_or_is_abandoned) {
   CHECK_EQ(abandoned_with.size(), kSteps ? 4 : 0);
 }
 
+TEST(a_bucket_cut_short_anywhere_in_a_carry_is_off_by_no_more_than_that_run) {
+  for (const int64_t before : {127, 255}) {
+    Rig rig({4, 3});
+    std::set<int64_t> counts;
+    at_every_step(
+        rig,
+        [&] {
+          for (int i = 0; i < before; ++i) rig.record({{0, 3}});
+        },
+        [&] { rig.record({{0, 3}}); },
+        [&](const Seen& seen) { counts.insert(seen.operators[0].in_buckets()); });
+    CHECK_EQ(Numbers(counts.begin(), counts.end()), Numbers{before, before + 1});
+  }
+}
+
 TEST(a_clear_cut_short_anywhere_forgets_all_or_nothing) {
   Rig rig({4, 3, 1, 1});
   const auto prepare = [&] {

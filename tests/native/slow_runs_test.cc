@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <thread>
+#include <tuple>
 
 #include "allocations.h"
 #include "fixture.h"
@@ -319,18 +320,34 @@ void record_on_cpu(Rig& rig, intptr_t elements, Ticks takes, int64_t on_cpu_ns) 
 TEST(cpu_time_is_measured_only_where_runs_of_that_size_are_long) {
   Rig rig;
   for (int i = 0; i < 4; ++i) {
-    record_on_cpu(rig, 1, 499'999, 7);
-    record_on_cpu(rig, 100, 500'000, 9);
+    record_on_cpu(rig, 1, 1'999'999, 7);
+    record_on_cpu(rig, 100, 2'000'000, 9);
   }
   record_on_cpu(rig, 1, kSecond, 7);
-  record_on_cpu(rig, 100, 750'000, 750'010);  // Its readings lie outside the run's.
-  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 9, 7, 9, 7, 9, -1, -1, -1, 750'000});
+  record_on_cpu(rig, 100, 3'000'000, 3'000'010);  // Its readings lie outside the run's.
+  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 9, 7, 9, 7, 9, -1, -1, -1, 3'000'000});
+}
+
+TEST(cpu_time_is_measured_in_shorter_runs_for_a_thousand_runs_after_an_outlier) {
+  for (const auto& [usual, between, expected] :
+       {std::tuple{500'000, 999, 7}, {500'000, 1000, -1}, {400'000, 0, -1}}) {
+    Rig rig;
+    const auto ordinary = [&rig, takes = usual](int runs) {
+      while (runs--) record_on_cpu(rig, 1, takes, 5);
+    };
+    ordinary(10);
+    record_on_cpu(rig, 1, 2 * usual, 7);
+    CHECK_EQ(rig.look().column("run.cpu_ns").back(), -1);
+    ordinary(between);
+    record_on_cpu(rig, 1, kSecond, 7);
+    CHECK_EQ(rig.look().column("run.cpu_ns").back(), expected);
+  }
 }
 
 TEST(cpu_time_is_measured_in_one_ordinary_run_of_eight_unless_they_are_very_long) {
   Rig rig;
-  for (int run = 0; run < 10; ++run) record_on_cpu(rig, 1, 1'000'000, 7);
-  record_on_cpu(rig, 1, 1'499'999, 7);
+  for (int run = 0; run < 10; ++run) record_on_cpu(rig, 1, 2'000'000, 7);
+  record_on_cpu(rig, 1, 2'999'999, 7);
   CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 7, 7, -1, -1, -1, -1, -1, 7, -1, -1});
   rig.clear();
   for (int run = 0; run < 5; ++run) record_on_cpu(rig, 100, 20'000'000, 9);

@@ -1,4 +1,4 @@
-# cython: auto_pickle=False
+# cython: auto_pickle=False, wraparound=False
 """The binding of native/, and the path that every call takes. _native.pyi describes it."""
 
 cimport cython
@@ -10,6 +10,7 @@ from libc.string cimport memcpy
 from libcpp.map cimport map as cpp_map
 from libcpp.memory cimport make_shared, shared_ptr, unique_ptr
 from libcpp.string cimport string
+from libcpp.string_view cimport string_view
 from libcpp.vector cimport vector
 
 from contextvars import ContextVar

@@ -27,15 +27,13 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         bint is_timed()
         void forgo_timing()
         void add_duration(OperatorId, Ticks after, uint64_t duration_ns)
-        void set_tag(const string&)
+        void set_tag(string_view)
         void set_error(const string&)
         void add_input(uint64_t number, const intptr_t* shape, size_t rank)
         void start()
 
-    struct ThreadRun:
+    cppclass Entry "opscope::ThreadRuns::Entry":
         pass
-
-    ThreadRun thread_run
 
     cppclass CRecorder "opscope::Recorder":
         const Block& block()
@@ -44,7 +42,8 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void set_about(const string&)
         Run* begin()
         void end(Run*, Ticks)
-        ThreadRun on_this_thread(Run*)
+        Entry enter(Run*)
+        void leave(const Entry&)
         void set_key(Run*, uintptr_t)
         void pause()
         void resume()
@@ -75,13 +74,12 @@ cdef bytes error_text(error):
     return (text or type(error).__name__).encode(errors="backslashreplace")
 
 
-cdef void add_input(Run* run, uint64_t number, value) noexcept:
+cdef void add_array(Run* run, uint64_t number, cnp.ndarray array) noexcept:
+    run.add_input(number, <intptr_t*>cnp.PyArray_DIMS(array), cnp.PyArray_NDIM(array))
+
+
+cdef void add_other(Run* run, uint64_t number, value) noexcept:
     cdef vector[intptr_t] shape
-    cdef cnp.ndarray array
-    if cnp.PyArray_Check(value):
-        array = <cnp.ndarray>value
-        run.add_input(number, <intptr_t*>cnp.PyArray_DIMS(array), cnp.PyArray_NDIM(array))
-        return
     try:
         if hasattr(value, "has_value") and not value.has_value():
             return  # An empty optional OrtValue, which crashes when asked for its shape.
@@ -119,7 +117,10 @@ cdef class Recorder:
 
     def name_inputs(self, names):
         for name in names:
-            self.input_numbers.setdefault(name, len(self.input_numbers))
+            self.number_of_input(name)
+
+    cdef number_of_input(self, name):
+        return self.input_numbers.setdefault(name, len(self.input_numbers))
 
     @property
     def fault(self):
@@ -161,7 +162,8 @@ cdef class Recorder:
         cdef const Block* block = &source.recorder.get().block()
         return copy_of(block.data(), block.size(), Request(since, glance, False))
 
-    cdef Run* begin(self, inputs) except? NULL:
+    cdef Run* open(self) except? NULL:
+        """A run with its tag, for the caller to give its inputs and to start."""
         if self.forks != fork_count():
             self.forks = fork_count()
             if self.on_first_run_after_fork is not None:
@@ -171,13 +173,23 @@ cdef class Recorder:
             return NULL
         cdef bytes tag = get_value(tag_variable)
         if tag:
-            run.set_tag(tag)
+            run.set_tag(string_view(tag, len(tag)))
+        return run
+
+    cdef Run* begin(self, inputs) except? NULL:
+        cdef Run* run = self.open()
+        if run == NULL:
+            return NULL
         if isinstance(inputs, dict):
             try:
                 for name, value in (<dict>inputs).items():
                     number = self.input_numbers.get(name)
-                    if number is not None:
-                        add_input(run, number, value)
+                    if number is None:
+                        continue
+                    if cnp.PyArray_Check(value):
+                        add_array(run, number, <cnp.ndarray>value)
+                    else:
+                        add_other(run, number, value)
             except Exception:
                 pass  # What is wrong with the inputs is for the runtime to say.
         run.start()
@@ -197,27 +209,24 @@ cdef class Recorder:
             report(self.fault)
         return 0
 
-    cdef ThreadRun enter(self, Run* run) noexcept:
-        global thread_run
-        cdef ThreadRun outer = thread_run
-        if self.recorder:
-            thread_run = self.recorder.get().on_this_thread(run)
-        return outer
+    cdef Entry enter(self, Run* run) noexcept:
+        cdef Entry nowhere
+        return self.recorder.get().enter(run) if self.recorder else nowhere
 
-    cdef int leave(self, Run* run, ThreadRun outer, error) except -1:
-        global thread_run
-        thread_run = outer
+    cdef int leave(self, Run* run, const Entry& entry, error) except -1:
+        if self.recorder:
+            self.recorder.get().leave(entry)
         return self.end(run, error)
 
     cpdef record(self, function, tuple arguments, inputs):
         cdef Run* run = self.begin(inputs)
-        cdef ThreadRun outer = self.enter(run)
+        cdef Entry entry = self.enter(run)
         try:
             result = function(*arguments)
         except BaseException as error:
-            self.leave(run, outer, error)
+            self.leave(run, entry, error)
             raise
-        self.leave(run, outer, None)
+        self.leave(run, entry, None)
         return result
 
     def begin_elsewhere(self, inputs, uintptr_t key):

@@ -68,17 +68,19 @@ cdef class SessionCore:
         if type(inputs) is dict:
             if len(<dict>inputs) != len(self._checks):
                 return None
-            for check in self._checks:
+            for each in self._checks:
+                check = <InputCheck>each
                 if not check.passes((<dict>inputs).get(check.name)):
                     return None
             return inputs
         if len(self._checks) == 1:
-            check = self._checks[0]
+            check = <InputCheck>self._checks[0]
             if check.passes(inputs):
                 return {check.name: inputs}
         return None
 
 
+@cython.final
 cdef class OnnxRuntimeRunner(Runner):
     cdef Recorder recorder
     cdef object run, run_options

@@ -3,20 +3,23 @@
 @cython.final
 cdef class TfliteInput:
     cdef object name
+    cdef uint64_t number  # By which the recorder knows it.
     cdef size_t tensor
     cdef vector[intptr_t] shape  # As it is allocated now.
+    cdef cnp.ndarray array  # Only during a run.
 
-    def __cinit__(self, name, tensor, shape):
+    def __cinit__(self, Recorder recorder not None, name, tensor, shape):
         self.name = name
+        self.number = recorder.number_of_input(name)
         self.tensor = tensor
         self.shape = shape
 
-    cdef bint is_shaped_for(self, cnp.ndarray array) noexcept:
-        if <size_t>cnp.PyArray_NDIM(array) != self.shape.size():
+    cdef bint fits(self) noexcept:
+        if <size_t>cnp.PyArray_NDIM(self.array) != self.shape.size():
             return False
         cdef size_t axis
         for axis in range(self.shape.size()):
-            if self.shape[axis] != cnp.PyArray_DIM(array, axis):
+            if self.shape[axis] != cnp.PyArray_DIM(self.array, axis):
                 return False
         return True
 
@@ -62,14 +65,17 @@ cdef class Turn:
         self.lock.unlock()
 
 
+@cython.final
 cdef class TfliteRunner(Runner):
     cdef Recorder recorder
     cdef object load, loaded
     cdef Turn turn
-    cdef object invoke, subgraph
+    cdef object invoke
+    cdef tuple invoke_arguments
     cdef TfliteTensors tensors
     cdef list inputs
-    cdef dict outputs
+    cdef list output_names  # Those that were asked for last.
+    cdef vector[size_t] output_tensors
     cdef uint64_t forks
     cdef bint in_order  # False while the interpreter is between two consistent states.
 
@@ -83,10 +89,11 @@ cdef class TfliteRunner(Runner):
     cdef adopt(self, loaded):
         self.loaded = loaded
         self.tensors = loaded.tensors
-        self.invoke = loaded.wrapper.Invoke
-        self.subgraph = loaded.subgraph
-        self.inputs = [TfliteInput(*entry) for entry in loaded.allocated_inputs()]
-        self.outputs = loaded.output_tensors
+        # Unbound, as a bound method would pack these into a new tuple for every call.
+        self.invoke = type(loaded.wrapper).Invoke
+        self.invoke_arguments = loaded.wrapper, loaded.subgraph
+        self.inputs = [TfliteInput(self.recorder, *entry) for entry in loaded.allocated_inputs()]
+        self.output_names = None
         self.in_order = True
 
     cdef int take_turn(self) except -1:
@@ -109,46 +116,58 @@ cdef class TfliteRunner(Runner):
             self.turn.give_back()
 
     cdef dict execute(self, dict feed, list names):
-        cdef Run* run
-        cdef ThreadRun outer
         self.take_turn()
         try:
             if not self.in_order:
                 self.adopt(self.load())
-            run = self.recorder.begin(feed)
-            outer = self.recorder.enter(run)
-            try:
-                results = self.infer(feed, names)
-            except BaseException as error:
-                self.recorder.leave(run, outer, error)
-                raise
-            self.recorder.leave(run, outer, None)
-            return results
+            if names is not self.output_names:
+                self.output_tensors = [self.loaded.output_tensors[name] for name in names]
+                self.output_names = names
+            for each in self.inputs:
+                (<TfliteInput>each).array = feed[(<TfliteInput>each).name]
+            return self.record()
         finally:
+            for each in self.inputs:
+                (<TfliteInput>each).array = None
             self.turn.give_back()
 
-    cdef dict infer(self, dict feed, list names):
-        cdef TfliteInput entry
-        cdef cnp.ndarray array
-        for entry in self.inputs:
-            array = feed[entry.name]
-            if not entry.is_shaped_for(array):
-                self.resize(feed)  # Which moves the inputs that are already in place.
-                return self.infer(feed, names)
-            self.tensors.put(entry.tensor, array)
-        self.invoke(self.subgraph)
-        cdef dict results = {}
-        for name in names:
-            results[name] = self.tensors.get(self.outputs[name])
+    cdef dict record(self):
+        cdef Run* run = self.recorder.open()
+        if run:
+            for each in self.inputs:
+                add_array(run, (<TfliteInput>each).number, (<TfliteInput>each).array)
+            run.start()
+        cdef Entry entry = self.recorder.enter(run)
+        try:
+            results = self.infer()
+        except BaseException as error:
+            self.recorder.leave(run, entry, error)
+            raise
+        self.recorder.leave(run, entry, None)
         return results
 
-    cdef resize(self, dict feed):
+    cdef dict infer(self):
+        for each in self.inputs:
+            if not (<TfliteInput>each).fits():
+                self.resize()
+                break
+        for each in self.inputs:
+            self.tensors.put((<TfliteInput>each).tensor, (<TfliteInput>each).array)
+        self.invoke(*self.invoke_arguments)
+        cdef dict results = {}
+        cdef size_t i
+        for i in range(self.output_tensors.size()):
+            results[self.output_names[i]] = self.tensors.get(self.output_tensors[i])
+        return results
+
+    cdef resize(self):
         cdef TfliteInput entry
         # Only these: on aarch64 the runtime crashes when a scalar is resized, even to a scalar.
-        changed = [entry for entry in self.inputs if not entry.is_shaped_for(feed[entry.name])]
+        changed = [entry for entry in self.inputs if not entry.fits()]
+        shapes = [(<object>entry.array).shape for entry in changed]
         # After a failed allocation some runtimes go on to compute with the old shapes.
         self.in_order = False
-        self.loaded.resize({entry.tensor: feed[entry.name].shape for entry in changed})
-        for entry in changed:
-            entry.shape = feed[entry.name].shape
+        self.loaded.resize({entry.tensor: shape for entry, shape in zip(changed, shapes)})
+        for entry, shape in zip(changed, shapes):
+            entry.shape = shape
         self.in_order = True

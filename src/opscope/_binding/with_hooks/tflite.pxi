@@ -51,14 +51,16 @@ cdef class DirectTfliteTensors(TfliteTensors):
 
     cdef get(self, size_t index):
         cdef const Tensor* tensor = &self.context.tensors[index]
-        cdef cnp.dtype dtype = self.dtypes[index]
+        cdef cnp.dtype dtype = <cnp.dtype>self.dtypes[index]
         if dtype is None or not tensor.data or not tensor.bytes or tensor.dims.size > MOST_AXES:
             return TfliteTensors.get(self, index)
         cdef cnp.npy_intp[MOST_AXES] shape
         cdef int axis
         for axis in range(tensor.dims.size):
             shape[axis] = tensor.dims.begin()[axis]
-        cdef cnp.ndarray array = cnp.PyArray_SimpleNew(tensor.dims.size, shape, dtype.type_num)
+        cdef cnp.ndarray array = <cnp.ndarray>cnp.PyArray_SimpleNew(
+            tensor.dims.size, shape, dtype.type_num
+        )
         if tensor.bytes != <size_t>cnp.PyArray_NBYTES(array):  # It is sparse, or packed.
             return TfliteTensors.get(self, index)
         memcpy(cnp.PyArray_DATA(array), tensor.data, tensor.bytes)

@@ -1,0 +1,44 @@
+#include "recorder/fork_guard.h"
+
+#include "recorder/recorder.h"
+
+namespace opscope {
+
+// Made as the library loads, so that no fork can catch another thread making it.
+const ForkGuard& ForkGuard::made_early_ = instance();
+
+ForkGuard::ForkGuard() { on_fork(lock_all, unlock_all, restart_all); }
+
+// Never destroyed, because recorders can outlive static destructors.
+ForkGuard& ForkGuard::instance() {
+  static auto* const guard = new ForkGuard;
+  return *guard;
+}
+
+void ForkGuard::add(Recorder* recorder) {
+  std::lock_guard lock(instance().mutex_);
+  instance().recorders_.insert(recorder);
+}
+
+void ForkGuard::remove(Recorder* recorder) {
+  std::lock_guard lock(instance().mutex_);
+  instance().recorders_.erase(recorder);
+}
+
+void ForkGuard::lock_all() {
+  instance().mutex_.lock();
+  for (Recorder* recorder : instance().recorders_) recorder->mutex_.lock();
+}
+
+void ForkGuard::unlock_all() {
+  for (Recorder* recorder : instance().recorders_) recorder->mutex_.unlock();
+  instance().mutex_.unlock();
+}
+
+void ForkGuard::restart_all() {
+  ++forks_;
+  for (Recorder* recorder : instance().recorders_) recorder->restart_in_child();
+  unlock_all();
+}
+
+}  // namespace opscope
