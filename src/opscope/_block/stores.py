@@ -1,5 +1,6 @@
 """The runs of one of the block's two stores: the ring, or the kept runs."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from enum import IntFlag
 from itertools import islice
@@ -26,6 +27,22 @@ class Flag(IntFlag):
     ABANDONED = 32
 
 
+@functools.lru_cache(maxsize=64)  # Most runs have the shapes of an earlier one.
+def _numbered_shapes(raw: bytes) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    words = iter(memoryview(raw).cast("q"))
+    shapes = [(number, tuple(islice(words, max(next(words, 0), 0)))) for number in words]
+    # Only a damaged file has negative ones.
+    return tuple((number, shape) for number, shape in shapes if min((number, *shape)) >= 0)
+
+
+def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column) -> Column | slice:
+    """Events were written as they ended. Where starts tie, a parent has the lower position."""
+    run = np.repeat(np.arange(len(event_count)), event_count)
+    if np.all((start_ns[1:] > start_ns[:-1]) | (run[1:] != run[:-1])):  # Nothing is nested.
+        return slice(None)
+    return np.lexsort((operator, start_ns, run))
+
+
 class Store:
     def __init__(self, columns: Mapping[str, Column], details: bytes, prefix: str) -> None:
         self._columns = columns
@@ -48,13 +65,8 @@ class Store:
         return self._details[start : start + self._sizes[run, part]]
 
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
-        shapes = {}
-        words = iter(memoryview(self._detail(run, 1)).cast("q"))
-        for number in words:
-            shape = tuple(islice(words, max(next(words, 0), 0)))
-            if 0 <= number < len(names) and min(shape, default=0) >= 0:  # Else the file is damaged.
-                shapes[names[number]] = shape
-        return shapes
+        shapes = _numbered_shapes(self._detail(run, 1))
+        return {names[number]: shape for number, shape in shapes if number < len(names)}
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
         if not self["run.flags"][run] & int(Flag.ABANDONED):
@@ -67,9 +79,7 @@ class Store:
         """`positions` maps an operator's id to its place among the profile's operators."""
         rows = range(len(self["run.id"]))
         operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
-        # Events were written as they ended. Where starts tie, a parent has the lower position.
-        run = np.repeat(np.arange(len(rows)), self["run.event_count"])
-        order = np.lexsort((operator, start_ns & POSITION_BITS, run))
+        order = _in_order_of_starts(self["run.event_count"], start_ns & POSITION_BITS, operator)
         novelty = self.flagged(Flag.NEW_SHAPE) * int(Novelty.NEW_SHAPE)
         return RunTable(
             id=self["run.id"],

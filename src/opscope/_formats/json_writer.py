@@ -20,6 +20,7 @@ from opscope._profile.profile import Profile
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_name
+from opscope._words import well_formed
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -44,14 +45,16 @@ def document_of(profile: Profile) -> document.Document:
     return document.Document(
         format=document.FORMAT,
         version=document.Version(document.MAJOR_VERSION, document.MINOR_VERSION),
-        model=document.Model(_text(profile.model.name), _optional_text(profile.model.fingerprint)),
-        backend=_text(profile.backend),
+        model=document.Model(
+            well_formed(profile.model.name), _optional_text(profile.model.fingerprint)
+        ),
+        backend=well_formed(profile.backend),
         environment={
-            _text(key): _text(value) if isinstance(value, str) else value
+            well_formed(key): well_formed(value) if isinstance(value, str) else value
             for key, value in profile.environment.items()
         },
-        capture=_text(profile.capture),
-        capture_reason=_text(profile.capture_reason),
+        capture=well_formed(profile.capture),
+        capture_reason=well_formed(profile.capture_reason),
         load_ns=profile.load_ns,
         first_run_ns=profile._first_run_ns,
         failed_runs=profile._failed_runs,
@@ -69,13 +72,8 @@ def document_of(profile: Profile) -> document.Document:
     )
 
 
-def _text(text: str) -> str:
-    """Spell out lone surrogates, which UTF-8 cannot hold and strict JSON parsers refuse."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def _optional_text(text: str | None) -> str | None:
-    return None if text is None else _text(text)
+    return None if text is None else well_formed(text)
 
 
 def saved_stats(stats: Stats) -> document.Stats:
@@ -94,13 +92,13 @@ def _operators(operators: tuple[Operator, ...]) -> list[document.Operator]:
     positions = {id(operator): at for at, operator in enumerate(operators)}
     return [
         document.Operator(
-            name=_text(operator.name),
+            name=well_formed(operator.name),
             index=operator.index,
             op_type=_optional_text(operator.op_type),
             placement=_optional_text(operator.placement),
             timed_on=operator.timed_on,
             inputs=[_tensor(spec) for spec in operator.inputs],
-            sources=[_text(source) for source in operator.sources],
+            sources=[well_formed(source) for source in operator.sources],
             parent=None if operator.parent is None else positions[id(operator.parent)],
             time=saved_stats(operator.time),
         )
@@ -114,7 +112,7 @@ def _tensor(spec: TensorSpec) -> document.Tensor:
         scale, zero_point = spec.quantization
         quantization = document.Quantization(_scale(scale), zero_point)
     return document.Tensor(
-        _text(spec.name), _text(dtype_name(spec.dtype)), spec.shape, quantization
+        well_formed(spec.name), well_formed(dtype_name(spec.dtype)), spec.shape, quantization
     )
 
 
@@ -179,7 +177,7 @@ def _events(table: RunTable) -> document.Events:
 
 
 def _shapes(shapes: Iterable[tuple[str, tuple[int, ...]]]) -> list[document.InputShape]:
-    return [document.InputShape(_text(name), shape) for name, shape in shapes]
+    return [document.InputShape(well_formed(name), shape) for name, shape in shapes]
 
 
 def _with_nulls(column: Column, absent: NDArray[np.bool_]) -> list[int | None]:

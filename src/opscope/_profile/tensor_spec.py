@@ -1,5 +1,6 @@
 """The description of one tensor."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,7 @@ def onnx_dtype(name: str) -> np.dtype[Any] | str:
     return dtype_named({"float": "float32", "double": "float64"}.get(name, name))
 
 
+@functools.lru_cache(maxsize=64, typed=True)  # numpy works out a name anew each time.
 def dtype_name(dtype: np.dtype[Any] | str) -> str:
     if isinstance(dtype, str):
         return dtype
