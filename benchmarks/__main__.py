@@ -11,6 +11,7 @@ from benchmarks.creation import creation
 from benchmarks.memory import memory
 from benchmarks.micro import micro
 from benchmarks.models import CASES, model
+from benchmarks.parts import parts
 from benchmarks.report import report
 from benchmarks.saving import saving
 from benchmarks.scaling import scaling
@@ -22,6 +23,7 @@ from opscope._capture.machine import describe_machine
 GROUPS = {
     "chains": chains,
     **{name: partial(model, case) for name, case in CASES.items()},
+    "parts": parts,
     "calls": calls,
     "creation": creation,
     "saving": saving,

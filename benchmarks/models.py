@@ -24,14 +24,14 @@ class Case:
     limit: float = 0.005
     tail_limit: float | None = 0.02
     shape: tuple[int, ...] | None = None
-    seconds: float = 40
+    seconds: float = 100
 
 
 CASES = {
-    "minilm": Case("MiniLM, 16 tokens", "minilm.onnx", shape=(1, 16), seconds=60),
-    "minilm-128": Case("MiniLM, 128 tokens", "minilm.onnx", shape=(1, 128), seconds=100),
+    "minilm": Case("MiniLM, 16 tokens", "minilm.onnx", shape=(1, 16), seconds=200),
+    "minilm-128": Case("MiniLM, 128 tokens", "minilm.onnx", shape=(1, 128), seconds=200),
     "magika": Case("magika", "magika.onnx"),
-    "face_detection": Case("face_detection", "face_detection.tflite", seconds=20),
+    "face_detection": Case("face_detection", "face_detection.tflite", seconds=40),
     "hand_landmark": Case("hand_landmark", "hand_landmark.tflite"),
     "mobilenet_v2": Case("mobilenet_v2", "mobilenet_v2_int8.tflite"),
     "person_detect": Case("person_detect", "person_detect.tflite", 0.01, None, seconds=15),
@@ -56,7 +56,7 @@ def model(case: Case, directory: Path | None = None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         yield _pair(f"  by {subject.runtime}'s profiler", *subject.own_profiler(Path(scratch)), 2)
     if isinstance(subject, Tflite):
-        yield _pair("  through the drop-in", *subject.drop_in(), case.seconds / 4)
+        yield _pair("  through the drop-in", *subject.drop_in(), 10)
 
 
 def added(case: Case, subject: Onnx | Tflite) -> Iterator[Figure]:

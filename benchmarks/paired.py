@@ -53,7 +53,7 @@ def judged(name: str, measured: Rounds, control: Rounds, form: str, limit: float
 def take_turns(arms: Mapping[str, Arm], rounds: int, runs: int) -> dict[str, Rounds]:
     """For each arm, the mean nanoseconds of a run in each round."""
     results = {name: np.empty(rounds) for name in arms}
-    for number, name, run, count in _turns(arms, rounds, runs):
+    for number, name, run, count in turns(arms, rounds, runs):
         start = time.perf_counter_ns()
         for _ in range(count):
             run()
@@ -65,7 +65,7 @@ def time_each_run(arms: Mapping[str, Arm], rounds: int, runs: int) -> dict[str, 
     """For each arm, a row for each round with the nanoseconds of each of its runs."""
     results = {name: np.empty((rounds, runs)) for name in arms}
     clock, times = time.perf_counter_ns, [0] * runs
-    for number, name, run, _ in _turns(arms, rounds, runs):
+    for number, name, run, _ in turns(arms, rounds, runs):
         for at in range(runs):
             start = clock()
             run()
@@ -74,9 +74,10 @@ def time_each_run(arms: Mapping[str, Arm], rounds: int, runs: int) -> dict[str, 
     return results
 
 
-def _turns(
+def turns(
     arms: Mapping[str, Arm], rounds: int, runs: int
 ) -> Iterator[tuple[int, str, Callable[[], object], int]]:
+    """The round, arm, run and count of each turn, once its arm is ready to be timed."""
     order, chance = list(arms), random.Random(0)
     gc.disable()
     try:

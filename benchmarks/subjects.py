@@ -65,9 +65,17 @@ class Onnx(_Subject):
         self._kernels.detach()
         self._kernels.attach(recorder)
 
-    def recorded(self, paused: bool = False) -> Arm:
+    def call_through(self, wrap: Callable[[Any], Any]) -> Any:
+        """From now on every arm calls what `wrap` makes of the runtime's session. Gives that."""
+        self._inner = wrap(self._inner)
+        recorder, options = self.session._capture.recorder, self._call[2]
+        runner = _native.OnnxRuntimeRunner(recorder, self._inner.run, options)
+        self.session._open(runner, self.session._model_rules)
+        return self._inner
+
+    def recorded(self, paused: bool = False, hooked: bool = True) -> Arm:
         def prepare() -> None:
-            self._kernels.set_attached(True)
+            self._kernels.set_attached(hooked)
             (self.session.recorder.pause if paused else self.session.recorder.resume)()
 
         return Arm(partial(self.session.run, self.feed), prepare)

@@ -26,7 +26,7 @@ while True:
 def while_read() -> Iterator[Figure]:
     measures = [partial(chain, NODES, fraction=100)]
     for name, limit in _LIMITS.items():
-        case = replace(CASES[name], limit=limit, tail_limit=None, seconds=CASES[name].seconds / 2)
+        case = replace(CASES[name], limit=limit, tail_limit=None, seconds=CASES[name].seconds / 3)
         measures.append(partial(model, case))
     for measure in measures:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
