@@ -16,7 +16,7 @@ namespace {
 // that tell what is usual.
 constexpr uint64_t kShortestForCpuTimeNs = 2'000'000, kShortestWhileWatchingNs = 500'000;
 constexpr uint64_t kAlwaysCpuTimeNs = 20'000'000;
-constexpr uint64_t kUsualCpuTimeEvery = 8;
+constexpr uint64_t kUsualCpuTimeEvery = 7;  // Prime, so that shapes that take turns all get some.
 
 uint64_t mix(uint64_t bits) {
   bits *= 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.

@@ -325,7 +325,7 @@ TEST(cpu_time_is_measured_only_where_runs_of_that_size_are_long) {
   }
   record_on_cpu(rig, 1, kSecond, 7);
   record_on_cpu(rig, 100, 3'000'000, 3'000'010);  // Its readings lie outside the run's.
-  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 9, 7, 9, 7, 9, -1, -1, -1, 3'000'000});
+  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 9, 7, 9, 7, 9, -1, 9, -1, 3'000'000});
 }
 
 TEST(cpu_time_is_measured_in_shorter_runs_for_a_thousand_runs_after_an_outlier) {
@@ -344,11 +344,11 @@ TEST(cpu_time_is_measured_in_shorter_runs_for_a_thousand_runs_after_an_outlier) 
   }
 }
 
-TEST(cpu_time_is_measured_in_one_ordinary_run_of_eight_unless_they_are_very_long) {
+TEST(cpu_time_is_measured_in_one_ordinary_run_of_seven_unless_they_are_very_long) {
   Rig rig;
   for (int run = 0; run < 10; ++run) record_on_cpu(rig, 1, 2'000'000, 7);
   record_on_cpu(rig, 1, 2'999'999, 7);
-  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 7, 7, -1, -1, -1, -1, -1, 7, -1, -1});
+  CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 7, 7, -1, -1, -1, -1, 7, -1, -1, -1});
   rig.clear();
   for (int run = 0; run < 5; ++run) record_on_cpu(rig, 100, 20'000'000, 9);
   CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers(5, 9));
