@@ -57,6 +57,9 @@ def model(case: Case, directory: Path | None = None) -> Iterator[Figure]:
         yield _pair(f"  by {subject.runtime}'s profiler", *subject.own_profiler(Path(scratch)), 2)
     if isinstance(subject, Tflite):
         yield _pair("  through the drop-in", *subject.drop_in(), 10)
+    else:
+        name = "  against InferenceSession.run"
+        yield _pair(name, subject.recorded(), subject.as_stock(), case.seconds / 4)
 
 
 def added(case: Case, subject: Onnx | Tflite) -> Iterator[Figure]:

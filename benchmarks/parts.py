@@ -21,7 +21,6 @@ _STEPS = {
     "Session.run, while paused": ("paused", "unhooked"),
     "recording the run itself, with its CPU time": ("run", "paused"),
     "folding its operators": ("operators", "run"),
-    "InferenceSession.run's own Python, which is not in the baseline": ("stock", "unhooked"),
 }
 
 
@@ -52,7 +51,6 @@ def parts() -> Iterator[Figure]:
     arms = {
         "unhooked": subject.unhooked(),
         "control": subject.unhooked(),
-        "stock": subject.as_stock(),
         "paused": subject.recorded(paused=True),
         "run": subject.recorded(hooked=False),
         "operators": subject.recorded(),

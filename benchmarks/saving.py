@@ -12,7 +12,7 @@ from benchmarks.figures import Figure, find_model, without_model
 from benchmarks.paired import judged
 from benchmarks.subjects import Onnx, stock_session
 
-_RUNS, _ROUNDS = 300, 5  # The ring holds that many runs whole.
+_RUNS, _ROUNDS = 300, 11  # The ring holds that many runs whole.
 _NAME = f"saving {_RUNS} runs of MiniLM, over end_profiling"
 
 
