@@ -1,5 +1,6 @@
 """Kept runs as spans on tracks. Viewers need the spans of one track to nest and never to cross."""
 
+import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -109,6 +110,8 @@ def _distinct_ids(wishes: Iterable[tuple[Hashable, int | None]]) -> dict[Hashabl
 class _Layout:
     def __init__(self) -> None:
         self.lanes: dict[Hashable, list[Track]] = defaultdict(list)
+        # Heaps of the end and number of each lane but the first.
+        self._ends: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         self._end_ns = 0
 
     def add(self, kept: KeptRun) -> None:
@@ -134,10 +137,15 @@ class _Layout:
 
     def _place(self, run: Run, span: Span, is_device: bool) -> Track:
         owner = run.host, run.pid, run.thread, is_device
-        lanes = self.lanes[owner]
-        track = next((each for each in lanes if each.spans[-1].end_ns <= span.start_ns), None)
-        if track is None:
+        lanes, ends = self.lanes[owner], self._ends[owner]
+        if lanes and lanes[0].spans[-1].end_ns <= span.start_ns:
+            track = lanes[0]
+        elif ends and ends[0][0] <= span.start_ns:
+            track = lanes[heapq.heappop(ends)[1]]
+        else:
             lanes.append(track := Track(*owner, lane=len(lanes)))
+        if track.lane:
+            heapq.heappush(ends, (span.end_ns, track.lane))
         track.spans.append(span)
         track.has_unmeasured_starts |= not span.is_start_measured
         return track
