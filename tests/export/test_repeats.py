@@ -20,7 +20,6 @@ EVENTS = {"table": "events"}
     ("rows", "runs", "name", "options"),
     [
         ([operator(LONG)], CALLS, "chrome", {}),
-        ([operator(LONG)], CALLS, "parquet", EVENTS),
         ([operator("a", LONG)], CALLS, "csv", EVENTS),
         ([operator("a", inputs=(TensorSpec("", LONG, (1,)),))], CALLS, "onnxruntime", {}),
         ([operator("\0" * 25_000)], CALLS, "csv", EVENTS),
@@ -32,6 +31,20 @@ EVENTS = {"table": "events"}
 def test_too_much_repeated_text_is_refused_before_it_is_made(export, rows, runs, name, options):
     with pytest.raises(opscope.OpscopeError, match=r"2\.8 GiB of repeated .* limit of 2 GiB"):
         export(make_profile(rows, runs), name, **options)
+
+
+def test_parquet_holds_a_repeated_text_once_and_so_takes_more(export, monkeypatch):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    profile = make_profile([operator(LONG)], [RunRow(events=[(0, 0, 0)] * 1000)])
+    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 10 * len(LONG))
+    written = parquet.ParquetFile(export(profile, "parquet", **EVENTS))
+    assert (written.metadata.num_rows, written.num_row_groups) == (1001, 2)
+    with pytest.raises(opscope.OpscopeError, match=r"37\.3 GiB of repeated .* limit of 32 GiB"):
+        runs = [RunRow(events=[(0, 0, 0)] * 400_000)]
+        export(make_profile([operator(LONG)], runs), "parquet", **EVENTS)
+    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 1000)
+    with pytest.raises(opscope.OpscopeError, match="the file would be larger than"):
+        export(profile, "parquet", **EVENTS)
 
 
 def test_a_parent_is_named_once_for_each_child(export, monkeypatch):

@@ -53,20 +53,24 @@ _EVENTS: dict[str, Kind] = {
 class Table:
     columns: dict[str, Kind]
     rows: Iterable[Row]
+    widest_bytes: int  # Of the text that an event's row repeats.
 
 
-def table_of(profile: Profile, notes: list[str], name: str) -> Table:
+def table_of(profile: Profile, notes: list[str], name: str, *, is_packed: bool = False) -> Table:
     if name == "operators":
         require_totals(profile, notes)
         check_parents(profile, "the operators table")
-        columns, rows = _OPERATORS, _operator_rows(profile)
+        columns, rows, widest_bytes = _OPERATORS, _operator_rows(profile), 0
     else:
         require_runs(profile, "the events table")
-        check_events(profile, "the events table", _identity, each_has_its_run=True)
+        widest_bytes = check_events(
+            profile, "the events table", _identity, each_has_its_run=True, is_packed=is_packed
+        )
         columns = _EVENTS
         rows = (row for kept in kept_runs(profile, notes) for row in _event_rows(profile, kept))
     unit = f"_{profile.time_unit}"
-    return Table({column.replace("_ns", unit): kind for column, kind in columns.items()}, rows)
+    named = {column.replace("_ns", unit): kind for column, kind in columns.items()}
+    return Table(named, rows, widest_bytes)
 
 
 def _operator_rows(profile: Profile) -> Iterator[Row]:
