@@ -31,15 +31,19 @@ def test_every_value_reads_as_it_did_when_it_was_written(version, tmp_path):
 @pytest.mark.parametrize("is_folded", [False, True])
 @pytest.mark.parametrize("version", VERSIONS)
 def test_the_counts_are_those_of_what_was_run(version, is_folded, tmp_path):
-    chain, lookup, loop = opened(HERE / version, tmp_path / "recording")
+    chain, lookup, loop, *others = opened(HERE / version, tmp_path / "recording")
     if is_folded:
         fold_dead(tmp_path / "recording")
         assert not list(tmp_path.glob("*/*.opscope"))
-        lookup, loop = opscope.load_all(tmp_path / "recording")
+        lookup, loop, *others = opscope.load_all(tmp_path / "recording")
 
     assert [each.time.count for each in chain.operators] == [chain.latency.count] * 4 == [30] * 4
     assert (chain.runs[-1].tag, chain.runs[-1].input_shapes) == ("größe-29", {"x": (2, 4)})
     assert [run.error is None for run in lookup.runs] == [True, True, False, True]
+    for profile in (chain, lookup, loop, *others):
+        minutes = (minute.latency for minute in profile.history)
+        for stats in (profile.latency, *minutes, *(each.time for each in profile.operators)):
+            assert stats._bucket_counts.sum() == stats.count
     trips = sum(turn % 4 for turns in (10, 6, 24) for turn in range(turns))
     calls = {each.name: each.time.count for each in loop.operators}
     assert (loop.latency.count, calls["y"], calls["halved"]) == (40, 40, trips)

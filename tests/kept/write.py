@@ -51,7 +51,7 @@ def _save(path):
 
 
 def _record(work, target):
-    """Two folded workers and a killed one of one model, and a live one of another."""
+    """Two folded workers and a killed one of one model, and a live one of each of two others."""
     folder = work / "recording"
     for turns in (10, 6):
         run_loops(ONNX.session("loop", name="loop", directory=folder, **SMALL), turns)
@@ -74,6 +74,13 @@ def _record(work, target):
             session.run(np.int64(indices))
     (live,) = folder.glob("lookup-*.opscope")
     shutil.copyfile(live, target / "live.opscope")
+
+    # Enough for buckets to outgrow their low bytes.
+    session = ONNX.session("chain", name="many", directory=folder, **SMALL)
+    for _ in range(20_000):
+        session.run(X)
+    (live,) = folder.glob("many-*.opscope")
+    shutil.copyfile(live, target / "many.opscope")
 
 
 def main():
