@@ -14,6 +14,7 @@ from tests.support import run_python
         ({}, "input 'x' is missing"),
         (X.astype(np.float64), "'x' must be float32, not float64, and is never cast: .*astype"),
         (X.astype(">f4"), "must be float32, not >f4"),
+        (np.zeros((1, 4), [(([], "a"), "f4")]), "must be float32, not"),  # It cannot be hashed.
         (X.tolist(), "must be a numpy array of float32, not list: .*asarray"),
         (None, "must be a numpy array of float32, not NoneType"),
         (X[0], r"must have shape \[[?1], 4\], not \[4\]"),
@@ -26,6 +27,24 @@ def test_a_refused_input_is_explained_and_is_no_run(backend, inputs, message):
         session.run(inputs)
     np.testing.assert_array_equal(session.run(X)["y"], Y)
     assert session.profile().latency.count == 1
+
+
+def test_an_input_that_is_taken_away_after_its_check_is_refused(backend):
+    class Name(str):
+        """Does at its second lookup what another thread could do at any time."""
+
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            inputs[self] = None if seen else X
+            seen.append(other)
+            return str.__eq__(self, other)
+
+    session, seen, inputs = backend.session(), [], {Name("x"): X}
+    with pytest.raises(opscope.OpscopeError):
+        session.run(inputs)
+    assert all(run.input_shapes in ({}, {"x": X.shape}) for run in session.profile().runs)
+    np.testing.assert_array_equal(session.run(X)["y"], Y)
 
 
 def test_a_bare_array_is_refused_for_two_inputs(backend):

@@ -124,7 +124,8 @@ cdef class TfliteRunner(Runner):
                 self.output_tensors = [self.loaded.output_tensors[name] for name in names]
                 self.output_names = names
             for each in self.inputs:
-                (<TfliteInput>each).array = feed[(<TfliteInput>each).name]
+                # Checked, as the caller's other threads may have changed it during the wait.
+                (<TfliteInput>each).array = <cnp.ndarray?>feed[(<TfliteInput>each).name]
             return self.record()
         finally:
             for each in self.inputs:

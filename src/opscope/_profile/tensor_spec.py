@@ -1,6 +1,5 @@
 """The description of one tensor."""
 
-import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,8 @@ _NUMPY_TYPES = {
         *("float16", "float32", "float64", "complex64", "complex128"),
     )
 } | {"string": np.dtype(object)}
+# numpy works out a type's name anew each time that it is asked.
+_NAMES = {dtype.num: name for name, dtype in _NUMPY_TYPES.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +42,10 @@ def onnx_dtype(name: str) -> np.dtype[Any] | str:
     return dtype_named({"float": "float32", "double": "float64"}.get(name, name))
 
 
-@functools.lru_cache(maxsize=64, typed=True)  # numpy works out a name anew each time.
 def dtype_name(dtype: np.dtype[Any] | str) -> str:
     if isinstance(dtype, str):
         return dtype
-    return "string" if dtype.kind in "OSU" else dtype.name
+    return "string" if dtype.kind in "OSU" else _NAMES.get(dtype.num) or dtype.name
 
 
 def shape_text(shape: tuple[int | None, ...]) -> str:
