@@ -151,7 +151,8 @@ struct ArrayEntry {
 
 constexpr char kMagic[8] = "opscope";
 // Arrays may come, move and grow within a version. It rises when one changes its meaning.
-// In version 1 histograms have no low bytes, and their cells hold the whole counts.
+// A histogram's count is made of two arrays; see bucket_counts.h. In version 1 there are no low
+// bytes, and the wide cell is the count.
 constexpr uint64_t kBlockVersion = 2;
 constexpr uint32_t kMostArrays = 127;
 

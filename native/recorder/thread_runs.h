@@ -23,7 +23,7 @@ class ThreadRuns {
   // What `leave` needs to put a thread back as it was. Runs nest, as an operator may call a model.
   struct Entry {
     Place* place = nullptr;
-    Place outer;
+    Place outer, own;
     bool took_lead = false;
   };
 
@@ -35,15 +35,16 @@ class ThreadRuns {
     entry.took_lead =
         !lead && lead_.compare_exchange_strong(lead, thread_token(), std::memory_order_acquire);
     entry.place = entry.took_lead || lead == thread_token() ? &lead_place_ : &local_place_;
-    entry.outer = *entry.place;
-    *entry.place = is_this_threads ? Place{this, timed} : Place{};
+    if (!entry.took_lead) entry.outer = *entry.place;
+    if (is_this_threads) entry.own = {this, timed};
+    *entry.place = entry.own;
     return entry;
   }
 
   void leave(const Entry& entry) noexcept {
-    // Greenlets can leave out of order, and the lead's place may by now be another thread's.
+    // Greenlets can leave out of order, and the place may by now be another thread's or run's.
     if (entry.place == &lead_place_ && !is_lead()) return;
-    *entry.place = entry.outer;
+    if (entry.place->timed == entry.own.timed) *entry.place = entry.outer;
     if (entry.took_lead) lead_.store(0, std::memory_order_release);
   }
 

@@ -100,6 +100,8 @@ def test_any_wrong_word_is_refused_or_reads_as_some_profile(dead_file, folder, w
         ({"operator.parent": lambda at: at - 1}, "depth of operators"),
         ({"run.tag_bytes": lambda at: 65}, "run.tag_bytes"),
         ({"run.error_bytes": lambda at: 1025}, "run.error_bytes"),
+        ({"run.shape_words": lambda at: 1025 * (at == 0)}, "run.shape_words"),
+        ({"kept.run.tag_bytes": lambda at: 65}, "kept.run.tag_bytes"),
         ({"totals.total_ns": lambda at: 1 << 61}, "totals.total_ns"),
         ({"event.duration_ns": lambda at: 1 << 61}, "event.duration_ns"),
         (

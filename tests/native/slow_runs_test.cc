@@ -344,6 +344,21 @@ TEST(cpu_time_is_measured_in_shorter_runs_for_a_thousand_runs_after_an_outlier) 
   }
 }
 
+TEST(a_stall_that_recurs_is_kept_with_a_usual_run_that_has_its_cpu_time) {
+  Rig rig({1024, 8, 1, 8});
+  for (const int ordinary : {500, 7}) {
+    for (int i = 0; i < ordinary; ++i) record_on_cpu(rig, 1, 1'000'000, 5);
+    record_on_cpu(rig, 1, kSecond, 7);
+  }
+  const Seen seen = rig.look();
+  bool has_it = false;
+  for (size_t i = 0; i < seen.kept.size(); ++i) {
+    has_it |= seen.kept[i].id > 501 && seen.kept[i].flags & kUsual &&
+              seen.column("kept.run.cpu_ns")[i] == 5;
+  }
+  CHECK(has_it);
+}
+
 TEST(cpu_time_is_measured_in_one_ordinary_run_of_seven_unless_they_are_very_long) {
   Rig rig;
   for (int run = 0; run < 10; ++run) record_on_cpu(rig, 1, 2'000'000, 7);

@@ -73,6 +73,19 @@ TEST(leaving_out_of_order_does_not_disturb_the_next_lead) {
   for (Run* run : {first, second, third}) rig.finish(run);
 }
 
+TEST(leaving_out_of_order_does_not_give_a_later_run_an_ended_ones_scratch) {
+  Rig rig;
+  Run *first = rig.start(), *second = rig.start(), *third = rig.start();
+  const auto early = rig.enter(first), late = rig.enter(second);
+  rig.leave(early);
+  const auto last = rig.enter(third);
+  rig.leave(late);
+  CHECK(rig.threads().timed() == third);
+  rig.leave(last);
+  CHECK(!rig.threads().has_run());
+  for (Run* run : {first, second, third}) rig.finish(run);
+}
+
 TEST(threads_that_vie_for_the_lead_never_find_one_anothers_runs) {
   Rig rig;
   std::vector<std::thread> threads;
