@@ -16,7 +16,7 @@ PRELUDE = """
 @pytest.mark.needs("fork")
 def test_a_child_starts_empty_and_shares_nothing_though_a_thread_was_in_a_run(backend):
     program = """
-    import signal
+    import signal, weakref
     options = {}
     if backend is ONNX:  # With stock too, a child waits for good on a lock of these that was held.
         options["session_options"] = unlocked = opscope.onnxruntime.SessionOptions()
@@ -24,6 +24,9 @@ def test_a_child_starts_empty_and_shares_nothing_though_a_thread_was_in_a_run(ba
     session = backend.open(backend.models.loop(), threads=1, options=options)
     session.run(loop_inputs(1))
     stop, runs = threading.Event(), []
+    # To free TFLite's interpreter, a child would need a lock that the thread may have held.
+    loaded = [weakref.ref(each) for each in gc.get_objects() if type(each).__name__ == "Loaded"]
+    assert loaded or backend is not TFLITE
 
     def work():
         while not stop.is_set():
@@ -37,6 +40,7 @@ def test_a_child_starts_empty_and_shares_nothing_though_a_thread_was_in_a_run(ba
             signal.alarm(60)
             assert session.profile().latency.count == 0 and not session.profile().operators
             assert session.run(loop_inputs(2))["y"][0] == 1.5
+            assert all(each() for each in loaded)
             profile = session.profile()
             (run,) = profile.runs
             assert (run.pid, run.thread) == (os.getpid(), threading.get_native_id())

@@ -4,6 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.contextvars cimport get_value
+from cpython.ref cimport Py_INCREF
 from cython.operator cimport dereference, preincrement
 from libc.stdint cimport int64_t, intptr_t, uint64_t, uintptr_t
 from libc.string cimport memcpy

@@ -101,7 +101,9 @@ cdef class TfliteRunner(Runner):
             self.forks = fork_count()
             if self.turn.try_to_take():
                 return 0
-            # It is held by a thread that this process does not have, in mid-run.
+            # It is held by a thread that this process does not have, in mid-run. So may be the
+            # interpreter's own locks, for which freeing that would wait for good.
+            Py_INCREF(self.loaded)
             self.turn = Turn()
             self.in_order = False
         self.turn.take()
