@@ -121,13 +121,17 @@ void Partition::add_timestamps(Run& run, const std::vector<OperatorId>& ids, Tic
   }
 }
 
-void Partition::add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start,
+void Partition::add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                             const std::vector<uint64_t>& microseconds) const noexcept {
   if (groups_.empty() || microseconds.size() != groups_.back().end) return;
+  // The two clocks' drift must not let the children outlast their parent, however that is rounded.
+  uint64_t left_ns = std::max<uint64_t>(elapsed_ns(start, end), 1) - 1;
   size_t report = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     uint64_t duration_ns = 0;
     while (report < groups_[i].end) duration_ns += microseconds[report++] * 1000;
+    duration_ns = std::min(duration_ns, left_ns);
+    left_ns -= duration_ns;
     run.add_duration(ids[i], start, duration_ns);
   }
 }

@@ -30,7 +30,7 @@ class Partition {
   // Right after a call that took from `start` to `end`. `end_ns` is CLOCK_MONOTONIC at `end`.
   void add_timestamps(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                       int64_t end_ns) noexcept;
-  void add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start,
+  void add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                    const std::vector<uint64_t>& microseconds) const noexcept;
 
  private:

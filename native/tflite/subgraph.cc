@@ -182,7 +182,7 @@ Status Subgraph::run_partition(Planned& planned, Site& site, Run& run, const Ker
     if (partition.reads_timestamps()) {
       partition.add_timestamps(run, *site.inner, start, end, observed.to_ns);
     } else {
-      partition.add_reports(run, *site.inner, start, microseconds_);
+      partition.add_reports(run, *site.inner, start, end, microseconds_);
     }
   }
   run.add(site.op, start, end);

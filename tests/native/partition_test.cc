@@ -123,6 +123,21 @@ TEST(a_convolution_whose_values_lead_to_a_mere_reshape_or_activation_stays_namel
   }
 }
 
+TEST(reported_durations_are_kept_as_they_are_unless_they_would_outlast_their_partition) {
+  DelegatedChain chain({"ADD", "MUL"});
+  const tflite::Graph graph(&chain, 0);
+  const tflite::ObservedCall call{0, 0, 0, {{"Add (ND)", 1}, {"Multiply (ND)", 1}}};
+  const tflite::Partition partition(graph, graph.entry(chain.partition()), call, std::nullopt);
+  Rig rig;
+  const auto ids = partition.enter(rig, 0);
+  for (const auto& [takes, last_ns] : {std::pair{9'100, 4'000}, {8'900, 3'899}}) {
+    Run* const run = rig.start();
+    partition.add_reports(*run, ids, ticks, ticks + takes, {5, 4});
+    rig.finish(run);
+    CHECK_EQ(rig.look().runs.back().durations_ns, Numbers{5'000, last_ns});
+  }
+}
+
 TEST(a_product_of_matrices_may_do_the_work_of_any_solid_node) {
   CHECK_EQ(recorded_as({"MEAN"}, {{"Fully Connected (NC, F32)", 0, 1}}), Texts{"t1 is MEAN"});
 }
