@@ -12,6 +12,10 @@ from opscope._capture import child_check, self_check
 from tests.backends_under_test import CHAIN, MICRO, ONNX, TFLITE, X, Y, installed, model_nodes
 from tests.support import run_python
 
+# No small one is a multiple of 16, which could lead to the same field of a neighbouring object,
+# alive or freed. Learning cannot end there: the true offset would be a second candidate.
+ERRORS = (8, 4104, 1 << 40)
+
 
 @pytest.fixture
 def answers(warnings_logged):
@@ -40,7 +44,7 @@ def proven(backend):
     )
 
 
-@pytest.mark.parametrize("error", [8, 4096, 1 << 40])
+@pytest.mark.parametrize("error", ERRORS)
 @pytest.mark.parametrize(
     "offset",
     [
@@ -76,7 +80,7 @@ def test_a_wrong_offset_that_only_a_users_session_shows(answers, monkeypatch):
     assert profile.capture_reason.endswith("the session's state is not where it was expected")
 
 
-@pytest.mark.parametrize("error", [8, 4096, 1 << 40])
+@pytest.mark.parametrize("error", ERRORS)
 @pytest.mark.parametrize("offset", ["runtime", "records", "start", "record_size", "outputs"])
 def test_a_wrong_offset_in_xnnpack(offset, error, answers, monkeypatch):
     key, right = proven(installed(TFLITE))
