@@ -10,7 +10,7 @@ from benchmarks.figures import Figure, find_model, without_model
 from benchmarks.paired import Arm, judged, take_turns
 from benchmarks.subjects import stock_interpreter, stock_session
 
-_ROUNDS = {"minilm.onnx": 30, "magika.onnx": 60, "face_detection.tflite": 100}
+_ROUNDS = {"minilm.onnx": 100, "magika.onnx": 60, "face_detection.tflite": 100}
 _LIMIT_SHARE, _LIMIT_MS = 0.05, 5
 
 
