@@ -56,7 +56,7 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 inline void prefetch([[maybe_unused]] const void* address) {
 #if defined(__GNUC__) && defined(__x86_64__)
   // The builtin would only ask to read it, and another core's line would then be fetched twice.
-  asm volatile("prefetchw %a0" : : "p"(address));
+  asm volatile("prefetchw (%0)" : : "r"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address, 1);
   asm volatile("");  // Or GCC removes a loop that only prefetches, as having no effect.
