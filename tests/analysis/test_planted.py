@@ -167,18 +167,25 @@ def test_everything_slower_with_other_runs_in_flight():
 
 
 WORKER = """
-import select, sys
+import sys, time
 import opscope
 from tests.models.stalling import padding, padding_inputs
 
-backend, path = sys.argv[1:]
+backend, path, wanted = sys.argv[1:]
 session = opscope.Session(padding(backend), threads=1)
 inputs = padding_inputs(backend, 7 << 20)
 for _ in range(20):
     session.run(inputs)
 print(flush=True)
-while not select.select([sys.stdin], [], [], 0)[0]:
+# On a busy machine, most stops find it preempted between two runs, and those do not count.
+stalls = 0
+while stalls < int(wanted):
+    started = time.monotonic()
     session.run(inputs)
+    if time.monotonic() - started > 0.19:
+        events = session.profile().runs[-1].events
+        took = {event.operator.name: event.duration_ns for event in events}
+        stalls += took["padded"] > 190_000_000
 session.profile().save(path)
 """
 
@@ -186,18 +193,19 @@ session.profile().save(path)
 @pytest.mark.needs("resizing")
 def test_off_the_cpu_inside_an_operator(backend, tmp_path):
     path = tmp_path / "worker.json"
-    command = [sys.executable, "-c", WORKER, backend.name, str(path)]
-    with subprocess.Popen(
-        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as child:
-        child.stdout.readline()
-        for _ in range(TRIES):
-            time.sleep(0.03)
-            child.send_signal(signal.SIGSTOP)
-            try:
+    command = [sys.executable, "-c", WORKER, backend.name, str(path), str(TRIES)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            for _ in range(50 * TRIES):
+                time.sleep(0.03)
+                if child.poll() is not None:
+                    break
+                child.send_signal(signal.SIGSTOP)
                 time.sleep(0.2)
-            finally:
                 child.send_signal(signal.SIGCONT)
+        finally:
+            child.kill()
     profile = opscope.load(path)
     stopped = [profile.explain(run) for run in profile.runs if run.duration_ns > 190_000_000]
     first_with("off_cpu", (each for each in stopped if "padded" in list(each.excess_ns)[:1]))
