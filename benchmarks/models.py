@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figures import Figure, find_model, without_model
-from benchmarks.paired import Arm, Estimate, Rounds, judged, take_turns, time_each_run
+from benchmarks.paired import Arm, Estimate, Rounds, judged, take_turns, time_each_run, warm_up_runs
 from benchmarks.subjects import Onnx, Tflite
 
 _STRANGERS = 3  # Instances that were never hooked, to hold the unhooked one against.
@@ -91,7 +91,8 @@ def _plan(arms: dict[str, Arm], seconds: float) -> tuple[int, int]:
         arm.run()
         times.append(time.perf_counter_ns() - started)
     runs = max(1, _TURN_NS // min(times))
-    return max(10, int(seconds * 1e9 / ((runs + max(1, runs // 4)) * len(arms) * min(times)))), runs
+    round_ns = (runs + warm_up_runs(runs)) * len(arms) * min(times)
+    return max(10, int(seconds * 1e9 / round_ns)), runs
 
 
 def against_stock(subject: Onnx | Tflite) -> Figure:

@@ -74,6 +74,11 @@ def time_each_run(arms: Mapping[str, Arm], rounds: int, runs: int) -> dict[str, 
     return results
 
 
+def warm_up_runs(runs: int) -> int:
+    """How many go untimed before a turn of `runs`, until the caches hold its arm's data."""
+    return max(1, runs // 4)
+
+
 def turns(
     arms: Mapping[str, Arm], rounds: int, runs: int
 ) -> Iterator[tuple[int, str, Callable[[], object], int]]:
@@ -87,7 +92,7 @@ def turns(
                 arm = arms[name]
                 count = arm.runs or runs
                 arm.prepare()
-                for _ in range(max(1, count // 4)):  # Until the caches hold this arm's data.
+                for _ in range(warm_up_runs(count)):
                     arm.run()
                 yield number, name, arm.run, count
     finally:
