@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*/*) \
 	$(shell find src/opscope/_binding -type f)
 CXX_FILES = $(shell find native tests benchmarks scripts -name '*.cc' -o -name '*.h')
-REPORT := src/opscope/_formats/report
+REPORT := src/opscope/_report
 
 export ORT_DISABLE_TELEMETRY := 1
 export DENO_NO_UPDATE_CHECK := 1

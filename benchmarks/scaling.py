@@ -13,8 +13,8 @@ import numpy as np
 import opscope
 from benchmarks.figures import Figure
 from benchmarks.paired import Arm, Estimate, take_turns
-from opscope._formats.report.content import Shown
-from opscope._formats.report.page import page
+from opscope._report.content import Shown
+from opscope._report.page import page
 from tests.models.onnx_models import long_chain
 
 _LIMIT = 12

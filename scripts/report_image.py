@@ -16,8 +16,8 @@ import numpy as np
 from PIL import Image
 
 import opscope
-from opscope._formats.report.content import Shown
-from opscope._formats.report.page import page
+from opscope._report.content import Shown
+from opscope._report.page import page
 from tests.browser import chromium
 
 ROOT = Path(__file__).parent.parent

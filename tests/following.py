@@ -15,7 +15,7 @@ import pytest
 from opscope._folder.reader import Glance
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
-from opscope._profile.profile import ModelInfo
+from opscope._profile.data import ModelInfo
 from opscope._profile.stats import Stats
 from tests.support import ROOT
 

@@ -7,9 +7,9 @@ from dataclasses import fields as fields_of
 from types import MappingProxyType
 
 from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.data import ModelInfo, Profile
 from opscope._profile.history import MINUTE_NS, MinuteRow
 from opscope._profile.operator import OperatorRow, link_operators
-from opscope._profile.profile import ModelInfo, Profile
 from opscope._profile.runs import Novelty, RunTable
 from opscope._profile.stats import Stats
 

@@ -18,10 +18,9 @@ PARTS = {
     "analysis": "_analysis",
     "snapshot": "_block",
     # An archive is a saved profile, so the folder needs this much of the formats.
-    "saved file": "_formats.atomic _formats.document _formats.gaps _formats.json_reader "
-    "_formats.json_writer",
+    "saved file": "_storage",
     "folder": "_folder",
-    "loading": "_formats.load",
+    "loading": "_loading",
     "capture": "_capture",
     "backends": "_backends _inputs",
     "front": "__init__ __main__ _bootstrap _cli _patch _session onnxruntime prometheus tflite",
@@ -107,14 +106,14 @@ def test_no_module_imports_forwards():
 @pytest.mark.parametrize(
     ("module", "code"),
     [
-        ("opscope._backends.tflite.backend", "from opscope._formats.summary import summary"),
-        ("opscope._backends.tflite.backend", "from opscope._formats import json_writer"),
+        ("opscope._backends.tflite.backend", "from opscope._text.summary import summary"),
+        ("opscope._backends.tflite.backend", "from opscope._storage import json_writer"),
         ("opscope._analysis.totals", "def f():\n import opscope._backends.survey"),
         ("opscope._analysis.totals", "from .._formats import summary"),
-        ("opscope._profile.profile", "from opscope._formats.summary import summary"),
-        ("opscope._profile.profile", "def f():\n from opscope import _native"),
-        ("opscope._formats.summary", "from opscope import Profile"),
-        ("opscope._formats.summary", "importlib.import_module('onnxruntime')"),
+        ("opscope._profile.data", "from opscope._text.summary import summary"),
+        ("opscope._profile.data", "def f():\n from opscope import _native"),
+        ("opscope._text.summary", "from opscope import Profile"),
+        ("opscope._text.summary", "importlib.import_module('onnxruntime')"),
         ("opscope._anything_new", "from opscope._capture.settings import Recording"),
     ],
 )

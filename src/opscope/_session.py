@@ -11,7 +11,7 @@ from opscope._capture.capture import RecorderControls
 from opscope._capture.settings import Recording, resolve
 from opscope._errors import UsageError
 from opscope._native import SessionCore
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.tensor_spec import TensorSpec
 
 MOST_THREADS = 1024

@@ -218,7 +218,7 @@ def test_a_fault_of_ours_at_the_start_costs_only_the_recording(
     part, backend, monkeypatch, warnings_logged
 ):
     starter = "tflite_micro.backend" if backend is MICRO else f"{backend.name}.attachment"
-    module = "_capture.ladder" if "machine" in part else f"_backends.{starter}"
+    module = "_capture.levels" if "machine" in part else f"_backends.{starter}"
     monkeypatch.setattr(f"opscope.{module}.{part}", mock.Mock(side_effect=ValueError("no luck")))
     session = backend.session()
     assert session.run(X)["y"].tolist() == Y.tolist()

@@ -1,7 +1,7 @@
 """Finds the examples of a Markdown page, and runs them.
 
 An example is a `python` block, or an `sh` block of nothing but opscope commands that end by
-themselves. A page's examples run in order, in one namespace, among what `givens.py` provides.
+themselves. The examples of a page run in order, with the files and names of `sample_inputs.py`.
 To leave one out, put `<!-- not run: WHY -->` on the line before its fence.
 """
 

@@ -17,13 +17,13 @@ PAGES = {
 PROGRAM = """
     import multiprocessing, os, pathlib, sys
     import onnxruntime, tests.models.onnx_models, tests.models.tflite_models
-    from tests.docs import examples, givens
+    from tests.docs import examples, sample_inputs
 
     def run(page, folder):
         os.chdir(folder)
         sys.stdout = sys.stderr = open("output", "w", encoding="utf-8")
         text = page.read_text(encoding="utf-8").replace("/dev/shm/", f"{memory}/{page.name}/")
-        examples.run_page(str(page), text, givens.provide())
+        examples.run_page(str(page), text, sample_inputs.provide())
         pathlib.Path("passed").touch()
 
     scratch, memory, *pages = map(pathlib.Path, sys.argv[1:])

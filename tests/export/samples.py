@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opscope._profile.profile import ModelInfo
+from opscope._profile.data import ModelInfo
 from tests.profiles import RunRow, make_profile, operator
 
 HOSTILE = [

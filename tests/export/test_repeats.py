@@ -5,8 +5,8 @@ import json
 import pytest
 
 import opscope
-from opscope._formats.export import repeats
-from opscope._profile.profile import ModelInfo
+from opscope._export import repeats
+from opscope._profile.data import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from tests.profiles import RunRow, make_profile, operator
 

@@ -15,7 +15,7 @@ import atheris
 
 from tests.fuzz import mutations, places
 
-_READERS = ("_block", "_folder", "_importers", "_profile", "_formats/json_reader", "_formats/load")
+_READERS = ("_block", "_folder", "_importers", "_profile", "_storage/json_reader", "_loading")
 
 
 def instrument_readers():
@@ -26,7 +26,7 @@ def instrument_readers():
         f"opscope.{path.replace('/', '.')}" for path in paths if not path.startswith(_READERS)
     ]
     with atheris.instrument_imports(include=["opscope"], exclude=others):
-        for module in ("opscope", "opscope._importers.kinds", "opscope._importers.ticks"):
+        for module in ("opscope", "opscope._importers.detection", "opscope._importers.ticks"):
             importlib.import_module(module)
 
 

@@ -8,10 +8,10 @@ import zlib
 import opscope
 from opscope._cli.main import main
 from opscope._cli.metrics import FolderReader
+from opscope._export import FORMATS
 from opscope._folder.folding import fold_dead
-from opscope._formats import json_reader
-from opscope._formats.export import FORMATS
 from opscope._metrics.collector import ReadingCollector
+from opscope._storage import json_reader
 from tests.fuzz import blocks, seeds
 from tests.fuzz.places import SEED_BLOCK
 

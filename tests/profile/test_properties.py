@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from opscope import ModelInfo, Stats, TensorSpec, merge
-from opscope._formats import json_reader
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.tensor_spec import dtype_named
+from opscope._storage import json_reader
 from tests.profiles import RunRow, contents, make_profile, minute, operator, stats_of
 
 seeded = settings(

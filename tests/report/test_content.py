@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 import opscope
-from opscope._formats.report.content import Limits, Shown
-from opscope._formats.report.page import page as render
-from opscope._profile.profile import ModelInfo
+from opscope._profile.data import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
+from opscope._report.content import Limits, Shown
+from opscope._report.page import page as render
 from opscope._words import printable
 from tests.profiles import (
     LAYERS,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opscope._formats.text import duration
+from opscope._text.values import duration
 from tests.profiles import MS, RunRow, make_profile, operator
 from tests.report.pages import NAMES, facts, incident, picture, profile_of, rows, text, timed_run
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opscope._profile.columns import frozen, present
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.runs import InputShapes, Novelty, Run, RunTable
 
 SLOW = 1.5

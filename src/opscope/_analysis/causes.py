@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from opscope._analysis.baseline import SEVERAL, SLOW, Baseline, Baselines, element_count, median
 from opscope._analysis.breakdown import Breakdown, ExtraTurns, Part, break_down
 from opscope._profile.columns import ABSENT
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.runs import Novelty, Run
 
 Cause = Literal[

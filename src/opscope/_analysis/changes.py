@@ -13,8 +13,8 @@ from opscope._analysis.matching import How, Match, Side, match
 from opscope._analysis.proportions import Floats, pace
 from opscope._analysis.typical import Typical, summed, typical
 from opscope._errors import OpscopeError, UsageError, logger
+from opscope._profile.data import Profile
 from opscope._profile.operator import Operator
-from opscope._profile.profile import Profile
 
 # However steady each recording is, two sessions of one model differ by where their memory lies.
 _RUN_FLOOR = 0.05

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from opscope._analysis.typical import STRETCHES, Shapes, Typical
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.tensor_spec import shapes_text
 
 _SETTINGS = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from opscope._analysis.baseline import SEVERAL
 from opscope._profile.columns import Column
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 
 _MOST = 2.0
 _LEAST_SHARE = 0.005  # Of the operators' time. Briefer ones show mostly the clock's own steps.

@@ -7,7 +7,7 @@ import numpy as np
 from opscope._analysis.baseline import Baselines, Identity, identity_at
 from opscope._errors import UsageError
 from opscope._profile.columns import frozen
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.runs import Novelty, Run, RunTable
 
 _CONTENDERS = 32

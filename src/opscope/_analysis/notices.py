@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from opscope._profile.data import Profile
 from opscope._profile.operator import Operator
-from opscope._profile.profile import Profile
 
 _CPU_PLACEMENTS = frozenset(
     {"CPUExecutionProvider", "XnnpackExecutionProvider", "DnnlExecutionProvider", "CPU", "XNNPACK"}

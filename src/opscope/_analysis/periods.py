@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opscope._analysis.breakdown import own_times
+from opscope._profile.data import Profile
 from opscope._profile.history import MinuteRow
 from opscope._profile.operator import Operator
-from opscope._profile.profile import Profile
 from opscope._profile.stats import Stats
 
 _CHANGE = 1.25

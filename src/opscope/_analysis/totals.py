@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from opscope._profile.data import Profile
 from opscope._profile.operator import Operator
-from opscope._profile.profile import Profile
 
 
 @dataclass(frozen=True, slots=True)

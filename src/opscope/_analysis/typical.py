@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from opscope._analysis.disturbance import disturbance
 from opscope._analysis.proportions import Floats, medians
 from opscope._profile.columns import Column
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.runs import Novelty, RunTable
 from opscope._profile.stats import Stats
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from opscope._capture.capture import Capture, RecorderControls
 from opscope._errors import OpscopeError
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

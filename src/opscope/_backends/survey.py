@@ -9,7 +9,7 @@ from functools import partial
 from opscope._backends.tensorrt import runtime as tensorrt
 from opscope._backends.tflite import runtime as tflite
 from opscope._backends.tflite_micro import runtime as micro
-from opscope._capture.ladder import allocate, cause_of, choose
+from opscope._capture.levels import allocate, cause_of, choose
 from opscope._capture.machine import physical_cores
 from opscope._capture.self_check import Runtime, proven_layout
 from opscope._capture.settings import Settings

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from opscope._block.about import About
-from opscope._block.stores import Flag, Store
-from opscope._block.table import Table
+from opscope._block.metadata import About
+from opscope._block.operator_table import Table
+from opscope._block.run_store import Flag, Store
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
+from opscope._profile.data import Profile
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, link_operators, tree_order
-from opscope._profile.profile import Profile
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
 from opscope._words import text_of

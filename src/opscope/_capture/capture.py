@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opscope._arguments import is_whole
-from opscope._block.about import About
+from opscope._block.metadata import About
 from opscope._block.snapshot import Snapshot
 from opscope._capture.sessions import enrol
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError, logger
 from opscope._folder.writer import RecordingFile
 from opscope._native import Recorder
-from opscope._profile.profile import Environment, ModelInfo, Profile
+from opscope._profile.data import Environment, ModelInfo, Profile
 
 
 @dataclass(frozen=True)

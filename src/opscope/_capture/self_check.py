@@ -12,7 +12,7 @@ from typing import Any
 
 from opscope._capture import child_check
 from opscope._capture.fingerprint import fingerprint
-from opscope._capture.ladder import cause_of
+from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError
 
 _TESTED_BUILDS = Path(__file__).with_name("tested_builds.txt")

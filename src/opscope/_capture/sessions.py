@@ -8,11 +8,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from opscope._block.about import About
+from opscope._block.metadata import About
 from opscope._block.snapshot import Snapshot
 from opscope._native import Recorder
 from opscope._profile.counters import Counters
-from opscope._profile.profile import ModelInfo, Profile
+from opscope._profile.data import ModelInfo, Profile
 
 if TYPE_CHECKING:
     from opscope._capture.capture import Capture

@@ -16,16 +16,16 @@ from rich.progress import Progress
 
 from opscope._backends import BACKENDS
 from opscope._backends.model_file import ENGINE, read_model
-from opscope._capture.ladder import ASKED_FOR
+from opscope._capture.levels import ASKED_FOR
 from opscope._capture.settings import Recording
 from opscope._cli.bench_inputs import make_inputs, parse_shape, read_inputs, shapes_in
 from opscope._cli.numbers import number
 from opscope._cli.writing import check_output
-from opscope._formats.load import opened
 from opscope._importers import onnxruntime
 from opscope._importers.building import slowest
+from opscope._loading import opened
 from opscope._profile.columns import frozen
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._session import Session
 
 HELP = "run a model and print its profile"

@@ -9,12 +9,12 @@ from opscope._analysis.changes import compare, fraction, has_succeeded
 from opscope._cli.numbers import number
 from opscope._cli.reading import add_reading_options, read_paths
 from opscope._errors import UsageError
-from opscope._formats.diff_account import TOP
-from opscope._formats.diff_json import as_json
-from opscope._formats.diff_markdown import as_markdown
-from opscope._formats.diff_text import as_text
-from opscope._formats.load import listed
-from opscope._profile.profile import Profile
+from opscope._loading import listed
+from opscope._profile.data import Profile
+from opscope._text.diff_json import as_json
+from opscope._text.diff_markdown import as_markdown
+from opscope._text.diff_text import as_text
+from opscope._text.diff_wording import TOP
 from opscope._words import printable
 
 HELP = "compare two profiles, and say which operators gained or lost time"

@@ -7,13 +7,13 @@ from opscope._analysis.causes import Finding, diagnose
 from opscope._analysis.find_runs import find_runs, worst_first
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
-from opscope._formats.explanation import in_words, slower_parts
-from opscope._formats.layout import fields, paragraph, table
-from opscope._formats.load import label
-from opscope._formats.text import MISSING, duration, shorten
-from opscope._profile.profile import Profile
+from opscope._loading import label
+from opscope._profile.data import Profile
 from opscope._profile.runs import Run, RunTable
 from opscope._profile.tensor_spec import shapes_text
+from opscope._text.explanation import in_words, slower_parts
+from opscope._text.layout import fields, paragraph, table
+from opscope._text.values import MISSING, duration, shorten
 
 HELP = "say why a run was slow: the worst, unless one is chosen"
 

@@ -9,10 +9,10 @@ import rich.progress
 from rich.console import Console
 
 from opscope._errors import UsageError
-from opscope._formats.load import completed, listed, load_some
-from opscope._formats.text import shorten
 from opscope._importers.source import Progress
-from opscope._profile.profile import Profile
+from opscope._loading import completed, listed, load_some
+from opscope._profile.data import Profile
+from opscope._text.values import shorten
 from opscope._words import printable
 
 _LARGE_BYTES = 32 << 20

@@ -8,8 +8,8 @@ from pathlib import Path
 from opscope._analysis.changes import compare
 from opscope._cli.reading import add_source, only_model, read_paths
 from opscope._cli.writing import check_output
-from opscope._formats.atomic import write_atomically
-from opscope._formats.load import label
+from opscope._loading import label
+from opscope._storage.atomic import write_atomically
 
 HELP = "write one HTML page of a profile, or of two and their diff"
 
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Jinja2 is slow to import, and no other command needs it.
-    from opscope._formats.report.content import Shown
-    from opscope._formats.report.page import page
+    from opscope._report.content import Shown
+    from opscope._report.page import page
 
     paths = [args.file] if args.other is None else [args.file, args.other]
     check_output(args.output, [*paths, *args.layer_info])

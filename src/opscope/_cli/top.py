@@ -14,9 +14,9 @@ from opscope._cli.numbers import number
 from opscope._cli.top_frame import Activity, activity, frame
 from opscope._errors import UsageError
 from opscope._folder.reader import Glance
-from opscope._formats.layout import WIDTH
 from opscope._profile.counters import Counters
-from opscope._profile.profile import ModelInfo
+from opscope._profile.data import ModelInfo
+from opscope._text.layout import WIDTH
 
 HELP = "watch a recording folder's models, costliest operators and slow runs"
 RECENT_S = 10

@@ -12,11 +12,11 @@ from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
 from opscope._folder.reader import Glance
-from opscope._formats.text import MISSING, duration, moment, share, shorten_apart
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.runs import Run, utc_time
 from opscope._profile.stats import Stats, _bucket_middle_ns
+from opscope._text.values import MISSING, duration, moment, share, shorten_apart
 from opscope._words import printable
 
 _MOST_ROWS = 10

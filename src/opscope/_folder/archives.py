@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from opscope._folder import files
-from opscope._formats import document, json_reader, json_writer
 from opscope._profile.columns import Column, frozen
 from opscope._profile.counters import Counters
-from opscope._profile.profile import Profile
+from opscope._profile.data import Profile
 from opscope._profile.runs import RunTable
+from opscope._storage import document, json_reader, json_writer
 
 _VERSION = 1
 # With the operators, which a model fixes, these bound an archive's size.

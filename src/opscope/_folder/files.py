@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from opscope._profile.profile import ModelInfo
+from opscope._profile.data import ModelInfo
 
 if sys.platform != "win32":
     import fcntl

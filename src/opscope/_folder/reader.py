@@ -13,8 +13,8 @@ from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
 from opscope._folder.recordings import DAMAGE, read_recording
 from opscope._profile.counters import Counters
+from opscope._profile.data import ModelInfo, Profile
 from opscope._profile.merge import by_model, merge
-from opscope._profile.profile import ModelInfo, Profile
 from opscope._profile.runs import Run, RunTable
 
 _Part = TypeVar("_Part")

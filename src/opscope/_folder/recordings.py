@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from opscope import _native
-from opscope._block import soundness
-from opscope._block.about import About
+from opscope._block import validation
+from opscope._block.metadata import About
 from opscope._block.snapshot import Snapshot
 from opscope._errors import OpscopeError
 from opscope._folder import files
@@ -44,5 +44,5 @@ def read_recording(path: Path, *, glance: bool = False) -> Recorded:
         alive = is_alive(descriptor)
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
             copy = _native.read_block(block, glance, not alive)
-    soundness.check(copy)
+    validation.check(copy)
     return Recorded(About.decode(copy[1]["about"]), Snapshot(copy), alive)

@@ -5,7 +5,7 @@ import errno
 import os
 from pathlib import Path
 
-from opscope._block.about import About
+from opscope._block.metadata import About
 from opscope._errors import logger, reason_of
 from opscope._folder import files
 from opscope._folder.folding import fold_dead

@@ -1,1 +1,1 @@
-"""A Profile as files and as text. Nothing here knows of a runtime."""
+"""Holds only profile.schema.json, because the docs promise that file at this path."""

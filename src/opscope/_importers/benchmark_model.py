@@ -13,8 +13,8 @@ from opscope._importers.benchmark_log import (
 )
 from opscope._importers.building import imported_profile
 from opscope._importers.source import Source
+from opscope._profile.data import Profile
 from opscope._profile.operator import OperatorRow, unique_names
-from opscope._profile.profile import Profile
 from opscope._profile.stats import Stats
 from opscope._words import counted
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opscope._formats.document import MAX_INTEGER
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
+from opscope._profile.data import ModelInfo, Profile, TimeUnit
 from opscope._profile.limits import past_limit
 from opscope._profile.operator import Operator, OperatorRow, link_operators
-from opscope._profile.profile import ModelInfo, Profile, TimeUnit
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
+from opscope._storage.document import MAX_INTEGER
 
 _SLOW_RUNS = 16
 

@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 
 from opscope._errors import UsageError
-from opscope._formats.document import Integer
 from opscope._importers.building import check_limits
 from opscope._importers.source import Source, plain_name
+from opscope._profile.data import Profile
 from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
-from opscope._profile.profile import Profile
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
+from opscope._storage.document import Integer
 from opscope._words import counted, text_of, well_formed
 
 LAYERS = re.compile(rb'"Layers"\s*:\s*\[')

@@ -8,8 +8,8 @@ from opscope._importers.onnxruntime_events import RUN, Events, node_name
 from opscope._importers.onnxruntime_nesting import SEVERAL, Nested, nest
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
+from opscope._profile.data import Profile
 from opscope._profile.operator import OperatorRow, tree_order, unique_names
-from opscope._profile.profile import Profile
 from opscope._profile.runs import Novelty, RunTable
 from opscope._profile.stats import Stats
 from opscope._words import counted

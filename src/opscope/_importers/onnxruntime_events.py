@@ -12,9 +12,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from opscope._formats.document import Integer, Natural
 from opscope._importers.source import Source, plain_name
 from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
+from opscope._storage.document import Integer, Natural
 from opscope._words import counted, text_of
 
 MAX_FILE_BYTES = 4 << 30

@@ -12,8 +12,8 @@ from opscope._importers.log_lines import cells, log_lines, separator_of
 from opscope._importers.source import Source
 from opscope._importers.tflite_micro_runs import Block, runs_in
 from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.data import Profile
 from opscope._profile.operator import OperatorRow, unique_names
-from opscope._profile.profile import Profile
 
 MARKS = (
     rb"took(?<= took)\s+-?\d+\s+ticks\s+\(",

@@ -6,12 +6,12 @@ import numbers
 import numpy as np
 
 from opscope._errors import UsageError
-from opscope._formats.document import MAX_INTEGER, NS_PER_S
-from opscope._formats.gaps import run_of_each_event
 from opscope._importers.building import slowest, stats_of_each
 from opscope._profile.columns import frozen
+from opscope._profile.data import Profile
 from opscope._profile.operator import OperatorRow, link_operators
-from opscope._profile.profile import Profile
+from opscope._storage.document import MAX_INTEGER, NS_PER_S
+from opscope._storage.gaps import run_of_each_event
 
 FASTEST_RATE = 1e10  # Nanoseconds are whole, so a faster clock's short events would vanish.
 

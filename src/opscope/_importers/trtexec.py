@@ -11,8 +11,8 @@ from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table
 from opscope._importers.source import Source, plain_name
 from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.data import Profile
 from opscope._profile.operator import OperatorRow
-from opscope._profile.profile import Profile
 from opscope._profile.stats import Stats
 from opscope._words import text_of
 

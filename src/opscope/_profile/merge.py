@@ -8,9 +8,9 @@ import numpy as np
 
 from opscope._errors import UsageError
 from opscope._profile.columns import ABSENT, Column, frozen
+from opscope._profile.data import Profile
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, OperatorRow, link_operators, tree_order
-from opscope._profile.profile import Profile
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opscope
-from opscope._backends.tflite_micro import admission, rehearsal
+from opscope._backends.tflite_micro import load_checks, trial_load
 from opscope._backends.tflite_micro.runtime import installed_module
 from opscope._cli.bench_inputs import make_inputs
 from opscope._cli.main import main
@@ -161,8 +161,8 @@ def test_opening_a_model_starts_no_process_and_runs_nothing():
 
 
 def test_a_build_that_cannot_say_how_it_uses_its_arena(monkeypatch):
-    monkeypatch.setitem(rehearsal._FUNCTIONS, "used_bytes", ("absent", None))
-    monkeypatch.setattr(admission, "library_of", rehearsal.library_of.__wrapped__)
+    monkeypatch.setitem(trial_load._FUNCTIONS, "used_bytes", ("absent", None))
+    monkeypatch.setattr(load_checks, "library_of", trial_load.library_of.__wrapped__)
     session = MICRO.session()
     assert session.run(X)["y"].tolist() == Y.tolist()
     environment = session.profile().environment

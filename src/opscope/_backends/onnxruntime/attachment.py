@@ -7,7 +7,7 @@ from opscope import _native
 from opscope._backends.onnxruntime.runtime import RUNTIME, ort, threads_for
 from opscope._capture.capture import Capture, Subject
 from opscope._capture.fingerprint import model_info
-from opscope._capture.ladder import allocate, climb, give_up
+from opscope._capture.levels import allocate, climb, give_up
 from opscope._capture.self_check import proven_layout
 from opscope._capture.settings import Settings
 

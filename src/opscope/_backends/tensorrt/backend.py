@@ -17,7 +17,7 @@ from opscope._backends.tensorrt.options import OPTIONS, parse_options
 from opscope._backends.tensorrt.runtime import runtime_name
 from opscope._capture.capture import Subject
 from opscope._capture.fingerprint import model_info
-from opscope._capture.ladder import allocate, climb
+from opscope._capture.levels import allocate, climb
 from opscope._capture.settings import Settings
 
 __all__ = ["OPTIONS", "open_model"]

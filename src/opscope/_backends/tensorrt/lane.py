@@ -12,7 +12,7 @@ from opscope._backends.tensorrt.engine import LoadedEngine
 from opscope._backends.tensorrt.layers import profiler_for
 from opscope._backends.tensorrt.runtime import logged_errors, quoted
 from opscope._backends.tensorrt.tensors import Feed, Tensors
-from opscope._capture.ladder import cause_of
+from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError
 from opscope._native import LayerTimes
 

@@ -14,7 +14,7 @@ from opscope._backends.tensorrt.engine import LoadedEngine
 from opscope._backends.tensorrt.lane import Lane
 from opscope._backends.tensorrt.layers import Layer, inspect_layers
 from opscope._backends.tensorrt.tensors import Refusal, Tensors
-from opscope._capture.ladder import cause_of
+from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError, logger
 from opscope._native import LayerTimes, Recorder
 from opscope._words import counted

@@ -9,7 +9,7 @@ from opscope._backends.tflite.delegates import keep_alive, with_hook
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
 from opscope._capture.capture import Capture, Subject
 from opscope._capture.fingerprint import model_info
-from opscope._capture.ladder import allocate, climb, give_up, levels_to_try
+from opscope._capture.levels import allocate, climb, give_up, levels_to_try
 from opscope._capture.self_check import proven_layout
 from opscope._capture.settings import Settings
 

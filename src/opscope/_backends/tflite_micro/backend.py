@@ -10,8 +10,8 @@ from opscope import _native
 from opscope._arguments import is_whole
 from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
-from opscope._backends.tflite_micro.admission import admit
 from opscope._backends.tflite_micro.hook import hook
+from opscope._backends.tflite_micro.load_checks import admit
 from opscope._backends.tflite_micro.model import LARGEST_ARENA_BYTES, Graphs, Tensor
 from opscope._backends.tflite_micro.runtime import (
     NAME,
@@ -21,7 +21,7 @@ from opscope._backends.tflite_micro.runtime import (
 )
 from opscope._capture.capture import Subject
 from opscope._capture.fingerprint import model_info
-from opscope._capture.ladder import allocate, climb, give_up
+from opscope._capture.levels import allocate, climb, give_up
 from opscope._capture.self_check import proven_layout
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError

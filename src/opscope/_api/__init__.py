@@ -1,0 +1,1 @@
+"""The public classes and functions for reading profiles. They are thin wrappers."""

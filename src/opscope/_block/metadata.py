@@ -1,0 +1,41 @@
+"""What a session says of itself. A recording file holds it as JSON, for readers elsewhere."""
+
+import json
+import os
+import platform
+from typing import Annotated, Literal
+
+import msgspec
+
+from opscope._profile.data import ModelInfo
+from opscope._profile.limits import MAX_LABEL_LENGTH
+from opscope._words import well_formed
+
+_Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+
+
+class About(msgspec.Struct, kw_only=True):
+    model: ModelInfo
+    backend: str
+    environment: dict[str, str | int | float | None]
+    capture: str
+    capture_reason: str
+    sample_every: Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
+    timed_on: Literal["host", "device"] = "host"
+    load_ns: _Natural = 0
+    input_names: tuple[str, ...] = ()
+    host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] = ""
+    pid: _Natural = 0
+
+    def here(self) -> "About":
+        """With this process's host and pid, which a fork changes."""
+        return msgspec.structs.replace(self, host=well_formed(platform.node()), pid=os.getpid())
+
+    # Through `json`, which unlike msgspec takes the lone surrogates that a file's name can hold.
+
+    def encode(self) -> bytes:
+        return json.dumps(msgspec.to_builtins(self)).encode()
+
+    @staticmethod
+    def decode(content: bytes) -> "About":
+        return msgspec.convert(json.loads(content), About)

@@ -1,0 +1,105 @@
+"""The runs of one of the block's two stores: the ring, or the kept runs."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from enum import IntFlag
+from itertools import islice
+
+import numpy as np
+
+from opscope._block.metadata import About
+from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
+from opscope._profile.runs import InputShapes, Novelty, RunTable
+from opscope._words import text_of
+
+POSITION_BITS = np.iinfo(np.int64).max  # Of an event's start. The top bit means "not measured".
+_WORD = 8
+
+
+class Flag(IntFlag):
+    """As in native/recorder/layout.h."""
+
+    SAMPLED = 1
+    TRUNCATED = 2
+    NEW_SHAPE = 4
+    FIRST_RUN = 8
+    USUAL = 16
+    ABANDONED = 32
+
+
+@functools.lru_cache(maxsize=64)  # Most runs have the shapes of an earlier one.
+def _numbered_shapes(raw: bytes) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    words = iter(memoryview(raw).cast("q"))
+    shapes = [(number, tuple(islice(words, max(next(words, 0), 0)))) for number in words]
+    # Only a damaged file has negative ones.
+    return tuple((number, shape) for number, shape in shapes if min((number, *shape)) >= 0)
+
+
+def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column) -> Column | slice:
+    """Events were written as they ended. Where starts tie, a parent has the lower position."""
+    run = np.repeat(np.arange(len(event_count)), event_count)
+    if np.all((start_ns[1:] > start_ns[:-1]) | (run[1:] != run[:-1])):  # Nothing is nested.
+        return slice(None)
+    return np.lexsort((operator, start_ns, run))
+
+
+class Store:
+    def __init__(self, columns: Mapping[str, Column], details: bytes, prefix: str) -> None:
+        self._columns = columns
+        self._prefix = prefix
+        self._details = details
+        # A run's tag, input shapes and error lie one after another, each in whole words.
+        sizes = [self["run.tag_bytes"], self["run.shape_words"] * _WORD, self["run.error_bytes"]]
+        self._sizes = np.stack(sizes, axis=1)
+        padded = -(-self._sizes // _WORD) * _WORD
+        self._starts = padded.cumsum().reshape(padded.shape) - padded
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[self._prefix + name]
+
+    def flagged(self, flag: Flag) -> Column:
+        return frozen(self["run.flags"] & int(flag) != 0)
+
+    def _detail(self, run: int, part: int) -> bytes:
+        start = self._starts[run, part]
+        return self._details[start : start + self._sizes[run, part]]
+
+    def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
+        shapes = _numbered_shapes(self._detail(run, 1))
+        return {names[number]: shape for number, shape in shapes if number < len(names)}
+
+    def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
+        if not self["run.flags"][run] & int(Flag.ABANDONED):
+            return text_of(self._detail(run, 2)) or None
+        reached = self["run.reached"][run]
+        where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
+        return f"the process died during this run{where}"
+
+    def table(self, about: About, positions: Column, operator_names: Sequence[str]) -> RunTable:
+        """`positions` maps an operator's id to its place among the profile's operators."""
+        rows = range(len(self["run.id"]))
+        operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
+        order = _in_order_of_starts(self["run.event_count"], start_ns & POSITION_BITS, operator)
+        novelty = self.flagged(Flag.NEW_SHAPE) * int(Novelty.NEW_SHAPE)
+        return RunTable(
+            id=self["run.id"],
+            started_at_ns=self["run.started_at_ns"],
+            duration_ns=self["run.duration_ns"],
+            pid=frozen(np.full(len(rows), about.pid)),
+            thread=self["run.thread"],
+            idle_ns=self["run.idle_ns"],
+            concurrency=self["run.concurrency"],
+            cpu_ns=self["run.cpu_ns"],
+            sampled=self.flagged(Flag.SAMPLED),
+            truncated=self.flagged(Flag.TRUNCATED),
+            novelty=frozen(np.where(self.flagged(Flag.FIRST_RUN), Novelty.FIRST_RUN, novelty)),
+            usual_ns=self["run.usual_ns"],
+            event_count=self["run.event_count"],
+            host=(about.host,) * len(rows),
+            tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
+            error=LazySequence(lambda at: self._error(at, operator_names), rows),
+            input_shapes=LazySequence(lambda at: self._input_shapes(at, about.input_names), rows),
+            event_operator=frozen(operator[order]),
+            event_start_ns=frozen(np.maximum(start_ns, ABSENT)[order]),
+            event_duration_ns=frozen(self["event.duration_ns"][order]),
+        )

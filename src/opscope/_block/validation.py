@@ -1,0 +1,61 @@
+"""Holds a copy of a file's block to what a recorder can have written.
+
+The native reader has kept every read inside the file. This keeps a damaged value from making
+nonsense, or an error, of the profile later.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from opscope._block.run_store import POSITION_BITS, Flag
+from opscope._profile.columns import ABSENT
+from opscope._profile.history import MINUTE_NS
+from opscope._profile.operator import MAX_OPERATOR_DEPTH
+
+if TYPE_CHECKING:
+    from opscope._native import Copy
+
+_LARGEST = 1 << 62  # As a time, the year 2116.
+_MAY_BE_ABSENT = ("parent", "index", "idle_ns", "cpu_ns", "usual_ns", "reached", "first_run_ns")
+# As in native/recorder/block.h.
+_LONGEST_DETAILS = {"tag_bytes": 64, "error_bytes": 1024, "shape_words": 1024}
+
+
+def _require(holds: object, what: str) -> None:
+    if not np.all(holds):  # type: ignore[call-overload]
+        raise ValueError(f"the recording's {what} is unsound")
+
+
+def check(copy: "Copy") -> None:
+    """Raises ValueError."""
+    columns, texts = copy
+    for name, column in columns.items():
+        values = column & POSITION_BITS if name.endswith("event.start_ns") else column
+        least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
+        _require(values.min(initial=0) >= least and values.max(initial=0) < _LARGEST, name)
+
+    _require(columns["run.flags"] < int(Flag.USUAL), "run.flags")
+    for field, most in _LONGEST_DETAILS.items():
+        for name in (f"run.{field}", f"kept.run.{field}"):
+            _require(columns[name] <= most, name)
+    parents = columns["operator.parent"]
+    _require(parents < np.arange(len(parents)), "operator.parent")
+    ancestors = parents
+    for _ in range(MAX_OPERATOR_DEPTH):
+        if not len(ancestors := parents[ancestors[ancestors != ABSENT]]):
+            break
+    _require(ancestors == ABSENT, "depth of operators")
+    for name in ("totals.total_ns", "event.duration_ns", "kept.event.duration_ns"):
+        _require(columns[name].sum(dtype=float) < _LARGEST, name)
+    for kind in ("description", "inputs"):
+        size = columns[f"operator.{kind}_bytes"]
+        # Texts that overlapped could take memory as the square of the file's size.
+        _require(size.sum(dtype=float) <= len(texts["text"]), kind)
+        _require((columns[f"operator.{kind}_at"] + size <= len(texts["text"])) | (size == 0), kind)
+    for name in ("event.operator", "kept.event.operator", "kept.run.reached"):
+        _require(columns[name] < len(parents), name)
+    _require(columns["totals.count"][1:][columns["event.operator"]] > 0, "event.operator")
+    for name in ("totals", "cleared", "minute"):
+        _require(columns[f"{name}.min_ns"] <= columns[f"{name}.max_ns"], f"{name}.min_ns")
+    _require(columns["minute.number"] < _LARGEST // MINUTE_NS, "minute.number")

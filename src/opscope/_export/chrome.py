@@ -1,0 +1,92 @@
+"""Trace events, for Perfetto. Times are microseconds since the Unix epoch, to three decimals."""
+
+import math
+from collections.abc import Iterator
+
+import msgspec
+
+from opscope._export import details
+from opscope._export.kept import require_runs
+from opscope._export.repeats import check_events
+from opscope._export.timeline import Span, lay_out, numbered
+from opscope._profile.data import Profile
+from opscope._text.values import known, require_time, shorten
+from opscope._words import counted
+
+_PURPOSE = "the chrome format"
+_LONGEST_MODEL_NAME = 256  # In that of each process. `otherData` has all of it.
+
+
+def encode(profile: Profile, notes: list[str]) -> bytes:
+    require_runs(profile, _PURPOSE)
+    require_time(profile, _PURPOSE)
+    check_events(profile, _PURPOSE, lambda op: (op.name, op.op_type, op.op_type, op.placement))
+    events = b",\n".join(map(msgspec.json.encode, _events(profile, notes)))
+    about = {
+        "model": profile.model.name,
+        "backend": profile.backend,
+        "capture": profile.capture,
+        **profile.environment,
+        "notes": " ".join(notes),
+    }
+    return b'{"traceEvents":[\n%b\n],"otherData":%b}\n' % (events, msgspec.json.encode(about))
+
+
+def _events(profile: Profile, notes: list[str]) -> Iterator[object]:
+    described = {each.name: details.of_operator(each) for each in profile.operators}
+    model = shorten(profile.model.name, _LONGEST_MODEL_NAME)
+    named, shortened = set(), 0
+    for pid, tid, track in numbered(lay_out(profile, notes)):
+        ids = {"pid": pid, "tid": tid}
+        if pid not in named:
+            named.add(pid)
+            name = f"{model}, {track.process_name}"
+            yield {"ph": "M", "name": "process_name", **ids, "args": {"name": name}}
+        yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": track.name}}
+        for span, shown_ns in _fitted(track.spans, math.inf):
+            shortened += shown_ns < span.duration_ns
+            operator = span.operator
+            args = details.of_run(span) if operator is None else described[operator.name]
+            args = args | {"duration_ns": span.duration_ns}
+            yield {
+                "ph": "X",
+                "name": span.name,
+                "cat": "run" if operator is None else known(operator.op_type),
+                **ids,
+                "ts": _microseconds(span.start_ns),
+                "dur": _microseconds(shown_ns),
+                "args": args if span.is_start_measured else args | details.NO_START,
+            }
+    if shortened:
+        notes.append(
+            f"To nest in Perfetto, {counted(shortened, 'slice')} gave up a fraction of a "
+            "microsecond. Each one's duration_ns is exact."
+        )
+
+
+def _fitted(spans: list[Span], limit_ns: float) -> Iterator[tuple[Span, int]]:
+    """Each span and those inside it, with as much of its duration as Perfetto has room for.
+
+    Perfetto reads a start as a double, which so far from the epoch moves it by up to 253 ns, and
+    drops a span that then crosses another. So a span gives up what would cross.
+    """
+    starts = [_as_read(span.start_ns) for span in spans]
+    for at, span in enumerate(spans):
+        earliest_ns, latest_ns = starts[at]
+        end_ns = min(limit_ns, starts[at + 1][0]) if at + 1 < len(spans) else limit_ns
+        shown_ns = int(max(min(span.duration_ns, end_ns - latest_ns), 0))
+        yield span, shown_ns
+        if span.inside:
+            yield from _fitted(span.inside, earliest_ns + shown_ns)
+
+
+def _as_read(ns: int) -> tuple[int, int]:
+    """The earliest and the latest that Perfetto's versions make of a start."""
+    us = ns / 1000
+    product_ns = round(us * 1000)
+    whole_ns = int(us) * 1000 if us.is_integer() else product_ns
+    return min(product_ns, whole_ns), max(product_ns, whole_ns)
+
+
+def _microseconds(ns: int) -> msgspec.Raw:
+    return msgspec.Raw(b"%d.%03d" % divmod(ns, 1000))

@@ -1,0 +1,38 @@
+"""A table as CSV, in UTF-8, that is safe to open in a spreadsheet or to print."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from opscope._export.tables import Kind, table_of
+from opscope._profile.data import Profile
+from opscope._profile.runs import utc_time
+from opscope._words import printable
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def encode(profile: Profile, notes: list[str], name: str) -> bytes:
+    table = table_of(profile, notes, name)
+    writers: dict[Kind, Callable[[Any], str]] = {
+        "text": functools.cache(_text),
+        "instant": functools.cache(_instant),
+        "flag": lambda flag: "true" if flag else "false",
+    }
+    cells = [writers.get(kind, str) for kind in table.columns.values()]
+    content = bytearray(f"{','.join(table.columns)}\n".encode())
+    for row in table.rows:
+        texts = ["" if v is None else cell(v) for cell, v in zip(cells, row, strict=True)]
+        content += f"{','.join(texts)}\n".encode()
+    return bytes(content)
+
+
+def _text(text: str) -> str:
+    """Always in quotes, and a missing value never, which Python's writer offers only from 3.12."""
+    text = printable(text)
+    guard = "'" if text.lstrip().startswith(_FORMULA_STARTS) else ""
+    return '"' + guard + text.replace('"', '""') + '"'
+
+
+def _instant(ns: int) -> str:
+    return f"{utc_time(ns):%Y-%m-%dT%H:%M:%S}.{ns % 10**9:09d}Z"

@@ -1,0 +1,77 @@
+"""The runs that a profile still holds, and how their events nest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from opscope._analysis.baseline import identity_at
+from opscope._analysis.find_runs import find_runs
+from opscope._errors import UsageError
+from opscope._profile.columns import present
+from opscope._profile.data import Profile
+from opscope._profile.operator import Operator
+from opscope._profile.runs import Run
+from opscope._words import counted
+
+
+@dataclass(slots=True)
+class Call:
+    """An event, and the position among its run's calls of the one that it ran inside."""
+
+    operator: Operator
+    start_ns: int | None
+    duration_ns: int
+    inside: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class KeptRun:
+    run: Run
+    started_ns: int | None  # since the Unix epoch if the run is dated, else since some origin
+    is_slow: bool
+    calls: list[Call]
+
+
+def require_runs(profile: Profile, purpose: str) -> None:
+    if not profile.runs and not profile.slow_runs:
+        has_totals = profile.operators or profile.latency.count
+        way_out = "export its totals as speedscope, pprof or csv" if has_totals else "record some"
+        raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {way_out}")
+
+
+def kept_runs(profile: Profile, notes: list[str]) -> Iterator[KeptRun]:
+    """The ring's runs and the slow ones, each once, oldest first."""
+    table = find_runs(profile)
+    table = table.take(table.started_at_ns.argsort(kind="stable"))
+    runs, operators = table.runs(profile.operators), profile.operators
+    if (lifetime := profile.latency.count) > (ended := int((table.id != 0).sum())):
+        notes.append(f"Of {counted(lifetime, 'run')}, these are the {ended:,} that were kept.")
+    if truncated := int(table.truncated.sum()):
+        notes.append(f"Events are missing from {counted(truncated, 'truncated run')}.")
+
+    slow = {identity_at(profile._slow_table, at) for at in range(len(profile.slow_runs))}
+    end = 0
+    for at, run in enumerate(runs):
+        events = slice(end, end := end + len(run.events))
+        columns = (table.event_operator, table.event_start_ns, table.event_duration_ns)
+        calls: list[Call] = []
+        latest: dict[str, int] = {}
+        for number, start, ns in zip(*(each[events].tolist() for each in columns), strict=True):
+            operator = operators[number]
+            call = Call(operator, present(start), ns, None)
+            call.inside = _holder(call, calls, latest)
+            latest[operator.name] = len(calls)
+            calls.append(call)
+        started_ns = present(int(table.started_at_ns[at]))
+        yield KeptRun(run, started_ns, identity_at(table, at) in slow, calls)
+
+
+def _holder(call: Call, calls: list[Call], latest: dict[str, int]) -> int | None:
+    """A failed or truncated run may lack a parent's event. Then the next ancestor holds it."""
+    parent = call.operator.parent
+    while parent is not None:
+        if (at := latest.get(parent.name)) is not None:
+            start_ns, duration_ns = calls[at].start_ns, calls[at].duration_ns
+            if call.start_ns is None or start_ns is None or call.start_ns <= start_ns + duration_ns:
+                return at
+        parent = parent.parent
+    return None

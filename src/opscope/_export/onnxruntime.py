@@ -1,0 +1,96 @@
+"""The format of ONNX Runtime's own profiler: whole microseconds, and events as they end."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from opscope._export import details
+from opscope._export.kept import require_runs
+from opscope._export.repeats import check_events
+from opscope._export.timeline import Span, lay_out, numbered
+from opscope._profile.data import Profile
+from opscope._profile.operator import Operator, unique_names
+from opscope._profile.tensor_spec import dtype_name
+from opscope._text.values import known, require_time
+from opscope._words import printable
+
+_PURPOSE = "the onnxruntime format"
+# The runtime's tools know that these hold other nodes, and leave them out of their totals.
+_KNOWN_PARENTS = frozenset({"If", "Loop", "Scan"})
+_ONNX_TYPES = {"float32": "float", "float64": "double"}
+
+_Event = dict[str, object]
+
+
+def encode(profile: Profile, notes: list[str]) -> bytes:
+    require_runs(profile, _PURPOSE)
+    require_time(profile, _PURPOSE)
+    check_events(
+        profile, _PURPOSE, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
+    )
+    tracks = lay_out(profile, notes)
+    writer = _Writer(profile, min(track.spans[0].start_ns for track in tracks))
+    by_run: dict[int, list[tuple[Span, _Event]]] = {}
+    for pid, tid, track in numbered(tracks):
+        for span in track.spans:
+            by_run.setdefault(id(span.kept), []).append((span, {"pid": pid, "tid": tid}))
+    lines: list[bytes] = []
+    for spans in sorted(by_run.values(), key=lambda spans: max(s.end_ns for s, _ in spans)):
+        spans.sort(key=lambda each: (each[0].operator is None, each[0].end_ns))
+        for span, ids in spans:
+            lines += map(msgspec.json.encode, writer.events(span, ids))
+    notes.append("Starts and ends are rounded to whole microseconds.")
+    return b"[\n%b\n]\n" % b",\n".join(lines)
+
+
+class _Writer:
+    def __init__(self, profile: Profile, origin_ns: int) -> None:
+        self._origin_ns = origin_ns
+        operators = profile.operators
+        parents = {each.parent.name for each in operators if each.parent is not None}
+        # The runtime's tools print names as they are.
+        names = unique_names([printable(each.name) for each in operators])
+        self._nodes = {
+            each.name: _node(each, name, each.name in parents)
+            for each, name in zip(operators, names, strict=True)
+        }
+
+    def events(self, span: Span, ids: _Event) -> Iterator[_Event]:
+        for each in span.inside:
+            yield from self.events(each, ids)
+        if span.operator is None:
+            category, name, args = "Session", "model_run", details.of_run(span)
+        else:
+            category, name, args = self._nodes[span.operator.name]
+        if span.inside:  # By this, readers tell what a node holds from the nodes before it.
+            times = self._times(span.inside[0].start_ns, span.inside[-1].end_ns)
+            executor = "SequentialExecutor::Execute"
+            yield {"cat": "Session", **ids, **times, "name": executor, "args": {}}
+        if not span.is_start_measured:
+            args = args | details.NO_START
+        times = self._times(span.start_ns, span.end_ns)
+        yield {"cat": category, **ids, **times, "name": name, "args": args}
+
+    def _times(self, start_ns: int, end_ns: int) -> _Event:
+        """Rounding both ends keeps the nesting, and favours no operator however short it is."""
+        start, end = ((ns - self._origin_ns + 500) // 1000 for ns in (start_ns, end_ns))
+        return {"dur": end - start, "ts": start, "ph": "X"}
+
+
+def _node(operator: Operator, name: str, is_parent: bool) -> tuple[str, str, details.Details]:
+    args: details.Details = {"op_name": printable(known(operator.op_type))}
+    placement = printable(known(operator.placement))
+    if placement.endswith("ExecutionProvider"):
+        args["provider"] = placement
+    else:  # Those tools fail on a provider that they do not know.
+        provider = "CUDA" if operator.timed_on == "device" else "CPU"
+        args |= {"provider": f"{provider}ExecutionProvider", "placement": placement}
+    if operator.index is not None:
+        args["node_index"] = str(operator.index)
+    args["input_type_shape"] = [
+        {_ONNX_TYPES.get(dtype := dtype_name(each.dtype), dtype): each.shape}
+        for each in operator.inputs
+        if each.shape is not None and None not in each.shape
+    ]
+    counts_once = not is_parent or operator.op_type in _KNOWN_PARENTS
+    return "Node" if counts_once else "Subgraph", f"{name}_kernel_time", args

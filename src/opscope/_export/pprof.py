@@ -1,0 +1,102 @@
+"""pprof's format: a gzipped protocol buffer, here of lifetime totals."""
+
+import gzip
+
+from opscope._export.stacks import Stack, stacks
+from opscope._profile.data import Profile
+from opscope._profile.operator import unique_names
+from opscope._words import printable
+
+# The numbers of the fields that are written, by message.
+_FIELDS = {
+    "Profile": {
+        "sample_type": 1,
+        "sample": 2,
+        "mapping": 3,
+        "location": 4,
+        "function": 5,
+        "string_table": 6,
+        "comment": 13,
+    },
+    "ValueType": {"type": 1, "unit": 2},
+    "Sample": {"location_id": 1, "value": 2, "label": 3},
+    "Label": {"key": 1, "str": 2},
+    "Mapping": {"id": 1, "filename": 5, "has_functions": 7},
+    "Location": {"id": 1, "mapping_id": 2, "line": 4},
+    "Line": {"function_id": 1},
+    "Function": {"id": 1, "name": 2, "filename": 4},
+}
+_VARINT, _WITH_LENGTH = 0, 2
+
+
+class _Strings(dict[str, int]):
+    """Numbers each string. pprof prints them as they are, so they are made printable."""
+
+    def __call__(self, text: str) -> int:
+        return self.setdefault(printable(text), len(self))
+
+
+def encode(profile: Profile, notes: list[str]) -> bytes:
+    totals = stacks(profile, notes)
+    string = _Strings({"": 0})
+    unit = "ticks" if profile.time_unit == "ticks" else "nanoseconds"
+    # pprof adds up the functions of one name, and the model's may be an operator's too.
+    names = reversed(unique_names([printable(each.name) for each in reversed(totals)]))
+    functions = [
+        # With no system name, pprof does not shorten the name as it would one of C++.
+        _message("Function", id=at, name=string(name), filename=string(_op_type(each)))
+        for at, (each, name) in enumerate(zip(totals, names, strict=True), 1)
+    ]
+    content = _message(
+        "Profile",
+        sample_type=[
+            _message("ValueType", type=string("calls"), unit=string("count")),
+            _message("ValueType", type=string("time"), unit=string(unit)),
+        ],
+        sample=[_sample(each, string) for each in totals[1:]],
+        mapping=_message("Mapping", id=1, filename=string(profile.model.name), has_functions=1),
+        location=[
+            _message("Location", id=at, mapping_id=1, line=_message("Line", function_id=at))
+            for at in range(1, len(totals) + 1)
+        ],
+        function=functions,
+        comment=[string(note) for note in notes],
+        string_table=[text.encode() for text in string],  # Last, when it is complete.
+    )
+    return gzip.compress(content, mtime=0)
+
+
+def _op_type(stack: Stack) -> str:
+    return (stack.operator.op_type or "") if stack.operator else stack.name
+
+
+def _sample(stack: Stack, string: _Strings) -> bytes:
+    labels = [
+        _message("Label", key=string(key), str=string(value))
+        for key in ("op_type", "placement", "timed_on")
+        if (value := getattr(stack.operator, key, None))
+    ]
+    leaf_first = [frame + 1 for frame in reversed(stack.frames)]
+    values = [stack.calls, stack.self_ns]
+    return _message("Sample", location_id=leaf_first, value=values, label=labels)
+
+
+def _message(kind: str, **fields: int | bytes | list[int] | list[bytes]) -> bytes:
+    parts = []
+    for name, values in fields.items():
+        key = _FIELDS[kind][name] << 3
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, int):
+                parts += [_varint(key | _VARINT), _varint(value)]
+            else:
+                parts += [_varint(key | _WITH_LENGTH), _varint(len(value)), value]
+    return b"".join(parts)
+
+
+def _varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)

@@ -1,0 +1,68 @@
+"""Lifetime totals as stacks, for flame graphs: the model, then parents, then the operator."""
+
+from dataclasses import dataclass
+
+from opscope._errors import UsageError
+from opscope._profile.data import Profile
+from opscope._profile.operator import Operator
+from opscope._text.values import duration
+from opscope._words import counted
+
+REMAINDER = "(remainder)"
+UNTIMED = "(operators not timed)"
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """What ends in one frame. Stacks and their frames have the same positions."""
+
+    name: str
+    operator: Operator | None
+    frames: tuple[int, ...]  # outermost first
+    calls: int
+    self_ns: int
+
+
+def require_totals(profile: Profile, notes: list[str]) -> None:
+    if not profile.operators and not profile.latency.count:
+        raise UsageError(f"{profile.model.name} holds no runs, so nothing to export; record some")
+    if profile.operators and profile._timed_runs < profile.latency.count:
+        timed = f"{profile._timed_runs:,} of {counted(profile.latency.count, 'run')}"
+        notes.append(f"Operators were timed on {timed}. Totals cover only those.")
+    if profile.operators and profile.remainder_ns is None:
+        notes.append("Whole runs were not timed, so the total is that of the operators.")
+    if any(each.timed_on == "device" for each in profile.operators):
+        notes.append("Operators were timed on the device.")
+    if profile.time_unit == "ticks":
+        notes.append("Times are in ticks.")
+
+
+def outside_operators(profile: Profile) -> tuple[str, int, int] | None:
+    """The name, runs and time of what operators' own times lack of the whole, if that is known."""
+    if not profile.operators:
+        return UNTIMED, profile.latency.count, profile.latency.total_ns
+    remainder_ns = profile.remainder_ns
+    return None if remainder_ns is None else (REMAINDER, profile._timed_runs, remainder_ns)
+
+
+def stacks(profile: Profile, notes: list[str]) -> list[Stack]:
+    """The first is the model's, which has no time of its own."""
+    require_totals(profile, notes)
+    found = [Stack(profile.model.name, None, (0,), 0, 0)]
+    frames: dict[str | None, tuple[int, ...]] = {None: (0,)}
+    own_ns = []
+    for each in profile.operators:
+        frames[each.name] = (*frames[each.parent.name if each.parent else None], len(found))
+        found.append(
+            Stack(each.name, each, frames[each.name], each.time.count, max(each.self_ns, 0))
+        )
+        own_ns.append(each.self_ns)
+    if outside := outside_operators(profile):
+        name, _, ns = outside
+        found.append(Stack(name, None, (0, len(found)), 0, max(ns, 0)))
+        own_ns.append(ns)
+    # A flame graph has no negative widths.
+    if overlap_ns := -sum(ns for ns in own_ns if ns < 0):
+        excess = duration(overlap_ns, profile.time_unit)
+        notes.append(f"Operators overlap, so they add up to {excess} more than the runs.")
+    return found

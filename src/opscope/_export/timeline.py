@@ -1,0 +1,151 @@
+"""Kept runs as spans on tracks. Viewers need the spans of one track to nest and never to cross."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from opscope._export.kept import KeptRun, kept_runs
+from opscope._profile.data import Profile
+from opscope._profile.operator import Operator
+from opscope._profile.runs import Run
+
+UNMEASURED = "starts not measured"
+_PAST_REAL_IDS = 2**22  # Linux's limit for those of processes and threads.
+
+
+@dataclass(slots=True)
+class Span:
+    """A run, or with an operator one call in it. `start_ns` is on the clock of the runs' starts."""
+
+    kept: KeptRun
+    operator: Operator | None
+    start_ns: int
+    duration_ns: int
+    is_start_measured: bool
+    inside: list["Span"] = field(default_factory=list)
+
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + self.duration_ns
+
+    @property
+    def name(self) -> str:
+        if self.operator is not None:
+            return self.operator.name
+        run = self.kept.run
+        kinds = {
+            "abandoned run": run._is_abandoned,
+            "failed run": run.error is not None,
+            "slow run": self.kept.is_slow,
+        }
+        kind = next((kind for kind, holds in kinds.items() if holds), "run")
+        return kind if run.tag is None else f"{kind} {run.tag}"
+
+    def take(self, span: "Span") -> bool:
+        free_from_ns = self.inside[-1].end_ns if self.inside else self.start_ns
+        if fits := free_from_ns <= span.start_ns and span.end_ns <= self.end_ns:
+            self.inside.append(span)
+        return fits
+
+
+@dataclass
+class Track:
+    """A thread's or its device's spans, or with a `lane` above 0 those that crossed them."""
+
+    host: str | None
+    pid: int | None
+    thread: int | None
+    is_device: bool
+    lane: int
+    spans: list[Span] = field(default_factory=list)
+    has_unmeasured_starts: bool = False
+
+    @property
+    def process_name(self) -> str:
+        process = "unknown process" if self.pid is None else f"process {self.pid}"
+        return process if self.host is None else f"{process} on {self.host}"
+
+    @property
+    def name(self) -> str:
+        name = "unknown thread" if self.thread is None else f"thread {self.thread}"
+        name += ", device" * self.is_device + f", overlapping {self.lane}" * bool(self.lane)
+        return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
+
+
+def lay_out(profile: Profile, notes: list[str]) -> list[Track]:
+    layout = _Layout()
+    for kept in kept_runs(profile, notes):
+        layout.add(kept)
+    tracks = list(itertools.chain(*layout.lanes.values()))
+    if not profile._run_table.is_dated:
+        notes.append("The source does not tell the wall clock, so times count from its own origin.")
+    if any(track.has_unmeasured_starts for track in tracks):
+        notes.append("What has a duration but no measured start is laid end to end, in order.")
+    if any(track.lane for track in tracks):
+        notes.append("What overlaps is on further tracks of its run's thread, wherever it ran.")
+    return tracks
+
+
+def numbered(tracks: list[Track]) -> Iterator[tuple[int, int, Track]]:
+    """Each with a process's and a thread's id: the real ones, unless unknown or another's too."""
+    pids = _distinct_ids(((each.host, each.pid), each.pid) for each in tracks)
+    tids = _distinct_ids(enumerate(each.thread for each in tracks))
+    for at, track in enumerate(tracks):
+        yield pids[track.host, track.pid], tids[at], track
+
+
+def _distinct_ids(wishes: Iterable[tuple[Hashable, int | None]]) -> dict[Hashable, int]:
+    wanted = dict(wishes)
+    free = set(filter(None, wanted.values()))
+    spare = itertools.count(max([_PAST_REAL_IDS, *free]) + 1)
+    ids = {}
+    for key, wish in wanted.items():
+        ids[key] = wish if wish in free else next(spare)
+        free.discard(ids[key])
+    return ids
+
+
+class _Layout:
+    def __init__(self) -> None:
+        self.lanes: dict[Hashable, list[Track]] = defaultdict(list)
+        # Heaps of the end and number of each lane but the first.
+        self._ends: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+        self._end_ns = 0
+
+    def add(self, kept: KeptRun) -> None:
+        run, is_measured = kept.run, kept.started_ns is not None
+        origin_ns = self._end_ns if kept.started_ns is None else kept.started_ns
+        whole = Span(kept, None, origin_ns, run.duration_ns, is_measured)
+        self._end_ns = whole.end_ns
+        placed = [(whole, self._place(run, whole, is_device=False))]
+        next_ns = [origin_ns]  # For each of those, where a call in it goes that has no start.
+        for call in kept.calls:
+            at = 0 if call.inside is None else call.inside + 1
+            holder, track = placed[at]
+            start_ns = next_ns[at] if call.start_ns is None else origin_ns + call.start_ns
+            span = Span(kept, call.operator, start_ns, call.duration_ns, call.start_ns is not None)
+            is_device = call.operator.timed_on == "device"
+            if is_device == track.is_device and holder.take(span):
+                track.has_unmeasured_starts |= not span.is_start_measured
+            else:
+                track = self._place(run, span, is_device)
+            placed.append((span, track))
+            next_ns[at] = span.end_ns
+            next_ns.append(start_ns)
+
+    def _place(self, run: Run, span: Span, is_device: bool) -> Track:
+        owner = run.host, run.pid, run.thread, is_device
+        lanes, ends = self.lanes[owner], self._ends[owner]
+        if lanes and lanes[0].spans[-1].end_ns <= span.start_ns:
+            track = lanes[0]
+        elif ends and ends[0][0] <= span.start_ns:
+            track = lanes[heapq.heappop(ends)[1]]
+        else:
+            lanes.append(track := Track(*owner, lane=len(lanes)))
+        if track.lane:
+            heapq.heappush(ends, (span.end_ns, track.lane))
+        track.spans.append(span)
+        track.has_unmeasured_starts |= not span.is_start_measured
+        return track

@@ -1,0 +1,133 @@
+"""Tells from its content what a file is, and has it read or says why not."""
+
+import re
+from collections.abc import Sequence
+
+from opscope._errors import OpscopeError
+from opscope._importers import benchmark_log, benchmark_model, onnxruntime, tflite_micro, trtexec
+from opscope._importers.layer_info import LAYERS
+from opscope._importers.source import Source
+from opscope._profile.data import Profile
+from opscope._storage import document, json_reader
+
+MAX_IMPORT_BYTES = 256 << 20  # of all but ONNX Runtime's, which is never in memory whole
+
+_WHAT_IS_READ = (
+    "opscope reads its own saved profiles and recording folders, ONNX Runtime's profile JSON, "
+    "trtexec's --exportProfile and --exportTimes, benchmark_model's output and TFLite Micro's logs"
+)
+_LIST_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
+_OTHER_LIST = re.compile(rb'\s*\[\s*(?:[]["]|\Z|[\d.]+,)')
+_OBJECT = re.compile(rb'\s*\{\s*(?:["}]|\Z)')
+_BEFORE_JSON = re.compile(rb'\s*(?:(```)\w*|//[^\r\n]*[\r\n])\s*(?=[\[{]\s*[{"])')
+_ONNX_RUNTIME = re.compile(rb'"cat"\s*:\s*"(?:Session|Node)"')
+_JSON_READERS = (
+    (re.compile(rb'"timeMs"\s*:|\A\s*\[\s*\{\s*"count"\s*:\s*\d+\s*\}'), trtexec.read_profile),
+    (re.compile(rb'"latencyMs"\s*:'), trtexec.read_times),
+)
+# A log's marks are in lower case. Each starts with plain text, for which `re` scans many times
+# faster than for a choice, a boundary or either case.
+_LOG_READERS = (
+    (benchmark_log.MARKS, benchmark_model.read_log),
+    (tflite_micro.MARKS, tflite_micro.read_log),
+)
+
+_BENCH = "; `opscope bench` profiles a model"
+# By how they start.
+_OTHER_KINDS = (
+    (rb".{4}TFL3", "a TFLite model" + _BENCH),
+    (rb".{4}ORTM", "an ORT model" + _BENCH),
+    (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model" + _BENCH),
+    (rb"[fvp]trt", "a TensorRT engine" + _BENCH),
+    (rb"\x1f\x8b", "compressed with gzip, as pprof's profiles are; unpack it if it is another's"),
+    (rb"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
+    (rb"\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY|.{257}ustar", "an archive; unpack it"),
+    (rb"PAR1", "a Parquet table"),
+    (rb"SQLite format 3", "an SQLite database"),
+    (rb"%PDF-", "a PDF document"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8", "an image"),
+    (rb"\x7fELF", "a program or a library"),
+    (rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){8}", "text in UTF-16; save it as UTF-8"),
+    (rb"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
+    (rb"(?i)\s*<(?:!doctype html|html|head|body)", "an HTML page"),
+    (rb"\s*<\?xml", "XML"),
+)
+# By what they hold.
+_OTHER_JSON = (
+    (rb'"traceEvents"\s*:|"ph"\s*:\s*"', "a Chrome trace; Perfetto opens it"),
+    (rb"speedscope\.app", "a speedscope profile"),
+    (rb'"nbformat"\s*:', "a notebook"),
+)
+_TRTEXEC_MARKS = (rb"&&&& \w+ tensorrt\.trtexec", rb"=== profile \(\d+ iterations")
+
+
+def read(source: Source) -> list[Profile]:
+    try:
+        return _read(source)
+    except RecursionError as error:
+        raise OpscopeError(f"{source.name} is nested too deeply; {_WHAT_IS_READ}") from error
+
+
+def _read(source: Source) -> list[Profile]:
+    _unwrap(source)
+    head = source.head
+    for start, kind in _OTHER_KINDS:
+        if re.match(start, head, re.DOTALL):
+            raise _other(source, kind)
+    if _LIST_OF_OBJECTS.match(head):
+        if _ONNX_RUNTIME.search(head):
+            return [onnxruntime.read_profile(source)]
+        for mark, reader in _JSON_READERS:
+            if mark.search(head):
+                return reader(source, source.content(MAX_IMPORT_BYTES))
+        raise _other(source, _json_kind(head) or "JSON of another kind, or is cut off")
+    if _OBJECT.match(head):
+        return [_saved(source)]
+
+    content = source.content(MAX_IMPORT_BYTES)
+    if not content or content.isspace():
+        raise OpscopeError(f"{source.name} is empty; {_WHAT_IS_READ}")
+    for marks, reader in _LOG_READERS:
+        if _has_any(marks, content):
+            return reader(source, content)
+    if _has_any(_TRTEXEC_MARKS, content):
+        raise _other(source, "trtexec's log; run it with --exportProfile=FILE, and give that file")
+    if _OTHER_LIST.match(head):
+        raise _other(source, "JSON of another kind, or is cut off")
+    raise _other(source, "binary data" if b"\0" in head else "text with no profiler's table in it")
+
+
+def _unwrap(source: Source) -> None:
+    """JSON that was passed around may be under a comment, or in Markdown's code fence."""
+    if found := _BEFORE_JSON.match(source.head):
+        source.head = source.head[found.end() :]
+        if found[1]:
+            source.head = source.content(MAX_IMPORT_BYTES).rstrip().removesuffix(found[1])
+
+
+def _has_any(marks: Sequence[bytes], content: bytes) -> bool:
+    lowered = content.lower()
+    return any(re.search(mark, lowered) for mark in marks)
+
+
+def _saved(source: Source) -> Profile:
+    if document.FORMAT.encode() not in source.head and (kind := _json_kind(source.head)):
+        raise _other(source, kind)
+    content = source.content(document.MAX_FILE_BYTES)
+    try:
+        return json_reader.decode(content, source.name)
+    except json_reader.OtherKindError as error:
+        raise _other(source, _json_kind(content) or f"JSON of another kind ({error})") from error
+
+
+def _json_kind(content: bytes) -> str | None:
+    if LAYERS.search(content):
+        return (
+            "trtexec's layer info, which has no times; give its --exportProfile file, and this "
+            "one as --layer-info, or layer_info= to opscope.load"
+        )
+    return next((kind for mark, kind in _OTHER_JSON if re.search(mark, content)), None)
+
+
+def _other(source: Source, kind: str) -> OpscopeError:
+    return OpscopeError(f"{source.name} seems to be {kind}. {_WHAT_IS_READ}")

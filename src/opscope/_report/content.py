@@ -1,0 +1,178 @@
+"""What a page holds: each profile as it is saved, and what only Python can say about it.
+
+The page reads a profile that it came with just as it reads a saved file that is opened in it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from opscope._analysis.baseline import Baselines, identity
+from opscope._analysis.causes import Finding, diagnose
+from opscope._analysis.changes import Changes, Row
+from opscope._analysis.find_runs import find_runs, worst_first
+from opscope._analysis.notices import notices
+from opscope._analysis.periods import Period, periods
+from opscope._profile.data import Profile
+from opscope._profile.history import MINUTE_NS
+from opscope._profile.runs import RunTable, utc_time
+from opscope._storage.json_writer import document_of
+from opscope._text.diff_wording import Account, Line
+from opscope._text.explanation import in_words, slower_parts
+from opscope._text.values import duration
+from opscope._words import printable
+
+VERSION = 1
+"""A page opens the reports whose content has its own version. Raise it when a key changes."""
+
+_PARTS = 5
+_PERIODS = 12
+
+Content = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """A profile, the name of its file if it has one, and what tells it from the page's others."""
+
+    profile: Profile
+    file: str | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """How much of one profile's ring a page holds, and how many slow runs it explains."""
+
+    runs: int
+    events: int
+    explained: int
+
+
+def content_of(shown: Sequence[Shown], diff: Changes | None, limits: Limits) -> Content:
+    return {"profiles": [_profile(each, limits) for each in shown], "diff": diff and _diff(diff)}
+
+
+def _profile(shown: Shown, limits: Limits) -> Content:
+    profile = shown.profile
+    ring = _latest(profile._run_table, limits)
+    account = {
+        **_slow_runs(profile, limits.explained),
+        "change": _largest_change(profile),
+        "notices": [printable(notice.text) for notice in notices(profile)],
+        "runs_left_out": len(profile.runs) - len(ring.id),
+    }
+    return {
+        "file": shown.file and printable(shown.file),
+        "label": printable(shown.label),
+        "saved": document_of(replace(profile, _run_table=ring)),
+        "account": account,
+    }
+
+
+def _latest(ring: RunTable, limits: Limits) -> RunTable:
+    fitting = int(np.count_nonzero(np.cumsum(ring.event_count[::-1]) <= limits.events))
+    count = min(max(fitting, 1), limits.runs)
+    return ring if count >= len(ring.id) else ring.take(np.arange(len(ring.id))[-count:])
+
+
+def _slow_runs(profile: Profile, most: int) -> Content:
+    """An explanation for each slow run, or None, and the position of the worst."""
+    if not profile.slow_runs:
+        return {"explanations": [], "worst": None}
+    # As for `opscope explain`, the ring's copy of a run stands in for a truncated one.
+    table = find_runs(profile).take(np.arange(len(profile.slow_runs)))
+    runs, baselines = table.runs(profile.operators), Baselines(profile)
+    worst = [identity(run) for run in runs].index(
+        identity(worst_first(profile, table, baselines)[0])
+    )
+
+    def urgency(at: int) -> tuple[bool, bool, int]:
+        run = runs[at]
+        return at == worst, run.error is not None, run.duration_ns - (run._usual_ns or 0)
+
+    chosen = set(sorted(range(len(runs)), key=urgency)[-most:])
+    positions = {operator.name: at for at, operator in enumerate(profile.operators)}
+    explanations = [
+        _explanation(diagnose(profile, run, baselines), positions) if at in chosen else None
+        for at, run in enumerate(runs)
+    ]
+    return {"explanations": explanations, "worst": worst}
+
+
+def _explanation(finding: Finding, positions: dict[str, int]) -> Content:
+    compared = finding.comparison
+    cause = finding.cause or ("not slow" if finding.doubt == "not slow" else "unknown")
+    parts = [
+        {
+            "operator": part.operator and positions[part.operator.name],
+            "usual_ns": part.usual_ns,
+            "actual_ns": part.actual_ns,
+        }
+        for part in slower_parts(finding)[:_PARTS]
+    ]
+    return {
+        "cause": cause.replace("_", " ").replace("cpu", "CPU"),
+        "text": in_words(finding),
+        "is_notable": finding.doubt not in ("not slow", "nothing to compare"),
+        "usual_ns": compared and compared.usual.duration_ns,
+        "parts": parts,
+    }
+
+
+def _largest_change(profile: Profile) -> str | None:
+    """The step in the history that moved most time, so that a minute of few runs is no news."""
+
+    def weight(step: tuple[Period, Period]) -> float:
+        before, after = (period.latency for period in step)
+        return abs((after.mean_ns or 0) - (before.mean_ns or 0)) * min(before.count, after.count)
+
+    step = max(pairwise(periods(profile, _PERIODS)), key=weight, default=None)
+    if step is None:
+        return None
+    before, after = step
+    p50, p99 = (
+        " to ".join(duration(period.latency.percentile(q)) for period in (before, after))
+        for q in (50, 99)
+    )
+    when = utc_time(after.first_minute * MINUTE_NS)
+    text = f"At {when:%Y-%m-%d %H:%M} UTC, p50 went from {p50}, and p99 from {p99}."
+    if after.operator:
+        way = "more" if after.operator_change_ns > 0 else "less"
+        change = f"{duration(abs(after.operator_change_ns))} {way} a run"
+        text += f' Most of that was in "{after.operator.name}", which took {change}.'
+    return printable(text)
+
+
+def _diff(diff: Changes) -> Content:
+    account = Account(diff)
+
+    def rows(values: Sequence[Row], lines: Sequence[Line]) -> list[Content]:
+        """The last is the total. Python words the figures, as it does for the terminal."""
+        return [
+            {
+                "name": printable(line.name),
+                "was": printable(line.was),
+                "kind": printable(line.kind),
+                "note": line.note,
+                "verdict": row.verdict,
+                "figures": line.figures,
+                "values": (row.before_ns, row.after_ns, row.change_ns, row.change),
+            }
+            for row, line in zip([*values, diff.run], lines, strict=True)
+        ]
+
+    has_operators = account.has_operators()
+    matching = [(label, f"{words} {names}".strip()) for label, words, names in account.matching()]
+    facts = [*account.sides(), ("Latency", account.percentiles()), *matching * has_operators]
+    return {
+        "verdict": diff.run.verdict,
+        "text": account.verdict(),
+        "facts": [(label, printable(text)) for label, text in facts],
+        "warnings": [printable(warning) for warning in diff.warnings],
+        "families": rows(diff.families, account.families()) if has_operators else [],
+        "operators": rows(diff.rows, account.operators(None)) if has_operators else [],
+    }

@@ -1,0 +1,75 @@
+"""The report as one page that needs nothing else, and as a frame for a notebook."""
+
+import base64
+import hashlib
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from opscope._analysis.changes import Changes
+from opscope._profile.data import Profile
+from opscope._report import content
+from opscope._version import __version__
+from opscope._words import printable
+
+IN_A_FILE = content.Limits(runs=50_000, events=2_000_000, explained=128)
+# A notebook saves every output, and shows one whenever a cell ends in a profile.
+IN_A_NOTEBOOK = content.Limits(runs=500, events=10_000, explained=32)
+
+_SOURCES = Path(__file__).parent
+_STYLES = ("theme.css", "page.css", "sections.css", "tables.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./[\w-]+\.js";\n', re.MULTILINE)
+
+
+def page(
+    shown: Sequence[content.Shown],
+    diff: Changes | None = None,
+    limits: content.Limits = IN_A_FILE,
+) -> str:
+    scripts = _scripts()
+    styles = "\n".join(_source("styles", name) for name in _STYLES)
+    # With no "<" in it, the data can neither end its element nor open a comment.
+    data = msgspec.json.encode(content.content_of(shown, diff, limits)).replace(b"<", rb"\u003c")
+    policy = (
+        f"default-src 'none'; script-src {_digest(scripts)}; style-src {_digest(styles)}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    source = (_SOURCES / "page.html.j2").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, keep_trailing_newline=True)
+    return environment.from_string(source).render(
+        title=printable(", ".join(dict.fromkeys(each.profile.model.name for each in shown))),
+        version=__version__,
+        policy=policy,
+        styles=styles,
+        scripts=scripts,
+        content=data.decode(),
+        content_version=content.VERSION,
+    )
+
+
+def notebook_frame(profile: Profile) -> str:
+    """The sandbox keeps the page's styles, scripts and policy from the notebook's."""
+    framed = html.escape(page([content.Shown(profile)], limits=IN_A_NOTEBOOK))
+    title = html.escape(f"opscope report of {printable(profile.model.name)}")
+    style = "width: 100%; height: 720px; border: 1px solid #8886; border-radius: 8px"
+    attributes = f'title="{title}" sandbox="allow-scripts" style="{style}"'
+    return f'<iframe {attributes} srcdoc="{framed}"></iframe>'
+
+
+def _scripts() -> str:
+    """The modules end to end, so they share one scope. Only main.js acts when it is loaded."""
+    names = [each.name for each in (_SOURCES / "scripts").glob("*.js")]
+    names.sort(key=lambda name: (name == "main.js", name))
+    return "\n".join(_IMPORT.sub("", _source("scripts", name)) for name in names)
+
+
+def _source(folder: str, name: str) -> str:
+    return (_SOURCES / folder / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,181 @@
+// Lanes on one time axis, which the pointer, the keys and the buttons zoom and move together.
+
+import { drawnCanvas, onKeys } from "./canvas.js";
+import { button, checkbox, element, fill } from "./dom.js";
+import { drawLane, LANE_TOP, laneHeight, ROW_HEIGHT } from "./track-drawing.js";
+import { greatest, sum } from "./stats.js";
+import { counted, duration } from "./text.js";
+
+const NARROWEST_VIEW = 20;
+const DRAG_PIXELS = 4;
+const LANE_HINT = "Drag to move, Ctrl+wheel to zoom, double-click to zoom to an operator. " +
+  "Keys: ← → operator, Enter zoom to it, + − zoom, Shift+← → move, 0 fit.";
+
+export function zoomableLanes(colours) {
+  const node = element("div.lanes");
+  const readout = element("p.readout", { "aria-live": "polite" }, LANE_HINT);
+  const range = element("output.range");
+  let lanes = [];
+  let redraws = [];
+  let stretched = false;
+  let marked = null; // a lane and one of its spans
+  let view = [0, 1]; // in fractions of the whole
+
+  const extent = (lane) => stretched ? lane.end : greatest(lanes.map((each) => each.end));
+  const redrawAll = () => redraws.forEach((redraw) => redraw());
+
+  function look(from, size) {
+    if (!lanes.length) return;
+    size = Math.min(Math.max(size, NARROWEST_VIEW / extent(lanes[0])), 1);
+    from = Math.min(Math.max(from, 0), 1 - size);
+    view = [from, size];
+    const [start, length] = view.map((fraction) => duration(fraction * extent(lanes[0])));
+    range.textContent = `${length} from ${from ? start : "the start"}`;
+    redrawAll();
+  }
+
+  /** `pivot` is the fraction of the view that stays in place. */
+  function zoom(factor, pivot = markedPivot()) {
+    const [from, size] = view;
+    const wanted = Math.max(size / factor, NARROWEST_VIEW / extent(lanes[0]));
+    look(from + pivot * (size - wanted), wanted);
+  }
+
+  function markedPivot() {
+    if (!marked) return 0.5;
+    const middle = (marked.span.from + marked.span.to) / 2 / extent(marked.lane);
+    const pivot = (middle - view[0]) / view[1];
+    return pivot >= 0 && pivot <= 1 ? pivot : 0.5;
+  }
+
+  function zoomToMarked() {
+    if (!marked) return;
+    const [from, to] = [marked.span.from, marked.span.to].map((at) => at / extent(marked.lane));
+    look(from - (to - from) / 4, (to - from) * 1.5);
+  }
+
+  function mark(lane, span) {
+    if (span === marked?.span) return;
+    marked = span && { lane, span };
+    readout.textContent = span ? describe(lane, span) : LANE_HINT;
+    redrawAll();
+  }
+
+  function describe(lane, { operator, from, to, isPlaced }) {
+    const other = lanes.find((each) => each !== lane && each.spans.length);
+    const calls = other?.spans.filter((span) => span.operator === operator);
+    return [
+      `${operator.name} (${operator.type}): ${duration(to - from)}`,
+      isPlaced && ` at ${duration(from)}`,
+      operator.onDevice && ", timed on the device",
+      calls && `. In run ${other.run.id}: `,
+      calls && duration(sum(calls.map((span) => span.to - span.from))),
+      calls && calls.length !== 1 && ` in ${counted(calls.length, "call")}`,
+    ].filter(Boolean).join("");
+  }
+
+  function step(lane, by) {
+    const { spans } = lane;
+    const [from, size] = view.map((fraction) => fraction * extent(lane));
+    const at = marked?.lane === lane
+      ? spans.indexOf(marked.span) + by
+      : spans.findIndex((span) => span.to > from);
+    if (!spans[at]) return;
+    mark(lane, spans[at]);
+    if (spans[at].to < from || spans[at].from > from + size) {
+      look(spans[at].from / extent(lane) - view[1] / 2, view[1]);
+    }
+  }
+
+  function spanAt(lane, { offsetX, offsetY, target }) {
+    const pixel = view[1] * extent(lane) / target.clientWidth;
+    const time = view[0] * extent(lane) + offsetX * pixel;
+    const row = Math.floor((offsetY - LANE_TOP) / ROW_HEIGHT);
+    const within = (slack) => (span) =>
+      span.row === row && span.from - slack <= time && time <= span.to + slack;
+    return lane.spans.find(within(0)) ?? lane.spans.find(within(2 * pixel));
+  }
+
+  function followPointer(canvas, lane) {
+    let grip = null;
+    canvas.addEventListener("pointerdown", (event) => {
+      grip = { x: event.clientX, from: view[0] };
+      canvas.setPointerCapture(event.pointerId);
+      mark(lane, spanAt(lane, event));
+    });
+    canvas.addEventListener("lostpointercapture", () => grip = null);
+    canvas.addEventListener("pointermove", (event) => {
+      const pixels = grip && grip.x - event.clientX;
+      if (!grip) mark(lane, spanAt(lane, event) ?? (marked?.lane === lane ? marked.span : null));
+      else if (Math.abs(pixels) >= DRAG_PIXELS || view[0] !== grip.from) {
+        look(grip.from + pixels / canvas.clientWidth * view[1], view[1]);
+      }
+    });
+    canvas.addEventListener("dblclick", zoomToMarked);
+    canvas.addEventListener("wheel", (event) => {
+      // A plain wheel scrolls the page. A pinch on a touchpad comes with Ctrl.
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      const turn = Math.min(Math.max(-event.deltaY, -30), 30);
+      zoom(2 ** (turn / 50), event.offsetX / canvas.clientWidth);
+    }, { passive: false });
+  }
+
+  function followKeys(canvas, lane) {
+    const sideways = (by) => (event) =>
+      event.shiftKey ? look(view[0] + by * view[1] / 4, view[1]) : step(lane, by);
+    onKeys(canvas, {
+      ArrowLeft: sideways(-1),
+      ArrowRight: sideways(1),
+      Enter: zoomToMarked,
+      "+": () => zoom(2),
+      "=": () => zoom(2),
+      "-": () => zoom(0.5),
+      "0": () => look(0, 1),
+    });
+  }
+
+  function laneNode(lane) {
+    const { canvas, redraw } = drawnCanvas(`${lane.label}. ${LANE_HINT}`, (pen, width) => {
+      const [from, size] = view.map((fraction) => fraction * extent(lane));
+      drawLane(pen, width, lane, { from, to: from + size, colours, marked: marked?.span.operator });
+    });
+    canvas.style.height = `${laneHeight(lane)}px`;
+    followPointer(canvas, lane);
+    followKeys(canvas, lane);
+    redraws.push(redraw);
+    return element("div.lane", {}, element("h3.run", {}, lane.title), canvas);
+  }
+
+  const stretch = (isOn) => {
+    stretched = isOn;
+    look(...view);
+  };
+  return {
+    node: [node, readout],
+    controls: element(
+      "div.controls",
+      {},
+      button("Zoom in", () => zoom(2)),
+      button("Zoom out", () => zoom(0.5)),
+      button("Fit", () => look(0, 1)),
+      checkbox("Stretch each run to the width", stretch),
+      range,
+    ),
+    show(newLanes) {
+      [lanes, redraws] = [newLanes, []];
+      mark(null, undefined);
+      fill(node, lanes.map(laneNode));
+      look(0, 1);
+    },
+    /** Marks the longest event of an operator in the first lane, and zooms to it if it is small. */
+    find(operator) {
+      const length = (span) => span.to - span.from;
+      const [longest] = lanes[0].spans.filter((span) => span.operator === operator)
+        .sort((a, b) => length(b) - length(a));
+      mark(lanes[0], longest);
+      if (longest && length(longest) < extent(lanes[0]) / 20) zoomToMarked();
+      else look(0, 1);
+    },
+  };
+}

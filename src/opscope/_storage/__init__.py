@@ -1,0 +1,1 @@
+"""The saved JSON file, and the atomic writing of any file."""

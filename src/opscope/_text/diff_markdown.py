@@ -1,0 +1,55 @@
+"""A diff as Markdown, for a pull request. A user's text is always in a code span."""
+
+import re
+
+from opscope._analysis.changes import Changes
+from opscope._text.diff_wording import FIGURES, TOP, Account, Line
+from opscope._text.values import shorten
+from opscope._words import printable
+
+_LONGEST_NAME = 120
+
+
+def as_markdown(changes: Changes, limit: float | None = None, top: int | None = TOP) -> str:
+    account = Account(changes)
+    head = [f"- {label}: {_code(text)}" for label, text in account.sides()]
+    if percentiles := account.percentiles():
+        head.append(f"- Latency: {percentiles}")
+    head += [f"- **Warning:** {_code(warning)}" for warning in changes.warnings]
+    parts = [] if limit is None else [f"**{account.judgement(limit)}**"]
+    parts += [account.verdict(), "\n".join(head)]
+    if account.has_operators():
+        parts += [
+            "### By family",
+            _table("family", "operators", account.families()),
+            "### By operator",
+            _table("operator", "family", account.operators(top)),
+            "\n".join(
+                f"- {label}: {words} {_code(names) if names else ''}".rstrip()
+                for label, words, names in account.matching()
+            ),
+        ]
+    return "\n\n".join(parts)
+
+
+def _table(subject: str, kind: str, lines: list[Line]) -> str:
+    rows = [(subject, kind, *FIGURES, "note"), ("---", "---", *["--:"] * len(FIGURES), "---")]
+    for line in lines:
+        name = line.name if subject == "family" else _cell(line.name)
+        was = f" was {_cell(line.was)}" if line.was else ""
+        rows.append((name + was, line.kind, *line.figures, line.note))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(text: str) -> str:
+    # Parsers disagree on whether a pipe after two backslashes ends the cell.
+    text = shorten(printable(text), _LONGEST_NAME).replace("\\|", "\\\\x7c")
+    return _code(text).replace("|", "\\|")
+
+
+def _code(text: str) -> str:
+    """Escapes would not do: GitHub still makes links of `@name`, `#12` and addresses."""
+    text = printable(text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    pad = " " if not text or text[0] in "` " or text[-1] in "` " else ""
+    return f"{fence}{pad}{text}{pad}{fence}"

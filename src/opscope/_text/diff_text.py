@@ -1,0 +1,34 @@
+"""A diff as text that fits 100 columns."""
+
+from opscope._analysis.changes import Changes
+from opscope._text.diff_wording import FIGURES, TOP, Account, Line
+from opscope._text.layout import fields, paragraph, section, table
+
+
+def as_text(changes: Changes, limit: float | None = None, top: int | None = TOP) -> str:
+    account = Account(changes)
+    head = account.sides()
+    if percentiles := account.percentiles():
+        head.append(("Latency", percentiles))
+    head += [("Warning", warning) for warning in changes.warnings]
+    parts = [fields(head), paragraph(account.verdict())]
+    if account.has_operators():
+        matching = [(label, f"{words} {names}") for label, words, names in account.matching()]
+        parts += [
+            section("By family", _table("family", "operators", account.families())),
+            section("By operator", _table("operator", "family", account.operators(top))),
+            fields(matching),
+        ]
+    if limit is not None:
+        parts.append(paragraph(account.judgement(limit)))
+    return "\n\n".join(parts)
+
+
+def _table(subject: str, kind: str, lines: list[Line]) -> str:
+    rows = []
+    for line in lines:
+        rows.append((line.name, line.kind, *line.figures, line.note))
+        if line.was:
+            rows.append((f"  was {line.was}", *[""] * (len(FIGURES) + 2)))
+    names = (subject, "", "family") if kind == "family" else (subject, "")
+    return table((subject, kind, *FIGURES, ""), rows, names=names)

@@ -1,0 +1,184 @@
+"""What a diff says to a reader, before it is laid out as text or as Markdown."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from opscope._analysis.changes import Changes, Row
+from opscope._profile.data import Profile
+from opscope._text.values import MISSING, duration, shorten
+from opscope._words import counted, printable
+
+TOP = 15
+FIGURES = ("before", "after", "change", "%")
+_NAMED = 4
+_LONGEST_NAME = 60
+_MATCHES = {
+    "name": "by name",
+    "sources": "through their sources",
+    "order": "by type and order of execution",
+    "type": "by type",
+}
+
+
+class Line(NamedTuple):
+    """A line of a table. `name` and `was` may hold a user's text."""
+
+    name: str
+    was: str  # what it was matched with, if that is called something else
+    kind: str
+    figures: tuple[str, ...]
+    note: str
+
+
+class Account:
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+
+    def sides(self) -> list[tuple[str, str]]:
+        changes = self._changes
+        return [
+            ("Before", _described(changes.before, changes._runs[0])),
+            ("After", _described(changes.after, changes._runs[1])),
+        ]
+
+    def verdict(self) -> str:
+        run = self._changes.run
+        is_timed = self._changes.before.latency.count or self._changes.after.latency.count
+        subject = "A typical run" if is_timed else "A run's operators"
+        span = f"from {self._time(run.before_ns)} to {self._time(run.after_ns)}"
+        change = _percent(run)
+        if run.verdict == "faster" and run.before_ns >= 1.2 * run.after_ns > 0:
+            change += f", {run.before_ns / run.after_ns:,.2f}x as fast"
+        word = "No change beyond noise" if run.verdict == "noise" else run.verdict.capitalize()
+        return f"{word}. {subject} went {span} ({change}). Noise is {self._noise()}."
+
+    def judgement(self, limit: float) -> str:
+        run, stated = self._changes.run, f"the limit of {100 * limit:g}%"
+        if self._changes._exceeds(limit):
+            return f"FAILED: {_percent(run)} is above {stated}."
+        if run.change_ns > limit * run.before_ns:
+            return f"Passed: {_percent(run)} is above {stated}, but noise could explain that."
+        blind = run.noise_ns > limit * run.before_ns
+        doubt = f" A slowdown of up to {self._noise()} would pass as noise." if blind else ""
+        return f"Passed: {_percent(run)} is within {stated}.{doubt}"
+
+    def percentiles(self) -> str:
+        before, after = self._changes.before.latency, self._changes.after.latency
+        pairs = {f"p{q}": (before.percentile(q), after.percentile(q)) for q in (50, 90, 99)}
+        return ", ".join(
+            f"{name} {self._time(was)} -> {self._time(now)}"
+            for name, (was, now) in pairs.items()
+            if was is not None and now is not None
+        )
+
+    def has_operators(self) -> bool:
+        return bool(self._changes.before.operators and self._changes.after.operators)
+
+    def families(self) -> list[Line]:
+        lines = [
+            Line(row.name, "", _counts(row), self._figures(row), _noise_note(row))
+            for row in self._changes.families
+        ]
+        return [*lines, self._total(_counts(self._changes.run))]
+
+    def operators(self, top: int | None) -> list[Line]:
+        """The largest changes, then sums of the rest, so that the lines still add up."""
+        rows = self._changes.rows
+        changed = [row for row in rows if row.verdict != "noise"]
+        steady = [row for row in rows if row.verdict == "noise"]
+        if top is None:
+            return [*map(self._line, rows), self._total("")]
+        lines = [self._line(row) for row in changed[:top]]
+        rest = defaultdict(list)
+        for row in changed[top:]:
+            is_alone = row.match in ("appeared", "went")
+            rest[f"more that {row.match}" if is_alone else f"more, {row.verdict}"].append(row)
+        if steady:
+            rest["within noise"] = steady
+        lines += [self._sum(label, some) for label, some in rest.items()]
+        return [*lines, self._total("")]
+
+    def matching(self) -> Iterator[tuple[str, str, str]]:
+        """Labels, each with our words and then operators' names."""
+        rows = self._changes.rows
+        counts = Counter[str](row.match for row in rows)
+        ways = [f"{counts[how]:,} {words}" for how, words in _MATCHES.items() if how in counts]
+        yield "Matched", ", ".join(ways) or "none", ""
+        for how in ("appeared", "went"):
+            if some := [row for row in rows if row.match == how]:
+                ns = math.fsum(row.change_ns for row in some)
+                names = ", ".join(
+                    shorten(printable(row.name), _LONGEST_NAME) for row in some[:_NAMED]
+                )
+                more = f" and {len(some) - _NAMED:,} more" if len(some) > _NAMED else ""
+                words = f"{counted(len(some), 'operator')}, {self._signed(ns)}:"
+                yield how.capitalize(), words, names + more
+
+    def _line(self, row: Row) -> Line:
+        name, was = row.name, ""
+        if row.match == "type" and name.startswith("(") and len(row.before + row.after) > 2:
+            name = f"{name[:-1]}: {_counts(row)} operators)"
+        elif row.before and row.after:
+            now = [row.name, *(each.name for each in row.after if each.name != row.name)]
+            then = [each.name for each in row.before]
+            name, was = ", ".join(now), "" if set(now) == set(then) else ", ".join(then)
+        return Line(name, was, row.family or "", self._figures(row), _noise_note(row))
+
+    def _total(self, kind: str) -> Line:
+        run = self._changes.run
+        return Line("(total)", "", kind, self._figures(run), _noise_note(run))
+
+    def _sum(self, label: str, rows: Sequence[Row]) -> Line:
+        was, now = (math.fsum(getattr(row, ns) for row in rows) for ns in ("before_ns", "after_ns"))
+        before = next((row.before for row in rows if row.before), ())
+        after = next((row.after for row in rows if row.after), ())
+        figures = self._figures(Row("", None, "remainder", before, after, was, now, 0))
+        first, *others = {row.family or "" for row in rows}
+        return Line(f"({len(rows):,} {label})", "", "" if others else first, figures, "")
+
+    def _figures(self, row: Row) -> tuple[str, ...]:
+        is_new, is_gone = row.after and not row.before, row.before and not row.after
+        return (
+            MISSING if is_new else self._time(row.before_ns),
+            MISSING if is_gone else self._time(row.after_ns),
+            self._signed(row.change_ns),
+            "appeared" if is_new else "went" if is_gone else _percent(row),
+        )
+
+    def _noise(self) -> str:
+        run = self._changes.run
+        return f"{run.noise_ns / run.before_ns:.0%}" if run.before_ns else self._time(run.noise_ns)
+
+    def _time(self, ns: float) -> str:
+        return duration(ns, self._changes.before.time_unit)
+
+    def _signed(self, ns: float) -> str:
+        return ("+" if round(ns) > 0 else "") + self._time(ns)
+
+
+def _described(profile: Profile, runs: int) -> str:
+    environment = profile.environment
+    version = environment.get("runtime_version")
+    facts = [f"{profile.backend} {version}" if version else profile.backend]
+    if isinstance(threads := environment.get("threads"), int):
+        facts.append(counted(threads, "thread"))
+    facts.append(counted(runs, "run"))
+    return f"{profile.model.name} ({', '.join(facts)})"
+
+
+def _percent(row: Row) -> str:
+    change = row.change
+    if change is None:
+        return MISSING
+    return f"{change:+,.{1 if abs(change) < 0.9995 else 0}%}"
+
+
+def _counts(row: Row) -> str:
+    was, now = len(row.before), len(row.after)
+    return "" if not was + now else f"{was:,}" if was == now else f"{was:,} -> {now:,}"
+
+
+def _noise_note(row: Row) -> str:
+    return "noise" if row.verdict == "noise" else ""

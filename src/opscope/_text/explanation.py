@@ -1,0 +1,234 @@
+"""Why a run was slow, in words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from opscope._analysis.baseline import Baselines, element_count
+from opscope._analysis.breakdown import Part
+from opscope._analysis.causes import Cause, Comparison, Finding, diagnose
+from opscope._analysis.find_runs import run_with_id
+from opscope._errors import UsageError
+from opscope._profile.data import Profile
+from opscope._profile.operator import Operator
+from opscope._profile.runs import Novelty, Run
+from opscope._text.values import duration, times
+from opscope._words import counted, printable
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Explanation:
+    """Why a run was slow. `str()` gives a short paragraph.
+
+    `cause` is None when the run was not slow, or the evidence is not enough. `operators` are those
+    that took longer than usual, largest excess first. `excess_ns` has by how much, by name: it is
+    of an operator's own time, without its children's.
+    """
+
+    cause: Cause | None
+    operators: tuple[Operator, ...] = field(repr=False)
+    excess_ns: Mapping[str, int] = field(repr=False)
+    _text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def explain(profile: Profile, run: Run | int) -> Explanation:
+    if not isinstance(run, Run):
+        if isinstance(run, bool) or not hasattr(run, "__index__"):
+            raise UsageError(f"explain takes a Run or a run's id, not {run!r}")
+        run = run_with_id(profile, int(run))
+    finding = diagnose(profile, run, Baselines(profile))
+    excess = [(part.operator, part.excess_ns) for part in slower_parts(finding) if part.operator]
+    return Explanation(
+        finding.cause,
+        tuple(operator for operator, _ in excess),
+        {operator.name: ns for operator, ns in excess},
+        in_words(finding),
+    )
+
+
+def slower_parts(finding: Finding) -> list[Part]:
+    breakdown = finding.comparison and finding.comparison.breakdown
+    return [part for part in breakdown.parts if part.excess_ns > 0] if breakdown else []
+
+
+def in_words(finding: Finding) -> str:
+    run, compared = finding.run, finding.comparison
+    took = duration(run.duration_ns, finding.profile.time_unit)
+    name = f"Run {run.id}" if run.id else "A run"
+    if run.tag is not None:
+        name += f' (tag "{run.tag}")'
+    if run._is_abandoned:
+        sentences = [f"{name} never ended: {run.error}.", "How long it had run is not known."]
+    elif run.error is not None:
+        sentences = [f"{name} failed after {took}: {run.error.rstrip('. ')}."]
+        if compared:
+            sentences.append(f"That is {_against(compared)}.")
+            if compared.is_slow:
+                sentences += _where(compared)
+    elif compared is None:
+        first = ", and was its session's first" if run._novelty == Novelty.FIRST_RUN else ""
+        sentences = [
+            f"{name} took {took}{first}.",
+            "There is no ordinary run to compare it with, so no cause is named.",
+        ]
+    else:
+        sentences = [
+            f"{name} took {took}, {_against(compared)}.",
+            _verdict(finding, compared),
+        ]
+        if finding.doubt != "not slow":
+            sentences += [*_where(compared), *_other_evidence(finding, compared)]
+    return printable(" ".join(sentences))
+
+
+def _against(compared: Comparison) -> str:
+    usual = compared.usual
+    count = len(usual.runs.id)
+    runs = counted(count, "run") if count else "earlier runs"
+    which = {
+        "same shapes": "with the same input shapes",
+        "similar size": "with inputs of about its size",
+        "any size": "with inputs of any size",
+    }[usual.basis]
+    if compared.profile._is_imported:  # Its runs' shapes are not known.
+        which = "in the file"
+    ratio = times(compared.run.duration_ns, usual.duration_ns)
+    usually = duration(usual.duration_ns, compared.profile.time_unit)
+    return f"{ratio} the usual {usually} of {runs} {which}"
+
+
+def _verdict(finding: Finding, compared: Comparison) -> str:
+    run = finding.run
+    match finding.cause or finding.doubt:
+        case "first_run":
+            return "It was its session's first run, in which the runtime allocates and warms up."
+        case "new_shape":
+            return "It was the first run with these input shapes, which the runtime prepares for."
+        case "larger_input":
+            alike = finding.alike
+            support = (
+                f"runs of that size usually take {duration(alike.usual.duration_ns)}"
+                if alike
+                else "the time is in proportion, though no other run of that size is known"
+            )
+            return f"Its input was larger: {_size(compared)}, and {support}."
+        case "loop_turns":
+            return _turns(compared)
+        case "off_cpu":
+            return _off_cpu(compared)
+        case "one_operator":
+            return "One operator was slow."
+        case "outside_operators":
+            return "The time went to the runtime's own work, or a wait, between operators."
+        case "concurrency":
+            subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
+            return f"{subject} with {_others(run)} in flight."
+        case "idle":
+            subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
+            return f"{subject} after {duration(run.idle_ns)} of idling, as caches and clocks cool."
+        case "not slow":
+            return "That is within the usual range, so it was not slow."
+        case "size or stall":
+            return (
+                f"Its input had {_size(compared)}, but the time grew by more. No other run of that "
+                "size is known, so there is not enough evidence to tell its size from a stall."
+            )
+        case "too brief":
+            return (
+                f"An interrupt can cost the extra {duration(compared.excess_ns)}, so there is not "
+                "enough evidence to name a cause."
+            )
+    everything = "Everything was slower, but there" if compared.is_all_slower else "There"
+    return f"{everything} is not enough evidence to name a cause."
+
+
+def _where(compared: Comparison) -> Iterator[str]:
+    if compared.breakdown is None:
+        whose = "the usual runs" if compared.run.events else "it"
+        yield f"Operators were not timed in {whose}, so they cannot be compared."
+        return
+    part = compared.breakdown.parts[0]
+    unit = compared.profile.time_unit
+    figures = f"{duration(part.actual_ns, unit)} against the usual {duration(part.usual_ns, unit)}"
+    if part.operator is None:
+        place = "outside the recorded operators" if part.holds_unrecorded else "outside operators"
+    else:
+        place = f"in {_named(part.operator)}"
+        if part.operator.parent is not None:
+            place += f", inside {_named(part.operator.parent)}"
+        if part.holds_unrecorded:
+            place += ", or unrecorded operators inside it"
+        elif any(each.parent is part.operator for each in compared.profile.operators):
+            place += " itself, apart from the operators inside it"
+    yield f"The largest excess was {place}: {figures}."
+    if compared.run.truncated:
+        yield "It had more events than were kept."
+
+
+def _other_evidence(finding: Finding, compared: Comparison) -> Iterator[str]:
+    """What else was unusual, and what could not be ruled out."""
+    run, cause, typical = finding.run, finding.cause, finding.typical
+    if compared.extra_turns and cause != "loop_turns":
+        yield _turns(compared)
+    if cause != "off_cpu" and compared.is_mostly(compared.off_cpu_ns):
+        yield _off_cpu(compared)
+    also = []
+    if run._novelty == Novelty.FIRST_RUN and cause != "first_run":
+        also.append("was its session's first run")
+    if run._novelty == Novelty.NEW_SHAPE and cause != "new_shape":
+        also.append("was the first with these input shapes")
+    said = cause == "larger_input" or finding.doubt == "size or stall"
+    if typical and typical.is_larger and not said:
+        also.append(f"had a larger input than most ({_size(typical)})")
+    if compared.is_crowded and cause != "concurrency":
+        also.append(f"had {_others(run)} in flight")
+    if compared.follows_idle and cause != "idle":
+        also.append(f"came after {duration(run.idle_ns)} of idling")
+    if also:
+        yield f"It also {', and '.join(also)}."
+    if cause not in (None, "one_operator", "outside_operators"):
+        return
+    if run.cpu_ns is None:
+        yield (
+            "Its CPU time was not measured, so there is no telling whether the thread was working "
+            "or was kept off the CPU."
+        )
+    elif compared.off_cpu_ns is None:
+        yield (
+            "The calling thread may usually wait for others, so its CPU time cannot tell whether "
+            "the work was kept off the CPU."
+        )
+    else:
+        yield f"The thread was on the CPU for {duration(run.cpu_ns)} of the run."
+
+
+def _turns(compared: Comparison) -> str:
+    loop = compared.extra_turns
+    assert loop is not None
+    at_least = "at least " if compared.run.truncated else ""
+    return (
+        f"The loop {_named(loop.operator)} turned {at_least}{counted(loop.actual, 'time')}, "
+        f"against the usual {loop.usual:,}."
+    )
+
+
+def _off_cpu(compared: Comparison) -> str:
+    return (
+        f"Its thread spent {duration(compared.off_cpu_ns)} more than usual off the CPU: preempted, "
+        "throttled, or waiting for a lock, a disk or another thread."
+    )
+
+
+def _others(run: Run) -> str:
+    return counted((run.concurrency or 1) - 1, "other run")
+
+
+def _size(compared: Comparison) -> str:
+    elements = element_count(compared.run.input_shapes)
+    return f"{counted(elements, 'element')} against the usual {compared.usual.elements:,}"
+
+
+def _named(operator: Operator) -> str:
+    return f'"{operator.name}"' + (f" ({operator.op_type})" if operator.op_type else "")

@@ -1,0 +1,80 @@
+"""Plain-text tables and paragraphs of a fixed width. Every cell is made printable here."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from opscope._text.values import shorten_apart
+from opscope._words import printable
+
+WIDTH = 100
+_GAP = 2
+_NARROWEST_NAME = 12
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[str]) -> str:
+    """A table with one line for each row.
+
+    The columns whose headings are in `names` hold names, which are shortened to fit: the first of
+    them takes the room that the others leave. The rest hold figures, aligned right.
+    """
+    columns = {
+        heading: [printable(cell) for cell in cells]
+        for heading, *cells in zip(headings, *rows, strict=True)
+    }
+    main, *lesser = names
+    for heading in lesser:
+        columns[heading] = shorten_apart(columns[heading], WIDTH // 4)
+    taken = sum(
+        max(map(cell_len, [heading, *cells])) + _GAP
+        for heading, cells in columns.items()
+        if heading != main
+    )
+    columns[main] = shorten_apart(columns[main], max(WIDTH - taken, _NARROWEST_NAME))
+
+    grid = Table(box=None, padding=(0, _GAP // 2), pad_edge=False)
+    for heading in headings:
+        grid.add_column(
+            Text(heading), justify="left" if heading in names else "right", no_wrap=True
+        )
+    for row in zip(*columns.values(), strict=True):
+        grid.add_row(*map(Text, row))
+    return _render(grid)
+
+
+def fields(rows: Iterable[tuple[str, str]]) -> str:
+    """Labels, each with a text beside it that wraps."""
+    grid = Table.grid(padding=(0, _GAP))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        grid.add_row(Text(label), Text(printable(text)))
+    return _render(grid)
+
+
+def paragraph(text: str) -> str:
+    return _render(Text(printable(text), overflow="fold"))
+
+
+def section(title: str, *parts: str) -> str:
+    return "\n".join([title, "-" * len(title), *parts])
+
+
+def _render(renderable: RenderableType) -> str:
+    # Each setting overrides one that rich would take from the terminal or the environment.
+    output = io.StringIO()
+    console = Console(
+        file=output,
+        width=WIDTH,
+        height=WIDTH,
+        color_system=None,
+        force_terminal=False,
+        force_jupyter=False,
+        legacy_windows=False,
+    )
+    console.print(renderable)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())

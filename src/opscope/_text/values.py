@@ -1,0 +1,95 @@
+"""Names and numbers as they are shown in a terminal."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rich.cells import cell_len
+
+from opscope._errors import UsageError
+from opscope._profile.data import Profile, TimeUnit
+from opscope._words import counted
+
+MISSING = "-"
+_ELLIPSIS = "..."
+_UNITS = (("ns", 1), ("us", 10**3), ("ms", 10**6), ("s", 10**9))
+# How much of a shortened name its start may take, in order of preference.
+_HEAD_SHARES = (0.45, 0.6, 0.3, 0.75, 0.15, 1.0, 0.0)
+
+
+def known(name: str | None) -> str:
+    """An operator's type or placement, which another tool's profile may not give."""
+    return "(unknown)" if name is None else name
+
+
+def require_time(profile: Profile, purpose: str) -> None:
+    if profile.time_unit == "ticks":
+        raise UsageError(
+            f"{profile.model.name} is in ticks, and {purpose} needs real time; give the ticks in "
+            "a second with --tick-rate, or tick_rate= to opscope.load"
+        )
+
+
+def duration(ns: float | None, time_unit: TimeUnit = "ns") -> str:
+    """A duration to three significant digits, such as `812 ns` or `1.20 ms`, or whole ticks."""
+    if ns is None:
+        return MISSING
+    if time_unit == "ticks":
+        return counted(round(ns), "tick")
+    unit, scale = next((pair for pair in _UNITS if abs(ns) < 999.5 * pair[1]), _UNITS[-1])
+    value = ns / scale
+    if scale == 1 or abs(value) >= 99.95:
+        return f"{round(value):,} {unit}"
+    return f"{value:.{1 if abs(value) >= 9.995 else 2}f} {unit}"
+
+
+def moment(when: datetime | None) -> str:
+    return MISSING if when is None else f"{when:%m-%d %H:%M:%S}"
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part / whole:.2%}" if whole else MISSING
+
+
+def times(ns: int, usual_ns: int) -> str:
+    """A ratio such as `1.3x` or `250x`."""
+    ratio = ns / max(usual_ns, 1)
+    return f"{ratio:,.{1 if ratio < 9.95 else 0}f}x"
+
+
+def shorten(text: str, width: int, head_share: float = _HEAD_SHARES[0]) -> str:
+    """`text` in at most `width` terminal cells, with its middle left out if need be."""
+    if cell_len(text) <= width:
+        return text
+    room = width - len(_ELLIPSIS)
+    head_width = round(room * head_share)
+    head = text[:head_width]
+    while cell_len(head) > head_width:
+        head = head[:-1]
+    tail_width = room - cell_len(head)
+    tail = text[len(text) - tail_width :]
+    while cell_len(tail) > tail_width:
+        tail = tail[1:]
+    return head + _ELLIPSIS + tail
+
+
+def shorten_apart(texts: Sequence[str], width: int) -> list[str]:
+    """Shorten `texts` so that those that differ still do.
+
+    All are cut at the place that keeps the most apart. Any that still look like an earlier one
+    end in `~2`, `~3` and so on.
+    """
+    distinct = list(dict.fromkeys(texts))
+    head_share = max(
+        _HEAD_SHARES, key=lambda candidate: len({shorten(t, width, candidate) for t in distinct})
+    )
+    labels = {}
+    uses: dict[str, int] = {}
+    for text in distinct:
+        label = plain = shorten(text, width, head_share)
+        while label in uses:
+            uses[plain] += 1
+            mark = f"~{uses[plain]}"
+            label = shorten(text, width - len(mark), head_share) + mark
+        uses[label] = 1
+        labels[text] = label
+    return [labels[text] for text in texts]
