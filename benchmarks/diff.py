@@ -12,7 +12,7 @@ import opscope
 from benchmarks.figures import Figure, find_model, without_model
 from tests.models.stalling import waves
 
-PAIRS, MOST_MISJUDGED, LIMIT = 20, 1, "10%"
+PAIRS, MAX_MISJUDGED, LIMIT = 20, 1, "10%"
 
 
 def unchanged(name: str) -> Iterator[Figure]:
@@ -59,5 +59,5 @@ def _figure(label: str, right: int, diffs: list[opscope.Diff]) -> Figure:
         f"{right} of {PAIRS}; changes of {min(changes):+.1%} to {max(changes):+.1%}, "
         f"median noise {noise:.1%}, {rows:.1%} of rows beyond noise"
     )
-    least = PAIRS - MOST_MISJUDGED
+    least = PAIRS - MAX_MISJUDGED
     return Figure(label, measured, "", str(least), right >= least)

@@ -20,7 +20,7 @@ _RUNS_TO_FILL_THE_RING = 750  # Until then, most runs touch a page for the first
 _STEPS = {
     "Session.run, while paused": ("paused", "unhooked"),
     "recording the run itself, with its CPU time": ("run", "paused"),
-    "folding its operators": ("operators", "run"),
+    "committing its operators": ("operators", "run"),
 }
 
 

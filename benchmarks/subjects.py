@@ -20,7 +20,7 @@ from opscope import _native
 from opscope._backends.onnxruntime.runtime import RUNTIME
 from opscope._backends.tflite.backend import Loaded
 from opscope._backends.tflite.runtime import preferred_module
-from opscope._capture.self_check import proven_layout
+from opscope._capture.self_check import checked_layout
 from opscope._cli.bench_inputs import Shape, make_inputs
 
 Model = Path | bytes
@@ -54,7 +54,7 @@ class Onnx(_Subject):
     def __init__(self, model: Model, shape: Shape | None = None, directory: Path | None = None):
         super().__init__(model, shape, directory)
         self._inner = _inside(self.session, lambda part: type(part).__name__ == "InferenceSession")
-        self._kernels = _native.OnnxRuntimeKernels(proven_layout(RUNTIME, "native"), self._inner)
+        self._kernels = _native.OnnxRuntimeKernels(checked_layout(RUNTIME, "native"), self._inner)
         self._call = (
             [spec.name for spec in self.session.outputs],
             self.feed,

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from opscope._folder.reader import Glance
+from opscope._folder.reader import ModelStatus
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import ModelInfo
@@ -66,7 +66,7 @@ def counters(durations_ns=(), failed=0, **operators):
 
 
 def glanced(totals, name="m", fingerprint="f", workers=1, slow_runs=()):
-    return Glance(
+    return ModelStatus(
         model=ModelInfo(name, fingerprint),
         backend="onnxruntime",
         counters=totals,

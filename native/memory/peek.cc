@@ -15,15 +15,15 @@ namespace {
 // No page is smaller, so a piece that stops at a multiple of this is all readable or not at all.
 constexpr Address kPiece = 4096;
 constexpr Address kAddressLimit = Address{1} << 48;
-constexpr size_t kLongestString = 1 << 24;
+constexpr size_t kMaxStringBytes = 1 << 24;
 
 // The Itanium C++ ABI, which GCC and Clang follow. A vtable's word -1 is its std::type_info, which
 // holds its own vptr, its name, and then its bases in a form that its own type tells.
 constexpr size_t kTypeName = 8, kOnlyBase = 16, kBaseCount = 20, kBases = 24, kBaseStride = 16;
 constexpr const char* kHasOneBase = "N10__cxxabiv120__si_class_type_infoE";
 constexpr const char* kHasManyBases = "N10__cxxabiv121__vmi_class_type_infoE";
-constexpr int kDeepestBase = 12;
-constexpr uint32_t kMostBases = 16;
+constexpr int kMaxBaseDepth = 12;
+constexpr uint32_t kMaxBases = 16;
 
 }  // namespace
 
@@ -73,11 +73,11 @@ std::optional<std::string> Peek::std_string(Address at) const {
     Address data;
     size_t size, capacity, rest_of_text;
   };
-  constexpr size_t kLongestInline = 15;
+  constexpr size_t kMaxInlineBytes = 15;
   const auto string = value<Layout>(at);
   if (!string) return std::nullopt;
   const bool is_inline = string->data == at + offsetof(Layout, capacity);
-  if (string->size > std::min(is_inline ? kLongestInline : string->capacity, kLongestString)) {
+  if (string->size > std::min(is_inline ? kMaxInlineBytes : string->capacity, kMaxStringBytes)) {
     return std::nullopt;
   }
   std::string text(string->size + 1, '\1');  // With its terminator, which proves it read whole.
@@ -98,12 +98,12 @@ bool Peek::is_a(Address object, const std::string& type_name) const {
 
 bool Peek::derives_from(Address type, const std::string& type_name, int depth) const {
   const auto name = c_string(word(type + kTypeName));
-  if (!name || depth > kDeepestBase) return false;
+  if (!name || depth > kMaxBaseDepth) return false;
   if (name == type_name) return true;
   const auto kind = c_string(word(word(word(type) - kWord) + kTypeName));
   if (kind == kHasOneBase) return derives_from(word(type + kOnlyBase), type_name, depth + 1);
   if (kind != kHasManyBases) return false;
-  const uint32_t bases = std::min(value<uint32_t>(type + kBaseCount).value_or(0), kMostBases);
+  const uint32_t bases = std::min(value<uint32_t>(type + kBaseCount).value_or(0), kMaxBases);
   for (uint32_t i = 0; i < bases; ++i) {
     if (derives_from(word(type + kBases + i * kBaseStride), type_name, depth + 1)) return true;
   }

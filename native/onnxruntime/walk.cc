@@ -9,8 +9,8 @@
 namespace opscope::onnxruntime {
 namespace {
 
-constexpr size_t kMostKernels = 1 << 24, kMostSubgraphs = 1 << 20;
-constexpr int kDeepestSubgraph = 128;
+constexpr size_t kMaxKernels = 1 << 24, kMaxSubgraphs = 1 << 20;
+constexpr int kMaxSubgraphDepth = 128;
 
 // Follows a layout, and checks at each step that it still leads to what it should.
 class Walker {
@@ -32,12 +32,12 @@ class Walker {
   }
 
   void add_graph(Address state, OperatorId parent, int depth) {
-    require(depth < kDeepestSubgraph &&
+    require(depth < kMaxSubgraphDepth &&
                 peek_.word(state + layout_.back_pointer) == session_ + layout_.back_target,
             "the session's state");
     const Address begin = peek_.word(state + layout_.kernels);
     const size_t bytes = peek_.word(state + layout_.kernels + kWord) - begin;
-    require(bytes % kWord == 0 && bytes / kWord <= kMostKernels, "the list of kernels");
+    require(bytes % kWord == 0 && bytes / kWord <= kMaxKernels, "the list of kernels");
     std::vector<Address> objects(bytes / kWord);
     require(peek_.bytes(begin, objects.data(), bytes) == bytes, "the list of kernels");
 
@@ -58,7 +58,7 @@ class Walker {
   std::map<std::pair<size_t, std::string>, Address> subgraphs_of(Address state) const {
     std::map<std::pair<size_t, std::string>, Address> bodies;
     size_t remaining = peek_.word(state + layout_.subgraphs + kWord);
-    require(remaining <= kMostSubgraphs, "the map of subgraphs");
+    require(remaining <= kMaxSubgraphs, "the map of subgraphs");
     Address outer = peek_.word(state + layout_.subgraphs);
     for (; outer && remaining > 0; outer = peek_.word(outer), --remaining) {
       const size_t index = peek_.word(outer + kEntryKey);

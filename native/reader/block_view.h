@@ -44,7 +44,7 @@ class BlockView {
  public:
   BlockView(const std::byte* data, size_t size) : data_(data), size_(size) {
     if (size < sizeof(Header) || std::memcmp(header().magic, kMagic, sizeof kMagic) != 0 ||
-        header().array_count > kMostArrays) {
+        header().array_count > kMaxArrays) {
       throw std::runtime_error("this is not a recording");
     }
     if (version() == 0 || version() > kBlockVersion) {

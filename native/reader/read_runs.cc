@@ -38,7 +38,7 @@ class StoreCopy {
 
   void copy_records(uint64_t position, uint64_t count) {
     for (auto& [from, to] : fields_) append(to, from, position, count);
-    if (reading_.request.glance) std::fill_n(run("event_count").rbegin(), count, 0);
+    if (reading_.request.status_only) std::fill_n(run("event_count").rbegin(), count, 0);
   }
 
   // For the records from `first` on, which must be sound, and consecutive in the store.
@@ -55,9 +55,9 @@ class StoreCopy {
   // Runs that all pointed to the same events would take memory as the square of the file's size.
   // A few may seem to, since a live writer can hand on the shared room while it is being copied.
   void check_copied_size() {
-    constexpr uint64_t kMostUses = 8;
-    within(event("operator").size(), kMostUses * operators_.size());
-    within(details_.size() / sizeof(uint64_t), kMostUses * words_.size());
+    constexpr uint64_t kMaxUses = 8;
+    within(event("operator").size(), kMaxUses * operators_.size());
+    within(details_.size() / sizeof(uint64_t), kMaxUses * words_.size());
   }
 
   void add_word(uint64_t word) {
@@ -141,12 +141,12 @@ uint64_t copy_flight_events(Reading& reading, StoreCopy& kept, uint64_t flight, 
     const Span span =
         span_within(start, {starts[at], ends[at], operators[at], kinds[at]}, ns_per_tick);
     duration_ns = std::max(duration_ns, (span.start_ns & ~kStartUnknown) + span.duration_ns);
-    if (reading.request.glance) continue;
+    if (reading.request.status_only) continue;
     kept.event("operator").push_back(operators[at]);
     kept.event("start_ns").push_back(span.start_ns);
     kept.event("duration_ns").push_back(span.duration_ns);
   }
-  kept.run("event_count").back() = reading.request.glance ? 0 : count;
+  kept.run("event_count").back() = reading.request.status_only ? 0 : count;
   kept.run("flags").back() = kAbandoned | (count == share ? uint64_t{kTruncated} : 0);
   return duration_ns;
 }
@@ -164,7 +164,7 @@ void read_ring(Reading& reading) {
   };
 
   const uint64_t first =
-      whole_from(reading.request.glance ? end : std::min(reading.request.since, end));
+      whole_from(reading.request.status_only ? end : std::min(reading.request.since, end));
   ring.copy_records(first, end - first);
   const uint64_t sound = whole_from(first);
   ring.drop_records(0, sound - first);

@@ -14,7 +14,7 @@ namespace opscope {
 namespace {
 
 // A change takes microseconds. One that stands for this long has a writer that was stopped.
-constexpr std::chrono::milliseconds kLongestChange{200};
+constexpr std::chrono::milliseconds kMaxChangeTime{200};
 
 // Its arrays are looked up beforehand, because copying must fit between the ends of two runs.
 class TotalsCopy {
@@ -103,9 +103,9 @@ struct Histograms {
 };
 
 // Appends the minimum, maximum and histogram of one of the side series.
-class Spreads {
+class Distributions {
  public:
-  Spreads(Reading& reading, const std::string& to)
+  Distributions(Reading& reading, const std::string& to)
       : totals_(reading.block, "side.totals"),
         histograms_(reading, "side.histograms", to + ".histogram"),
         mins_(reading.column(to + ".min_ns")),
@@ -147,9 +147,9 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
         column.push_back(mark(position + 1, i) - mark(position, i));
     }
   }
-  Spreads spreads(reading, "minute");
+  Distributions distributions(reading, "minute");
   for (uint64_t position = first; position < end; ++position) {
-    spreads.add(kFirstMinuteSeries + position % numbers.size());
+    distributions.add(kFirstMinuteSeries + position % numbers.size());
   }
 }
 
@@ -168,7 +168,7 @@ void read_totals(Reading& reading) {
     if (is_torn && !reading.request.writer_is_dead) {
       const auto now = std::chrono::steady_clock::now();
       if (std::exchange(watched, before) != before) watched_since = now;
-      if (now - watched_since < kLongestChange) continue;
+      if (now - watched_since < kMaxChangeTime) continue;
     }
     reading.clears = clears.acquire();
     minute_count = minutes.acquire();
@@ -207,16 +207,17 @@ void read_histograms(Reading& reading) {
   Histograms histograms(reading, "histograms", "histogram");
   const Column& octaves = reading.column("totals.octaves");
   for (uint64_t series = 0; series < octaves.size(); ++series) {
-    histograms.add(series, reading.request.glance && series != kRunSeries ? 0 : octaves[series]);
+    histograms.add(series,
+                   reading.request.status_only && series != kRunSeries ? 0 : octaves[series]);
   }
-  Spreads(reading, "cleared").add(cleared_series(reading.clears));
+  Distributions(reading, "cleared").add(cleared_series(reading.clears));
 }
 
 // The writer announces the minute that it is about to overwrite, which is rare enough to try again.
 void read_history(Reading& reading) {
   const Cell& oldest = reading.block.counter("oldest_minute");
   const uint64_t end = reading.counter("minutes_written");
-  const bool is_left_out = reading.request.glance || reading.is_half_cleared();
+  const bool is_left_out = reading.request.status_only || reading.is_half_cleared();
   for (;;) {
     const uint64_t first = is_left_out ? end : std::min(oldest.recheck(), end);
     copy_minutes(reading, first, end);

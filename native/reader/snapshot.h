@@ -31,8 +31,8 @@ struct Snapshot {
 };
 
 struct Request {
-  uint64_t since = 0;   // Leaves out the ring's runs with ids up to this.
-  bool glance = false;  // Leaves out the ring, all events, history and operators' histograms.
+  uint64_t since = 0;        // Leaves out the ring's runs with ids up to this.
+  bool status_only = false;  // Leaves out the ring, all events, history and operators' histograms.
   bool writer_is_dead = false;
 };
 

@@ -16,15 +16,15 @@ constexpr uint64_t kCacheLine = 64, kPage = 4096;
 
 // A run's record and details cost as much as a dozen events. So that a model of very few operators
 // does not multiply the memory, a large ring holds only one run for every so many events.
-constexpr uint64_t kEventsPerRun = 16, kFewestRuns = 4096;
+constexpr uint64_t kEventsPerRun = 16, kMinRuns = 4096;
 constexpr uint64_t kDetailWordsPerRun = 16;
 constexpr uint64_t kTextPerOperator = 2048, kSpareText = 128 << 10;
 constexpr uint64_t kFaultBytes = 256;
 // Six hours of history, or for a model of very many operators as little as one.
-constexpr uint64_t kMostMinutes = 360, kFewestMinutes = 60, kMostMinuteMarks = 1 << 18;
-constexpr uint64_t kFlights = 32, kFlightDetailWords = 256, kFewestFlightEvents = 256;
+constexpr uint64_t kMaxMinutes = 360, kMinMinutes = 60, kMaxMinuteMarks = 1 << 18;
+constexpr uint64_t kFlights = 32, kFlightDetailWords = 256, kMinFlightEvents = 256;
 // Every operator needs an id, and no size computed from a capacity may wrap.
-constexpr uint64_t kLargestCapacity = kNoOperator - 1;
+constexpr uint64_t kMaxCapacity = kNoOperator - 1;
 
 }  // namespace
 
@@ -112,7 +112,7 @@ class Block::Planner {
 };
 
 Block::Block(BlockSizes sizes) {
-  if (std::max({sizes.operators, sizes.buffer_events, sizes.slow_runs}) > kLargestCapacity) {
+  if (std::max({sizes.operators, sizes.buffer_events, sizes.slow_runs}) > kMaxCapacity) {
     throw std::bad_alloc();
   }
   Planner measure(nullptr, *header_);
@@ -145,8 +145,8 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
        FIELD(Counters, anchor_wall_ns), FIELD(Counters, ns_per_tick)});
   plan.values(fault, kFaultBytes, "fault");
   const uint64_t runs =
-      std::min(sizes.buffer_events, std::max(kFewestRuns, sizes.buffer_events / kEventsPerRun));
-  plan.store(ring, runs, runs * kDetailWordsPerRun + kLongestDetails, sizes.buffer_events, "");
+      std::min(sizes.buffer_events, std::max(kMinRuns, sizes.buffer_events / kEventsPerRun));
+  plan.store(ring, runs, runs * kDetailWordsPerRun + kMaxDetailWords, sizes.buffer_events, "");
 
   plan.records(
       operators, sizes.operators, "operator",
@@ -162,7 +162,7 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
   plan.marks(cleared_totals, series, "cleared.totals");
   plan.histograms(histograms, series, "histograms");
 
-  const uint64_t depth = std::clamp(kMostMinuteMarks / series, kFewestMinutes, kMostMinutes);
+  const uint64_t depth = std::clamp(kMaxMinuteMarks / series, kMinMinutes, kMaxMinutes);
   plan.records(minutes, depth, "minute",
                {FIELD(MinuteRecord, number), FIELD(MinuteRecord, series)});
   plan.marks(minute_marks, depth * series, "minute.marks");
@@ -172,7 +172,7 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
   const uint64_t slots = 2 * std::max<uint64_t>(sizes.slow_runs, 1);
   kept_slot_events = std::min(sizes.operators, sizes.buffer_events);
   plan.values(kept_versions, slots, "kept.versions");
-  plan.store(kept, slots, slots * kLongestDetails, slots * kept_slot_events + sizes.buffer_events,
+  plan.store(kept, slots, slots * kMaxDetailWords, slots * kept_slot_events + sizes.buffer_events,
              "kept.");
 
   plan.records(
@@ -182,7 +182,7 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
        FIELD(FlightRecord, tag_bytes), FIELD(FlightRecord, shape_words)});
   plan.values(flight_details, kFlights * kFlightDetailWords, "flight.details");
   // No more than a scratch may grow to; see Run::grow.
-  const uint64_t scratch = std::min(std::max(sizes.operators, kFewestFlightEvents),
+  const uint64_t scratch = std::min(std::max(sizes.operators, kMinFlightEvents),
                                     sizes.buffer_events + 2 * sizes.operators);
   plan.records(
       flight_events, kFlights * scratch, "flight.event",

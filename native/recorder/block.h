@@ -26,7 +26,7 @@ constexpr uint64_t kTagBytes = 64;
 constexpr uint64_t kErrorBytes = 1024;
 constexpr uint64_t kShapeWords = 1024;
 
-constexpr uint64_t kLongestDetails = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
+constexpr uint64_t kMaxDetailWords = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
 
 struct BlockSizes {
   uint64_t operators, buffer_events, slow_runs;

@@ -29,7 +29,7 @@ constexpr Clock kMonotonic{"monotonic", [] { return static_cast<Ticks>(monotonic
 // Each end of the measurement is good to about 20 ns, so the rate is good to about 1 in 100,000.
 constexpr std::chrono::milliseconds kCalibration{2};
 // The slowest counters in use, on small ARM boards, run at 19.2 MHz.
-constexpr double kCoarsestNsPerTick = 60;
+constexpr double kMaxNsPerTick = 60;
 
 #if defined(__linux__) && defined(__x86_64__)
 
@@ -91,7 +91,7 @@ Clock choose_clock() {
   if (second.ticks <= first.ticks) return kMonotonic;
   const double ns_per_tick =
       static_cast<double>(second.ns - first.ns) / static_cast<double>(second.ticks - first.ticks);
-  if (ns_per_tick <= 0 || ns_per_tick > kCoarsestNsPerTick) return kMonotonic;
+  if (ns_per_tick <= 0 || ns_per_tick > kMaxNsPerTick) return kMonotonic;
   return {kCounterName, nullptr, ns_per_tick, kWallNs, thread_cpu_ns};
 }
 

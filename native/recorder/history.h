@@ -44,7 +44,7 @@ class History {
     block_.minutes[row].series.set(series_count);
     set_marks(&block_.minute_marks[row * block_.totals.size], block_.totals.items, series_count);
     series_ = kFirstMinuteSeries + row;
-    side_.forget_spread(series_);
+    side_.reset_distribution(series_);
     counters.minutes_written.publish(position + 1);  // Last, in case the process is killed.
     current_ = minute;
   }

@@ -154,12 +154,12 @@ constexpr char kMagic[8] = "opscope";
 // A histogram's count is made of two arrays; see bucket_counts.h. In version 1 there are no low
 // bytes, and the wide cell is the count.
 constexpr uint64_t kBlockVersion = 2;
-constexpr uint32_t kMostArrays = 127;
+constexpr uint32_t kMaxArrays = 127;
 
 struct Header {
   char magic[8];
   uint64_t version, array_count;
-  ArrayEntry arrays[kMostArrays];
+  ArrayEntry arrays[kMaxArrays];
 };
 
 }  // namespace opscope

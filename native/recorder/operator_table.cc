@@ -11,10 +11,10 @@
 namespace opscope {
 namespace {
 
-constexpr size_t kLongestField = 4096;
+constexpr size_t kMaxFieldBytes = 4096;
 
 void append_field(std::string& text, std::string_view field) {
-  field = cut(field, kLongestField);
+  field = cut(field, kMaxFieldBytes);
   std::replace_copy(field.begin(), field.end(), std::back_inserter(text), kFieldSeparator, '?');
   text += kFieldSeparator;
 }
@@ -83,7 +83,7 @@ void OperatorTable::first_seen(OperatorId op, const std::vector<InputDescription
   write(op);
 }
 
-void OperatorTable::set_about(const std::string& about) {
+void OperatorTable::set_metadata(const std::string& about) {
   const Range stored = store(about);
   block_.counters[0].about.publish(stored.at << 32 | stored.bytes);  // Releases the text.
 }

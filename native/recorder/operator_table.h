@@ -38,7 +38,7 @@ class OperatorTable {
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs);
 
   // Stores what a reader in another process needs to know of the session.
-  void set_about(const std::string& about);
+  void set_metadata(const std::string& about);
 
   // Writes the whole table again, into a block that has been renewed.
   void rewrite() noexcept;

@@ -13,7 +13,7 @@
 namespace opscope {
 namespace {
 
-constexpr size_t kMostSpareRuns = 64;
+constexpr size_t kMaxSpareRuns = 64;
 // The wall clock is read again this often, so neither its steps nor our rate's error build up.
 constexpr int64_t kAnchorLifeNs = 1'000'000'000;
 // What keeps a thread off the CPU tends to come again. Throttling does so every 100 ms.
@@ -49,7 +49,7 @@ Recorder::Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t 
       slow_runs_(block_, slow_runs, timing_is_costly),
       operators_(block_) {
   start_clock();
-  spare_runs_.reserve(kMostSpareRuns);
+  spare_runs_.reserve(kMaxSpareRuns);
   ForkGuard::add(this);
 }
 
@@ -119,17 +119,17 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   in_flight_.erase(std::find(in_flight_.begin(), in_flight_.end(), finished));
   if (paused_) set_switches();
   last_end_ = std::max(last_end_, end);  // Runs need not get the lock in the order of their ends.
-  fold(*run, end, cpu_ns);
+  commit(*run, end, cpu_ns);
   if (run->flight_) {
     block_.flights[*run->flight_].is_active.set(0);
     free_flights_ |= uint64_t{1} << *run->flight_;
   }
   if (run->lost_events_ || run->lost_details_) note_fault_locked(kOutOfMemory);
   run->reset();
-  if (spare_runs_.size() < kMostSpareRuns) spare_runs_.push_back(std::move(run));
+  if (spare_runs_.size() < kMaxSpareRuns) spare_runs_.push_back(std::move(run));
 }
 
-void Recorder::fold(const Run& run, Ticks end, uint64_t cpu_ns) {
+void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   const uint64_t duration_ns = elapsed_ns(run.start_.get(), end);
   // After a real model, each of these is a miss in the cache and the page table. Let them overlap.
   statistics_.prefetch(kRunSeries, duration_ns);
@@ -275,8 +275,8 @@ void Recorder::first_seen(OperatorId op, const std::vector<InputDescription>& in
   edit_table([&] { operators_.first_seen(op, inputs); });
 }
 
-void Recorder::set_about(const std::string& about) noexcept {
-  edit_table([&] { operators_.set_about(about); });
+void Recorder::set_metadata(const std::string& about) noexcept {
+  edit_table([&] { operators_.set_metadata(about); });
 }
 
 void Recorder::add_switch(Cell* word, uint64_t resting) {
@@ -318,7 +318,7 @@ void Recorder::clear() {
   Counters& counters = block_.counters[0];
   const Change change(*this);
   const uint64_t clears = counters.clears.get(), cleared = cleared_series(clears + 1);
-  side_statistics_.forget_spread(cleared);
+  side_statistics_.reset_distribution(cleared);
   side_statistics_.merge(cleared, side_statistics_, cleared_series(clears));
   side_statistics_.merge(cleared, statistics_, kRunSeries);
   // From here on a reader takes all the rest as done. It is also the warning for what a reader
@@ -326,7 +326,7 @@ void Recorder::clear() {
   std::atomic_thread_fence(std::memory_order_release);
   counters.clears.announce(clears + 1);
   const uint64_t series_count = counters.operators.get() + 1;
-  for (uint64_t series = 0; series < series_count; ++series) statistics_.forget_spread(series);
+  for (uint64_t series = 0; series < series_count; ++series) statistics_.reset_distribution(series);
   set_marks(block_.cleared_totals.items, block_.totals.items, series_count);
   set_marks(block_.cleared_subsets.items, block_.subsets.items, kSubsets);
   counters.oldest_run.set(block_.runs_written());

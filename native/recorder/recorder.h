@@ -39,7 +39,7 @@ class Recorder {
   // Goes on in a file of the block's size, until the process forks. Throws std::system_error,
   // as it does if it is in a file already.
   void move_to_file(int descriptor);
-  void set_about(const std::string& about) noexcept;
+  void set_metadata(const std::string& about) noexcept;
 
   // A run is begun, described, started and ended. `begin` gives null while paused or out of
   // memory, and the methods here accept that null.
@@ -89,7 +89,7 @@ class Recorder {
   class Change;
 
   Run* take_run();
-  void fold(const Run& run, Ticks end, uint64_t cpu_ns);
+  void commit(const Run& run, Ticks end, uint64_t cpu_ns);
   void count(const Run& run, const RunRecord& record, uint64_t minute);
   void start_clock();
   void anchor();

@@ -14,7 +14,7 @@ namespace {
 // caches. So a run must usually be long to be read at its start, or less so while outliers are
 // being watched for. It is read at its end only if it was slow, or very long, or is one of the few
 // that tell what is usual.
-constexpr uint64_t kShortestForCpuTimeNs = 2'000'000, kShortestWhileWatchingNs = 500'000;
+constexpr uint64_t kMinNsForCpuTime = 2'000'000, kMinNsAfterOutlier = 500'000;
 constexpr uint64_t kAlwaysCpuTimeNs = 20'000'000;
 constexpr uint64_t kUsualCpuTimeEvery = 7;  // Prime, so that shapes that take turns all get some.
 
@@ -69,7 +69,7 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 void Run::start() noexcept {
   if (flight_) describe_flight();
   // While the usual is unknown it is kAbsent, which is long enough.
-  const uint64_t shortest_ns = watched_ ? kShortestWhileWatchingNs : kShortestForCpuTimeNs;
+  const uint64_t shortest_ns = watched_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
   cpu_start_ns_ = usual_.ns(elements_) >= shortest_ns ? detail::clock.cpu_ns() : -1;
   start_.set(now());
   if (!flight_) return;

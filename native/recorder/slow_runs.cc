@@ -12,7 +12,7 @@ namespace opscope {
 namespace {
 
 constexpr double kHalfLifeNs = 120.0 * kMinuteNs;
-constexpr uint64_t kFarthestUsualRun = 256;
+constexpr uint64_t kMaxUsualRunDistance = 256;
 
 // The power of two by which an outlier exceeds the usual.
 int magnitude(const RunRecord& run) {
@@ -89,7 +89,8 @@ void SlowRuns::keep(uint64_t place, const RunRecord& run) {
 const RunRecord* SlowRuns::usual_beside(const RunRecord& run) const {
   const uint64_t usual_ns = run.usual_ns.get(), newest = run.id.get() - 1;
   if (usual_ns == kAbsent) return nullptr;
-  const uint64_t reach = std::min(newest - block_.counters[0].oldest_run.get(), kFarthestUsualRun);
+  const uint64_t reach =
+      std::min(newest - block_.counters[0].oldest_run.get(), kMaxUsualRunDistance);
   const RunRecord* found = nullptr;
   for (uint64_t back = 1; back <= reach; ++back) {
     const RunRecord& other = block_.ring.runs.wrapped(newest - back);
@@ -160,11 +161,11 @@ void SlowRuns::write(uint64_t slot, const RunRecord* run, uint64_t flags) {
           to.event_duration_ns[at++].set(from.event_duration_ns[source(i)].get());
         });
 
-    record.details_at.set(slot * kLongestDetails);
+    record.details_at.set(slot * kMaxDetailWords);
     const uint64_t words = words_for(run->tag_bytes.get()) + run->shape_words.get() +
                            words_for(run->error_bytes.get());
     for (uint64_t i = 0; i < words; ++i) {
-      to.details[slot * kLongestDetails + i].set(
+      to.details[slot * kMaxDetailWords + i].set(
           from.details.wrapped(run->details_at.get() + i).get());
     }
   }

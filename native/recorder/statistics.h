@@ -43,7 +43,7 @@ class Statistics {
   }
 
   // Empties the histogram, the minimum and the maximum.
-  void forget_spread(uint64_t series) {
+  void reset_distribution(uint64_t series) {
     Totals& totals = totals_[series];
     for_each_bucket(totals.octaves.get(),
                     [&](uint64_t bucket) { histograms_.forget(histogram_cell(series, bucket)); });

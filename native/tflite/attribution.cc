@@ -11,7 +11,7 @@ namespace opscope::tflite {
 namespace {
 
 // Aligning takes two bytes for each pair of an operator and a node, for a moment.
-constexpr size_t kMostPairs = 1 << 24;
+constexpr size_t kMaxPairs = 1 << 24;
 
 // For each of XNNPACK's values, the nodes that write it, in order. Only a variable has several.
 std::unordered_map<uint32_t, std::deque<int>> writers_of_values(
@@ -166,7 +166,7 @@ void drop_contradictions(const Graph& graph, const std::vector<Report>& reports,
 Attribution attribute_by_order(const Graph& graph, const std::vector<int>& nodes,
                                const std::vector<Report>& reports) {
   Attribution attribution(reports.size());
-  if (reports.size() * nodes.size() > kMostPairs) return attribution;
+  if (reports.size() * nodes.size() > kMaxPairs) return attribution;
   const Alignment alignment(graph, nodes, reports);
   const std::vector<int> earliest = alignment.best(false), latest = alignment.best(true);
   for (size_t i = 0; i < reports.size(); ++i) {

@@ -8,8 +8,8 @@
 namespace opscope::tflite {
 namespace {
 
-constexpr size_t kMostSteps = 5, kMostValues = 16;
-constexpr size_t kMostRecords = 1 << 20, kMostTensors = 1 << 22;
+constexpr size_t kMaxSteps = 5, kMaxValues = 16;
+constexpr size_t kMaxRecords = 1 << 20, kMaxTensors = 1 << 22;
 
 // How far into each object to look: about twice as far as any known build needs.
 constexpr size_t kKernelSpan = 384, kRuntimeHead = 32, kRuntimeSpan = 256, kRecordSpan = 1024;
@@ -71,7 +71,7 @@ XnnpackLayout learn_timestamps(const Peek& peek, const ObservedCall& call) {
 std::vector<uint32_t> value_ids(const Peek& peek, const XnnpackLayout& layout, Address list) {
   const uint32_t count =
       layout.counted ? peek.value<uint32_t>(list - sizeof(uint32_t)).value_or(0) : 1;
-  if (count > kMostValues) return {};
+  if (count > kMaxValues) return {};
   std::vector<uint32_t> ids(count);
   ids.resize(peek.bytes(list, ids.data(), count * sizeof(uint32_t)) / sizeof(uint32_t));
   return ids;
@@ -121,14 +121,14 @@ std::optional<std::vector<InnerOperator>> find_operators(const Peek& peek,
   const Address records = peek.word(runtime + layout.records);
   const size_t count = peek.word(runtime + layout.records + kWord);
   std::optional<int64_t> previous = timestamp(peek, runtime + layout.start, call);
-  if (!previous || count > kMostRecords) return std::nullopt;
+  if (!previous || count > kMaxRecords) return std::nullopt;
 
   std::vector<InnerOperator> operators;
   for (size_t i = 0; i < count; ++i) {
     const Address record = records + i * layout.record_size, ends = ends_of(peek, layout, record);
     size_t steps = 0;
     uint64_t microseconds = 0;
-    for (; steps < kMostSteps; ++steps) {
+    for (; steps < kMaxSteps; ++steps) {
       const auto end = timestamp(peek, ends + steps * sizeof(timespec), call);
       if (!end || end < previous) break;
       microseconds += (*end - *previous) / 1000;
@@ -157,7 +157,7 @@ std::unordered_map<int, uint32_t> read_tensor_map(const Peek& peek, Address firs
     uint32_t value;
   };
   const size_t size = peek.word(first_entry + kWord);
-  if (size > kMostTensors) return {};
+  if (size > kMaxTensors) return {};
   std::unordered_map<int, uint32_t> ids;
   for (Address at = peek.word(first_entry); at;) {
     const auto entry = peek.value<Entry>(at);

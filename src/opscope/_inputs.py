@@ -15,7 +15,7 @@ def listing(names: Iterable[object]) -> str:
 
 
 @dataclass(frozen=True)
-class Rules:
+class InputRules:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     # Inputs that may be left out. Those that are not among `inputs` override a constant.

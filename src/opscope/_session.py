@@ -14,7 +14,7 @@ from opscope._native import SessionCore
 from opscope._profile.data import Profile
 from opscope._profile.tensor_spec import TensorSpec
 
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 class Session(SessionCore):
@@ -34,9 +34,9 @@ class Session(SessionCore):
         options: Mapping[str, Any] | None = None,
         recording: Recording | None = None,
     ) -> None:
-        if threads is not None and not (is_whole(threads) and 1 <= threads <= MOST_THREADS):
+        if threads is not None and not (is_whole(threads) and 1 <= threads <= MAX_THREADS):
             raise UsageError(
-                f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}"
+                f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}"
             )
         if not isinstance(options, Mapping | None):
             raise UsageError(f"options must be a mapping, not {options!r}")

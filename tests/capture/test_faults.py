@@ -213,7 +213,7 @@ def _run_drop_in(backend):
     return dropin
 
 
-@pytest.mark.parametrize("part", ["model_info", "climb", "describe_machine"])
+@pytest.mark.parametrize("part", ["model_info", "start_capture", "describe_machine"])
 def test_a_fault_of_ours_at_the_start_costs_only_the_recording(
     part, backend, monkeypatch, warnings_logged
 ):

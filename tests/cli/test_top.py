@@ -21,12 +21,12 @@ def show(monkeypatch):
     """A function that gives the screen's lines, once the folder holds these models at this time."""
     view = top.Top(Path("folder"))
 
-    def lines(now_s, *models, troubles=(), width=100, height=None):
-        monkeypatch.setattr(top, "glance_quietly", lambda _: (models, list(troubles)))
+    def lines(now_s, *models, problems=(), width=100, height=None):
+        monkeypatch.setattr(top, "read_status_quietly", lambda _: (models, list(problems)))
         view.read(now_s)
         console = Console(width=width, color_system=None)
         with console.capture() as captured:
-            console.print(frame("folder", view.models, view.troubles, width, height))
+            console.print(frame("folder", view.models, view.problems, width, height))
         return captured.get().splitlines()[1:]
 
     return lines
@@ -68,9 +68,9 @@ def test_an_old_spike_leaves_the_recent_figures(show):
 
 def test_a_skipped_or_deleted_file_makes_no_false_rate(show):
     readings = [(100, []), (10, ["skipped"]), (101, []), (5, [])]
-    for second, (runs, troubles) in enumerate(readings):
-        lines = words(show(second, glanced(counters([MS] * runs)), troubles=troubles))
-        assert lines[: len(troubles)] == troubles
+    for second, (runs, problems) in enumerate(readings):
+        lines = words(show(second, glanced(counters([MS] * runs)), problems=problems))
+        assert lines[: len(problems)] == problems
         assert not any(line.startswith("last") for line in lines)
 
 
@@ -79,7 +79,7 @@ def test_long_and_hostile_text_stays_text_and_fits(show):
     totals = counters([MS], **{f"{text}{n}": (text, 1, MS) for n in range(30)})
     slow_runs = [slow_run(text, second, text) for second in range(30)]
     models = [glanced(totals, text, mark, slow_runs=slow_runs) for mark in "ab"]
-    lines = show(0, *models, troubles=[text], width=80, height=24)
+    lines = show(0, *models, problems=[text], width=80, height=24)
     assert len(lines) + 1 == 24
     assert all(line.isprintable() and cell_len(line) <= 80 for line in lines)
     assert lines[0].startswith("[bold]\\x1b[2J\\n卷")

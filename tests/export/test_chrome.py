@@ -24,7 +24,7 @@ from tests.profiles import (
     operator,
 )
 
-MOST_MOVED_NS = 253
+MAX_MOVED_NS = 253
 SLICES = """
     select s.name, parent.name as parent, thread.name as thread, s.dur
     from slice s left join slice parent on s.parent_id = parent.id
@@ -54,7 +54,7 @@ def test_perfetto_nests_operators_in_their_parents_and_runs(export, perfetto):
     one_run = [("run", None), ("project", "run"), ("repeat", "run"), *[("step", "repeat")] * 2]
     assert [row[:2] for row in perfetto.query(SLICES)] == one_run * 2
     ((start_ns,),) = perfetto.query("select min(ts) as start from slice")
-    assert abs(start_ns - STARTED_AT_NS) <= MOST_MOVED_NS
+    assert abs(start_ns - STARTED_AT_NS) <= MAX_MOVED_NS
 
 
 def test_perfetto_drops_nothing_however_close_the_operators_are(export, perfetto):
@@ -87,7 +87,7 @@ def test_perfetto_drops_nothing_however_close_the_operators_are(export, perfetto
     ((least, most),) = perfetto.query(
         f"select min({EXACT_NS} - dur) as least, max({EXACT_NS} - dur) as most from slice"
     )
-    assert least == 0 and 0 < most < 2 * MOST_MOVED_NS
+    assert least == 0 and 0 < most < 2 * MAX_MOVED_NS
 
 
 def test_overlapping_operators_get_tracks_of_their_own(export, perfetto):

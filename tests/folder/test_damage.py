@@ -7,7 +7,7 @@ import pytest
 
 import opscope
 from opscope._folder import folding
-from opscope._folder.reader import glance
+from opscope._folder.reader import read_status
 from tests.backends_under_test import ONNX, X, installed, loop_inputs
 from tests.fuzz.blocks import arrays
 
@@ -55,7 +55,7 @@ def test_a_damaged_file_is_skipped_with_a_warning_and_kept(
     damaged = folder / f"damaged{suffix}"
     damaged.write_bytes(damage(sound.read_bytes()))
     folding.fold_dead(folder)
-    assert opscope.load(folder).latency.count == glance(folder)[0].counters.latency.count == 12
+    assert opscope.load(folder).latency.count == read_status(folder)[0].counters.latency.count == 12
     for _ in range(2):
         assert re.search(f"damaged{suffix}' is skipped: .*{cause}", warnings_logged.pop())
     assert damaged.exists()
@@ -88,7 +88,7 @@ def test_any_wrong_word_is_refused_or_reads_as_some_profile(dead_file, folder, w
         for profile in profiles:
             assert profile.to_json() and list(profile.history) is not None
             assert all(list(run.events) is not None for run in (*profile.runs, *profile.slow_runs))
-        glance(folder)
+        read_status(folder)
         warnings_logged.clear()
         overwrite(dead_file, at, before)
     assert len(places) // 4 < refused < len(places)

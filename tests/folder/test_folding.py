@@ -8,7 +8,7 @@ import pytest
 
 import opscope
 from opscope._folder import archives, folding, reader
-from opscope._folder.reader import glance
+from opscope._folder.reader import read_status
 from tests.backends_under_test import X, loop_inputs
 from tests.support import run_python
 
@@ -25,7 +25,7 @@ def kinds(folder):
 
 
 def test_restarts_keep_exact_totals_in_a_folder_that_stops_growing(backend, folder, monkeypatch):
-    monkeypatch.setattr(archives, "MOST_RUNS", 50)
+    monkeypatch.setattr(archives, "MAX_RUNS", 50)
     monkeypatch.setattr(archives, "SLOW_RUNS_OF_A_KIND", 2)
     monkeypatch.setattr(folding, "_REMEMBERED_NAMES", 4)
     workers = [work_and_die(backend, folder, 20) for _ in range(25)]
@@ -37,7 +37,7 @@ def test_restarts_keep_exact_totals_in_a_folder_that_stops_growing(backend, fold
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
     read, expected = opscope.load(folder), opscope.merge(workers)
-    assert read.latency == expected.latency == glance(folder)[0].counters.latency
+    assert read.latency == expected.latency == read_status(folder)[0].counters.latency
     assert (read.operators, read.history) == (expected.operators, expected.history)
     assert (read.runs, read.overwritten_runs) == (expected.runs[-70:], 430)
     slowest = max(run.duration_ns for run in expected.slow_runs)
@@ -69,7 +69,7 @@ def test_a_fold_that_was_killed_before_its_delete_counts_once(backend, folder):
     content = file.read_bytes()
     folding.fold_dead(folder)
     file.write_bytes(content)
-    assert opscope.load(folder).latency.count == glance(folder)[0].counters.latency.count == 3
+    assert opscope.load(folder).latency.count == read_status(folder)[0].counters.latency.count == 3
     folding.fold_dead(folder)
     assert (kinds(folder), opscope.load(folder).latency.count) == ([".opscope-archive"], 3)
 

@@ -9,7 +9,7 @@ import pytest
 
 import opscope
 from opscope._folder import writer
-from opscope._folder.reader import glance
+from opscope._folder.reader import read_status
 from tests.backends_under_test import CHAIN, X, Y, loop_inputs, model_nodes
 from tests.profiles import contents
 from tests.schema import check_file
@@ -47,10 +47,14 @@ def test_a_session_is_alive_until_it_is_freed(backend, folder, monkeypatch):
     monkeypatch.setenv("OPSCOPE_DIRECTORY", str(folder))
     session = backend.session()
     session.run(X)
-    assert [(each.live_workers, each.counters.latency.count) for each in glance(folder)] == [(1, 1)]
+    assert [(each.live_workers, each.counters.latency.count) for each in read_status(folder)] == [
+        (1, 1)
+    ]
     del session
     gc.collect()
-    assert [(each.live_workers, each.counters.latency.count) for each in glance(folder)] == [(0, 1)]
+    assert [(each.live_workers, each.counters.latency.count) for each in read_status(folder)] == [
+        (0, 1)
+    ]
 
 
 def test_clear_empties_the_profile_but_not_the_counters(backend, folder):
@@ -61,7 +65,7 @@ def test_clear_empties_the_profile_but_not_the_counters(backend, folder):
     session.recorder.clear()
     session.run(X)
     after = opscope.load(folder)
-    (counters,) = (each.counters for each in glance(folder))
+    (counters,) = (each.counters for each in read_status(folder))
     assert (after.latency.count, counters.latency) == (1, before.latency + after.latency)
     self_ns = dict(zip(counters.operators, counters.operator_self_ns.tolist(), strict=True))
     for one, other in zip(before.operators, after.operators, strict=True):
@@ -110,7 +114,7 @@ def test_a_forked_child_makes_its_own_file_at_its_first_run(backend, folder):
 
 def test_a_child_does_not_keep_its_dead_parent_alive(backend, folder):
     program = """
-    from opscope._folder.reader import glance
+    from opscope._folder.reader import read_status
     session = backend.session(directory=folder)
     session.run(X)
     parent = os.getpid()
@@ -118,7 +122,7 @@ def test_a_child_does_not_keep_its_dead_parent_alive(backend, folder):
         os._exit(0)
     while os.getppid() == parent:
         pass
-    print(glance(folder)[0].live_workers)
+    print(read_status(folder)[0].live_workers)
     """
     assert run_python(PRELUDE + program, backend.name, folder).stdout == "0\n"
 

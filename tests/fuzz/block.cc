@@ -25,7 +25,7 @@ struct Edit {
   uint64_t value;
 };
 
-constexpr uint64_t kMostFilled = 4096;
+constexpr uint64_t kMaxFilled = 4096;
 constexpr uint32_t kCutsFrom = 0xff000000;
 
 std::vector<char> sound_block() {
@@ -56,7 +56,7 @@ void apply(const Edit& edit) {
     case kAdd:
       return write(place(edit.item), entry.item_bytes, old + static_cast<int8_t>(edit.value));
     case kFill:
-      for (uint64_t item = 0; item < std::min(entry.count, kMostFilled); ++item) {
+      for (uint64_t item = 0; item < std::min(entry.count, kMaxFilled); ++item) {
         write(place(item), entry.item_bytes, edit.value);
       }
       return;

@@ -6,7 +6,7 @@ from enum import IntEnum
 EDIT = struct.Struct("BBHIQ")  # The kind, the array, the item, where to cut the file, the value.
 _ARRAYS_AT = 24
 _ENTRY = struct.Struct("40sIIQQ")
-_MOST_FILLED = 4096
+_MAX_FILLED = 4096
 
 
 class Kind(IntEnum):
@@ -38,7 +38,7 @@ def edited(sound, data):
             old = int.from_bytes(block[places[0] : places[0] + size], "little")
             value = old + (value + 128) % 256 - 128
         elif kind == Kind.FILL:
-            places = range(offset, offset + min(count, _MOST_FILLED) * stride, stride)
+            places = range(offset, offset + min(count, _MAX_FILLED) * stride, stride)
         elif kind == Kind.ENTRY:
             places, size = [_ARRAYS_AT + array * _ENTRY.size + 40 + item % 3 * 8], 8
         content = (value % (1 << 8 * size)).to_bytes(size, "little")

@@ -40,8 +40,8 @@ class BlockCopy {
     std::memcpy(&bytes[entry(name).offset], &value, sizeof value);
   }
 
-  Snapshot snapshot(bool glance = false) const {
-    return take_snapshot(bytes.data(), bytes.size(), {0, glance, true});
+  Snapshot snapshot(bool status_only = false) const {
+    return take_snapshot(bytes.data(), bytes.size(), {0, status_only, true});
   }
   bool is_refused() const {
     return throws<std::runtime_error>([&] { snapshot(); });
@@ -73,7 +73,7 @@ TEST(arrays_are_found_by_name_among_unknown_ones) {
 
 TEST(a_damaged_header_is_refused) {
   CHECK(refused_after([](BlockCopy& copy) { copy.header().magic[0] = 'x'; }));
-  CHECK(refused_after([](BlockCopy& copy) { copy.header().array_count = kMostArrays + 1; }));
+  CHECK(refused_after([](BlockCopy& copy) { copy.header().array_count = kMaxArrays + 1; }));
   CHECK(refused_after([](BlockCopy& copy) { copy.header().array_count = 0; }));
   CHECK(refused_after([](BlockCopy& copy) { ++copy.header().version; }));
 }

@@ -7,7 +7,7 @@ namespace {
 
 TEST(a_file_takes_over_with_runs_in_flight) {
   Rig rig({64, 8, 1, 4});
-  rig.set_about("about");
+  rig.set_metadata("about");
   rig.record({{0, 5}}, "before");
   Run* const run = rig.start("during", 1);
   rig.execute(run, {{1, 6}});

@@ -11,8 +11,8 @@ from tests.browser import chromium, find_chromium
 @pytest.fixture(scope="module")
 def browser():
     if not (find_chromium() and importlib.util.find_spec("playwright")):
-        give_up = pytest.fail if os.environ.get("REQUIRE_CHROMIUM") else pytest.skip
-        give_up("needs Playwright, and Chromium on PATH")
+        capture_nothing = pytest.fail if os.environ.get("REQUIRE_CHROMIUM") else pytest.skip
+        capture_nothing("needs Playwright, and Chromium on PATH")
     with chromium() as launched:
         yield launched
 

@@ -222,7 +222,7 @@ def test_sampled_device_timed_and_truncated_data_say_so(report):
     )
     for caveat in ("Sampled:", "Truncated:", "laid end to end", "timed on the device"):
         assert caveat in text(page, "#timeline")
-    page.locator(".lane canvas").first.press("ArrowRight")
+    page.locator(".track canvas").first.press("ArrowRight")
     assert text(page, "#timeline > .readout") == (
         "embed (Gather): 2.00 ms, timed on the device. In run 2: 1.00 ms"
     )
@@ -234,7 +234,7 @@ def test_a_run_that_never_ended_has_no_duration(report):
     lost = RunRow(MS, [(0, 0, MS)], id=0, error="its process died")
     page = report(incident(slow=[lost]))
     assert rows(page, "Slow runs", "Took", "Cause") == [("at least 1.00 ms", "failed")]
-    assert text(page, ".lane strong") == "A run that never ended"
+    assert text(page, ".track strong") == "A run that never ended"
 
 
 def test_empty_sections_say_why(report):

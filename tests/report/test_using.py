@@ -21,8 +21,8 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
-def lane_titles(page):
-    return page.locator(".lane h3 strong").all_text_contents()
+def track_titles(page):
+    return page.locator(".track h3 strong").all_text_contents()
 
 
 def test_the_top_says_what_was_recorded_and_what_happened(page):
@@ -135,10 +135,10 @@ def test_a_slow_run_is_explained_and_drawn_beside_a_usual_one(page):
         ("big stall", "80.0 ms", "5.0×", "one operator"),  # noqa: RUF001
         ("small stall", "40.0 ms", "2.5×", "one operator"),  # noqa: RUF001
     ]
-    assert lane_titles(page) == ["Run 7", "Usual: Run 11"]
+    assert track_titles(page) == ["Run 7", "Usual: Run 11"]
     page.get_by_role("button", name="small stall").click()
     assert text(page, ".verdict") == str(incident().explain(3))
-    assert lane_titles(page) == ["Run 3", "Usual: Run 11"]
+    assert track_titles(page) == ["Run 3", "Usual: Run 11"]
     page.locator(".explanation").get_by_role("button", name=NAMES[2]).click()
     assert text(page, READOUT) == f"{NAMES[2]} (Add): 26.0 ms at 6.00 ms. In run 11: 2.00 ms"
     assert page.locator(":focus").text_content() == "Timeline"
@@ -147,27 +147,27 @@ def test_a_slow_run_is_explained_and_drawn_beside_a_usual_one(page):
 def test_any_kept_run_can_be_drawn(page):
     for wanted, title in {"REQUEST-25": "Run 25", "3": "Run 3", "big": "Run 7"}.items():
         page.get_by_label("Find").fill(wanted)
-        assert lane_titles(page)[0] == title
+        assert track_titles(page)[0] == title
     page.get_by_label("Find").fill("no such tag")
     assert text(page, "#timeline select") == "No kept run has that id or tag"
     page.locator(".strip canvas").focus()
     press(page, "End", "Enter")
-    assert lane_titles(page)[0] == "Run 30"
+    assert track_titles(page)[0] == "Run 30"
     page.locator("#timeline select").select_option(index=1)
-    assert lane_titles(page)[0] == "Run 3"
+    assert track_titles(page)[0] == "Run 3"
 
 
 def test_the_usual_run_has_the_same_shapes_and_did_not_fail(report):
     large = {"input_shapes": {"x": (9, 4)}}
     runs = [*[timed_run()] * 5, timed_run(error="no", **large), timed_run(3, **large)]
     page = report(profile_of([*runs, timed_run(50, **large)]))
-    assert lane_titles(page) == ["Run 8", "Usual: Run 7"]
+    assert track_titles(page) == ["Run 8", "Usual: Run 7"]
     label = "Where the run took longer than usual"
     assert rows(page, label, "Operator", "Excess") == [(NAMES[2], "+47.0 ms")]
 
 
 def test_the_timeline_zooms_and_moves_with_the_pointer(page):
-    slow, usual = page.locator(".lane canvas").all()
+    slow, usual = page.locator(".track canvas").all()
     whole = picture(slow), picture(usual)
     assert text(page, RANGE) == "80.0 ms from the start"
     page.get_by_role("button", name="Zoom in").click()
@@ -203,7 +203,7 @@ def test_operators_that_overlap_get_rows_of_their_own(report):
     operators = [operator(name, samples_ns=[8 * MS]) for name in ("left", "right")]
     page = report(make_profile(operators, [RunRow(10 * MS, events)]))
     for row, name in enumerate(["left", "right"]):
-        page.locator(".lane canvas").hover(position={"x": 600, "y": 36 + 26 * row})
+        page.locator(".track canvas").hover(position={"x": 600, "y": 36 + 26 * row})
         assert text(page, READOUT).startswith(name)
     assert rows(page, "Operators", "Operator", "Per run")[2] == ("Remainder: overlap", "-6.00 ms")
 
@@ -230,9 +230,9 @@ def test_it_is_all_within_reach_of_the_keyboard(page):
     press(page, "Enter")
     tab_to("#slow-runs tbody button")
     press(page, "ArrowDown", "Enter")
-    assert lane_titles(page)[0] == "Run 3"
+    assert track_titles(page)[0] == "Run 3"
 
-    tab_to(".lane canvas")
+    tab_to(".track canvas")
     press(page, "+")
     assert text(page, RANGE) == "20.0 ms from 10.0 ms"
     press(page, "Shift+ArrowLeft")

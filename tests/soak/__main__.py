@@ -21,7 +21,7 @@ from tests.soak.workload import Workload
 
 ROUNDS = 20
 # How far each may rise from the second quarter of the rounds to the last. The first fills rings.
-MOST_GROWTH = {"private KiB": 4096, "descriptors": 0, "mappings": 16, "threads": 0}
+MAX_GROWTH = {"private KiB": 4096, "descriptors": 0, "mappings": 16, "threads": 0}
 
 
 def held():
@@ -77,7 +77,7 @@ def listed(figures):
 
 def is_flat(rounds):
     quarter, flat = len(rounds) // 4, True
-    for name, most in MOST_GROWTH.items():
+    for name, most in MAX_GROWTH.items():
         early, late = (
             statistics.median_low(each[name] for each in part)
             for part in (rounds[quarter : 2 * quarter], rounds[-quarter:])

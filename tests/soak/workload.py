@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import opscope
-from opscope._folder.reader import glance
+from opscope._folder.reader import read_status
 from tests.backends_under_test import CHAIN, X, Y, loop_inputs, model_nodes, operator_named
 from tests.support import assert_sound
 
@@ -85,7 +85,7 @@ class Workload:
         while not stop.wait(_PAUSE_S):
             least = self.counts["steady"]
             steady = self._steady.profile()
-            (seen,) = [each for each in glance(self._folder) if each.model.name == "steady"]
+            (seen,) = [each for each in read_status(self._folder) if each.model.name == "steady"]
             most = self.counts["steady"] + len(_TRIPS)
             assert least <= steady.latency.count <= seen.counters.latency.count <= most
             _check_snapshot(steady)

@@ -20,7 +20,7 @@ SEVERAL = 5
 """Fewer runs than this show neither a spread nor a pattern."""
 _SLOW_WHEN_UNSURE = 2
 _DEVIATIONS = 5
-_MOST_COMPARED = 101
+_MAX_COMPARED = 101
 _SIMILAR_SIZE = 2
 _NEAREST = 21
 
@@ -69,7 +69,7 @@ class Baselines:
         self._ring = _Pool(profile._run_table, apart)
         self._kept = _Pool(profile._usual_table, apart)
 
-    def alike(self, run: Run) -> Baseline | None:
+    def similar(self, run: Run) -> Baseline | None:
         """Runs with the same input shapes, or failing that with about as many elements."""
         for sampled in (run.sampled, not run.sampled):  # Timing operators can slow a run.
             kind = _kind(run.input_shapes, sampled)
@@ -86,7 +86,7 @@ class Baselines:
         elements = element_count(run.input_shapes)
         return Baseline("similar size", RunTable.empty(), run._usual_ns, elements)
 
-    def typical(self, run: Run) -> Baseline | None:
+    def any_size(self, run: Run) -> Baseline | None:
         """Runs of any size, in the proportions in which they came."""
         return _baseline("any size", run, self._ring.of_any_size(run))
 
@@ -108,15 +108,15 @@ class _Pool:
 
     def of_kind(self, kind: _Kind, run: Run) -> RunTable:
         rows = self._by_kind[kind]
-        while len(rows) < _MOST_COMPARED and self._read_one():
+        while len(rows) < _MAX_COMPARED and self._read_one():
             pass
-        first = rows[:_MOST_COMPARED]
+        first = rows[:_MAX_COMPARED]
         return self._others([at for at in first if not self._table.novelty[at]], run)
 
     def of_similar_size(self, run: Run) -> RunTable:
         """The nearest in size. Other processes' first runs of its own shapes are left out."""
         distances = np.abs(self._log_sizes - math.log2(element_count(run.input_shapes)))
-        nearest = np.argsort(distances, kind="stable")[:_MOST_COMPARED]
+        nearest = np.argsort(distances, kind="stable")[:_MAX_COMPARED]
         nearest = nearest[distances[nearest] < math.log2(_SIMILAR_SIZE)]
         rows = (self._read[at] for at in nearest.tolist())
         others = [at for at in rows if self._table.input_shapes[at] != run.input_shapes]
@@ -132,9 +132,9 @@ class _Pool:
         return sizes[self._read]
 
     def of_any_size(self, run: Run) -> RunTable:
-        while len(self._read) < _MOST_COMPARED and self._read_one():
+        while len(self._read) < _MAX_COMPARED and self._read_one():
             pass
-        return self._others(self._read[:_MOST_COMPARED], run)
+        return self._others(self._read[:_MAX_COMPARED], run)
 
     def _read_one(self) -> bool:
         table, at = self._table, next(self._unread, None)

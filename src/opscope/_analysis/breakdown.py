@@ -22,14 +22,14 @@ class Part:
     """An operator's own time, over all its calls in a run. With no operator, the time outside."""
 
     operator: Operator | None
-    usual_ns: int
+    baseline_ns: int
     actual_ns: int
     # Some of its children's events are missing, so their time may be counted here.
     holds_unrecorded: bool = False
 
     @property
     def excess_ns(self) -> int:
-        return self.actual_ns - self.usual_ns
+        return self.actual_ns - self.baseline_ns
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class ExtraTurns:
     """A loop that turned more than usual, and the time that this accounts for."""
 
     operator: Operator
-    usual: int
+    baseline: int
     actual: int  # at least, in a truncated run
     excess_ns: int
 
@@ -48,47 +48,50 @@ class Breakdown:
     extra_turns: ExtraTurns | None
 
 
-def break_down(operators: Sequence[Operator], run: Run, usual: RunTable) -> Breakdown | None:
+def break_down(operators: Sequence[Operator], run: Run, baseline: RunTable) -> Breakdown | None:
     """None unless both the run and some usual runs have events."""
-    rows = np.flatnonzero((usual.event_count > 0) & (usual.truncated == 0))
+    rows = np.flatnonzero((baseline.event_count > 0) & (baseline.truncated == 0))
     if not len(rows):
-        rows = np.flatnonzero(usual.event_count > 0)
+        rows = np.flatnonzero(baseline.event_count > 0)
     if not len(rows) or not run.events:
         return None
     tree = _Tree(operators)
-    usual = usual.take(rows)
-    usual_calls, usual_totals = tree.sums(usual)
-    usual_own = median(tree.own(usual_totals, usual.duration_ns))
-    usual_total = median(usual_totals)
+    baseline = baseline.take(rows)
+    baseline_calls, baseline_totals = tree.sums(baseline)
+    baseline_own = median(tree.own(baseline_totals, baseline.duration_ns))
+    baseline_total = median(baseline_totals)
 
     calls, total = tree.sums_of_run(run)
     # A failed run lacks the event of the operator that it was in.
     incomplete = run.truncated or run.error is not None
     if incomplete:
-        total = tree.filled(total, at_least=usual_total if run.truncated else total)
+        total = tree.filled(total, at_least=baseline_total if run.truncated else total)
     own = tree.own(total[np.newaxis], np.array([run.duration_ns]))[0]
 
-    unsure = incomplete or bool(usual.truncated.any())
+    unsure = incomplete or bool(baseline.truncated.any())
     parts = [
-        Part(operator, int(usual_own[at]), int(own[at]), unsure and bool(tree.children[at]))
+        Part(operator, int(baseline_own[at]), int(own[at]), unsure and bool(tree.children[at]))
         for at, operator in enumerate([*operators, None])
     ]
     loops = []
     for at, operator in enumerate(operators):
-        if operator.op_type not in _LOOP_TYPES or not tree.children[at] or usual.truncated.any():
+        if operator.op_type not in _LOOP_TYPES or not tree.children[at] or baseline.truncated.any():
             continue
-        turns, usual_turns = int(tree.turns(calls, at)), int(median(tree.turns(usual_calls, at)))
-        if turns <= usual_turns:
+        turns, baseline_turns = (
+            int(tree.turns(calls, at)),
+            int(median(tree.turns(baseline_calls, at))),
+        )
+        if turns <= baseline_turns:
             continue
         # Where the events stop before the loop's own, its time is among what lies outside them.
         unclosed_ns = 0 if calls[at] else parts[-1].excess_ns
-        excess_ns = total[at] - usual_total[at] + unclosed_ns
-        if usual_turns:
-            cost_ns = (turns - usual_turns) * usual_total[at] / usual_turns
-            if run.truncated and turns >= 2 * usual_turns:
+        excess_ns = total[at] - baseline_total[at] + unclosed_ns
+        if baseline_turns:
+            cost_ns = (turns - baseline_turns) * baseline_total[at] / baseline_turns
+            if run.truncated and turns >= 2 * baseline_turns:
                 cost_ns += parts[at].excess_ns + unclosed_ns
             excess_ns = min(excess_ns, cost_ns)
-        loops.append(ExtraTurns(operator, usual_turns, turns, int(excess_ns)))
+        loops.append(ExtraTurns(operator, baseline_turns, turns, int(excess_ns)))
     return Breakdown(
         sorted(parts, key=lambda part: -part.excess_ns),
         max(loops, key=lambda loop: loop.excess_ns, default=None),

@@ -31,7 +31,7 @@ Doubt = Literal["nothing to compare", "not slow", "size or stall", "too brief", 
 _SLOWER = 1.25
 _LARGER = 1.5
 _LONG_IDLE_NS = 100_000_000
-_IDLE_TIMES_USUAL = 10
+_IDLE_TIMES_BASELINE = 10
 # An interrupt or a few page faults cost up to this much, wherever they happen to land.
 _JITTER_NS = 100_000
 # How many times the usual cost of a new shape one new shape may still be blamed for.
@@ -44,15 +44,15 @@ class Comparison:
 
     profile: Profile
     run: Run
-    usual: Baseline
+    baseline: Baseline
 
     @property
     def excess_ns(self) -> int:
-        return self.run.duration_ns - self.usual.duration_ns
+        return self.run.duration_ns - self.baseline.duration_ns
 
     @property
     def is_slow(self) -> bool:
-        return self.usual.is_exceeded_by(self.run)
+        return self.baseline.is_exceeded_by(self.run)
 
     @property
     def is_brief(self) -> bool:
@@ -60,7 +60,7 @@ class Comparison:
 
     @property
     def size_ratio(self) -> float:
-        return element_count(self.run.input_shapes) / self.usual.elements
+        return element_count(self.run.input_shapes) / self.baseline.elements
 
     @property
     def is_larger(self) -> bool:
@@ -71,7 +71,7 @@ class Comparison:
 
     @cached_property
     def breakdown(self) -> Breakdown | None:
-        return break_down(self.profile.operators, self.run, self.usual.runs)
+        return break_down(self.profile.operators, self.run, self.baseline.runs)
 
     @property
     def extra_turns(self) -> ExtraTurns | None:
@@ -80,16 +80,16 @@ class Comparison:
     @cached_property
     def off_cpu_ns(self) -> int | None:
         """The time beyond what the run's CPU time usually takes, or None if that cannot be told."""
-        run, usual = self.run, self.usual.runs
+        run, baseline = self.run, self.baseline.runs
         if run.cpu_ns is None:
             return None
         # Slow runs are always measured and ordinary ones seldom, so the slow must be left out.
-        is_ordinary = (usual.duration_ns > 0) & (
-            usual.duration_ns <= _SLOWER * self.usual.duration_ns
+        is_ordinary = (baseline.duration_ns > 0) & (
+            baseline.duration_ns <= _SLOWER * self.baseline.duration_ns
         )
-        measured = (usual.cpu_ns != ABSENT) & is_ordinary
+        measured = (baseline.cpu_ns != ABSENT) & is_ordinary
         if measured.any():
-            off_cpu = 1 - usual.cpu_ns[measured] / usual.duration_ns[measured]
+            off_cpu = 1 - baseline.cpu_ns[measured] / baseline.duration_ns[measured]
             on_cpu = 1 - max(float(median(off_cpu)), 0)
         elif self.profile.environment.get("threads") == 1:
             on_cpu = 1
@@ -104,35 +104,37 @@ class Comparison:
         if self.breakdown is None:
             return None
         part = self.breakdown.parts[0]
-        rest_usual_ns = sum(other.usual_ns for other in self.breakdown.parts[1:])
+        rest_baseline_ns = sum(other.baseline_ns for other in self.breakdown.parts[1:])
         rest_ns = self.run.duration_ns - part.actual_ns
-        shared = max(rest_ns / rest_usual_ns, 1) if rest_usual_ns > 0 else 1
-        return part if self.is_mostly(part.actual_ns - shared * part.usual_ns) else None
+        shared = max(rest_ns / rest_baseline_ns, 1) if rest_baseline_ns > 0 else 1
+        return part if self.is_mostly(part.actual_ns - shared * part.baseline_ns) else None
 
     @cached_property
     def is_all_slower(self) -> bool:
         """Whether operators that usually take over half of all operators' time were slower."""
         if self.breakdown is None or self.culprit:
             return False
-        parts = [part for part in self.breakdown.parts if part.operator and part.usual_ns > 0]
-        slower_ns = sum(p.usual_ns for p in parts if p.actual_ns >= _SLOWER * p.usual_ns)
-        return 2 * slower_ns > sum(part.usual_ns for part in parts)
+        parts = [part for part in self.breakdown.parts if part.operator and part.baseline_ns > 0]
+        slower_ns = sum(p.baseline_ns for p in parts if p.actual_ns >= _SLOWER * p.baseline_ns)
+        return 2 * slower_ns > sum(part.baseline_ns for part in parts)
 
     @property
     def is_crowded(self) -> bool:
-        usual = self.usual.runs.concurrency
+        baseline = self.baseline.runs.concurrency
         concurrency = self.run.concurrency
-        return concurrency is not None and concurrency > (int(median(usual)) if len(usual) else 1)
+        return concurrency is not None and concurrency > (
+            int(median(baseline)) if len(baseline) else 1
+        )
 
     @property
     def follows_idle(self) -> bool:
-        usual = self.usual.runs.idle_ns
-        usual_ns = int(median(usual)) if len(usual) else 0
-        return (self.run.idle_ns or 0) >= max(_LONG_IDLE_NS, _IDLE_TIMES_USUAL * usual_ns)
+        baseline = self.baseline.runs.idle_ns
+        baseline_ns = int(median(baseline)) if len(baseline) else 0
+        return (self.run.idle_ns or 0) >= max(_LONG_IDLE_NS, _IDLE_TIMES_BASELINE * baseline_ns)
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Diagnosis:
     """A cause or a doubt, with the comparison that it rests on."""
 
     profile: Profile
@@ -140,48 +142,54 @@ class Finding:
     cause: Cause | None
     doubt: Doubt | None
     comparison: Comparison | None
-    alike: Comparison | None  # with runs of its shapes or its size
-    typical: Comparison | None  # with runs of any size
+    similar: Comparison | None  # with runs of its shapes or its size
+    any_size: Comparison | None  # with runs of any size
 
 
-def diagnose(profile: Profile, run: Run, baselines: Baselines) -> Finding:
+def diagnose(profile: Profile, run: Run, baselines: Baselines) -> Diagnosis:
     if run._is_abandoned:  # Most of its time may be in the operator that never ended.
-        return Finding(profile, run, "failed", None, None, None, None)
-    alike, typical = (
-        None if usual is None else Comparison(profile, run, usual)
-        for usual in (baselines.alike(run), baselines.typical(run))
+        return Diagnosis(profile, run, "failed", None, None, None, None)
+    similar, any_size = (
+        None if baseline is None else Comparison(profile, run, baseline)
+        for baseline in (baselines.similar(run), baselines.any_size(run))
     )
 
-    def finding(on: Comparison | None, cause: Cause | None, doubt: Doubt | None = None) -> Finding:
-        return Finding(profile, run, cause, None if cause else doubt, on, alike, typical)
+    def diagnosis(
+        on: Comparison | None, cause: Cause | None, doubt: Doubt | None = None
+    ) -> Diagnosis:
+        return Diagnosis(profile, run, cause, None if cause else doubt, on, similar, any_size)
 
-    def judged(on: Comparison) -> Finding:
-        return finding(on, _cause(on), "too brief" if on.is_brief else "no evidence")
+    def judged(on: Comparison) -> Diagnosis:
+        return diagnosis(on, _cause(on), "too brief" if on.is_brief else "no evidence")
 
     if run.error is not None:
-        return finding(alike, "failed")
-    larger = typical if typical and typical.is_larger and typical.is_slow else None
-    if alike is not None:
+        return diagnosis(similar, "failed")
+    larger = any_size if any_size and any_size.is_larger and any_size.is_slow else None
+    if similar is not None:
         # Whether runs of its size are slow as a rule, and that is most of the matter.
-        by_size = larger and larger.is_mostly(alike.usual.duration_ns - larger.usual.duration_ns)
-        if alike.is_slow and not (by_size and run._novelty == Novelty.NEW_SHAPE):
-            return judged(alike)
-        return finding(larger, "larger_input") if by_size else finding(alike, None, "not slow")
-    if typical is None:
-        return finding(None, None, "nothing to compare")
-    if not typical.is_slow:
-        return finding(typical, None, "not slow")
+        by_size = larger and larger.is_mostly(
+            similar.baseline.duration_ns - larger.baseline.duration_ns
+        )
+        if similar.is_slow and not (by_size and run._novelty == Novelty.NEW_SHAPE):
+            return judged(similar)
+        return (
+            diagnosis(larger, "larger_input") if by_size else diagnosis(similar, None, "not slow")
+        )
+    if any_size is None:
+        return diagnosis(None, None, "nothing to compare")
+    if not any_size.is_slow:
+        return diagnosis(any_size, None, "not slow")
     if larger is None:
-        return judged(typical)
+        return judged(any_size)
 
     # No run of its size is known, so go by proportion. Work can grow with the size's square.
     if larger.is_mostly(larger.off_cpu_ns):
-        return finding(larger, "off_cpu")
-    in_proportion_ns = 2 * larger.size_ratio * larger.usual.duration_ns
+        return diagnosis(larger, "off_cpu")
+    in_proportion_ns = 2 * larger.size_ratio * larger.baseline.duration_ns
     if run.duration_ns <= in_proportion_ns:
-        return finding(larger, "larger_input")
+        return diagnosis(larger, "larger_input")
     if run.duration_ns <= in_proportion_ns * larger.size_ratio:
-        return finding(larger, None, "size or stall")
+        return diagnosis(larger, None, "size or stall")
     return judged(larger)
 
 
@@ -191,14 +199,14 @@ def _cause(slow: Comparison) -> Cause | None:
         return "loop_turns"
     if run._novelty == Novelty.FIRST_RUN:  # Even off the CPU, as when it reads the weights in.
         return "first_run"
-    usual = slow.usual.runs
-    if slow.is_crowded and _slows_everything(slow, usual.concurrency >= (run.concurrency or 0)):
+    baseline = slow.baseline.runs
+    if slow.is_crowded and _slows_everything(slow, baseline.concurrency >= (run.concurrency or 0)):
         return "concurrency"
     if slow.is_mostly(slow.off_cpu_ns):
         return "off_cpu"
     if run._novelty == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
         return "new_shape"
-    if slow.follows_idle and _slows_everything(slow, usual.idle_ns >= (run.idle_ns or 0) // 2):
+    if slow.follows_idle and _slows_everything(slow, baseline.idle_ns >= (run.idle_ns or 0) // 2):
         return "idle"
     part = slow.culprit
     if part is None or part.holds_unrecorded or slow.is_brief:
@@ -208,13 +216,13 @@ def _cause(slow: Comparison) -> Cause | None:
 
 def _slows_everything(slow: Comparison, shares_it: NDArray[np.bool_]) -> bool:
     """Whether a circumstance is to blame, given which of the usual runs were in it too."""
-    others_ns = slow.usual.runs.duration_ns[shares_it]
+    others_ns = slow.baseline.runs.duration_ns[shares_it]
     if len(others_ns) < SEVERAL:
         return slow.is_all_slower
     their_ns = int(median(others_ns))
     if slow.breakdown is None:
-        return slow.is_mostly(their_ns - slow.usual.duration_ns)
-    return slow.is_all_slower and their_ns >= _SLOWER * slow.usual.duration_ns
+        return slow.is_mostly(their_ns - slow.baseline.duration_ns)
+    return slow.is_all_slower and their_ns >= _SLOWER * slow.baseline.duration_ns
 
 
 def _new_shapes_cost_as_much(slow: Comparison) -> bool:

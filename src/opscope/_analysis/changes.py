@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from opscope._analysis.comparability import warnings
 from opscope._analysis.families import OTHER, family, is_tensorrt_layer
 from opscope._analysis.matching import How, Match, Side, match
-from opscope._analysis.proportions import Floats, pace
+from opscope._analysis.proportions import Floats, median_ratio
 from opscope._analysis.typical import Typical, summed, typical
 from opscope._errors import OpscopeError, UsageError, logger
 from opscope._profile.data import Profile
@@ -161,9 +161,9 @@ def _due_to_the_machine(old: Typical, new: Typical) -> float:
 
 def _due_to_the_mix(old: Typical, new: Typical) -> float:
     """What a run would gain just because the same input shapes came in other proportions."""
-    runs_old, runs_new, usual_ns = old.shapes.total(), new.shapes.total(), float(old.run.ns[0])
+    runs_old, runs_new, typical_ns = old.shapes.total(), new.shapes.total(), float(old.run.ns[0])
     return math.fsum(
-        (new.shapes[each] / runs_new - old.shapes[each] / runs_old) * (median_ns - usual_ns)
+        (new.shapes[each] / runs_new - old.shapes[each] / runs_old) * (median_ns - typical_ns)
         for each, median_ns in old.median_ns.items()
         if each in new.median_ns
     )
@@ -205,7 +205,7 @@ class _Table:
         self._machine = _due_to_the_machine(old, new)
         self._matches = match(*self._sides, same_runtime=before.backend == after.backend)
         is_alike = _is_the_same_work(before, after, old, new)
-        self._medians = self._at_one_pace(old, new, run) if is_alike else None
+        self._medians = self._medians_at_equal_speed(old, new, run) if is_alike else None
         grown_ns = min(self._growth_ns(slice(None), slice(None)), run.change_ns)
         floor_ns = _RUN_FLOOR * run.before_ns
         self.run = _narrowed(run, grown_ns, floor_ns)
@@ -237,14 +237,16 @@ class _Table:
             rows.append(Row(UNTIMED, None, "remainder", (), (), was, now, noise_ns))
         return rows
 
-    def _at_one_pace(self, old: Typical, new: Typical, run: Row) -> tuple[Floats, Floats] | None:
+    def _medians_at_equal_speed(
+        self, old: Typical, new: Typical, run: Row
+    ) -> tuple[Floats, Floats] | None:
         """Parts' median times, as if the machine had always had its pace of the run before."""
         was, now = old.median_parts_ns, new.median_parts_ns
         if was is None or now is None:
             return None
         olds = summed(was, [*(each.before for each in self._matches), [-1]])
         news = summed(now, [*(each.after for each in self._matches), [-1]])
-        if (ratio := pace(olds, news)) is None:
+        if (ratio := median_ratio(olds, news)) is None:
             return None
         scale = run.before_ns / was.sum()
         return was * scale, now * scale / ratio

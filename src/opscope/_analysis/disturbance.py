@@ -11,8 +11,8 @@ from opscope._analysis.baseline import SEVERAL
 from opscope._profile.columns import Column
 from opscope._profile.data import Profile
 
-_MOST = 2.0
-_LEAST_SHARE = 0.005  # Of the operators' time. Briefer ones show mostly the clock's own steps.
+_MAX_RATIO = 2.0
+_MIN_SHARE = 0.005  # Of the operators' time. Briefer ones show mostly the clock's own steps.
 
 
 def disturbance(profile: Profile, rows: Column, weight: NDArray[np.float64]) -> float | None:
@@ -32,15 +32,15 @@ def disturbance(profile: Profile, rows: Column, weight: NDArray[np.float64]) -> 
     fastest_ns = np.full(count, ns.max())
     np.minimum.at(fastest_ns, operator, ns)
     calm_ns = fastest_ns * np.bincount(operator, weight, count)
-    usual_ns = np.bincount(operator, weight * ns, count)
+    typical_ns = np.bincount(operator, weight * ns, count)
     parents = {each.parent.name for each in profile.operators if each.parent}
     counts = (calm_ns > 0) & [each.name not in parents for each in profile.operators]
     if not counts.any():
         return None
-    usual_ns, ratio = usual_ns[counts], usual_ns[counts] / calm_ns[counts]
+    typical_ns, ratio = typical_ns[counts], typical_ns[counts] / calm_ns[counts]
 
     # A machine slows all operators. One that is far slower than the rest has its own reason.
-    least_ns = min(_LEAST_SHARE * usual_ns.sum(), np.median(usual_ns))
-    common = np.median(ratio[usual_ns >= least_ns])
-    ratio = np.minimum(ratio, min(common**2, _MOST))
-    return float(usual_ns.sum() / (usual_ns / ratio).sum())
+    least_ns = min(_MIN_SHARE * typical_ns.sum(), np.median(typical_ns))
+    common = np.median(ratio[typical_ns >= least_ns])
+    ratio = np.minimum(ratio, min(common**2, _MAX_RATIO))
+    return float(typical_ns.sum() / (typical_ns / ratio).sum())

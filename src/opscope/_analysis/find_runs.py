@@ -51,14 +51,14 @@ def worst_first(profile: Profile, table: RunTable, baselines: Baselines) -> Sequ
     An abandoned run has no duration to go by: they follow the slow ones, latest first.
     """
 
-    def badness(run: Run) -> tuple[int, float]:
+    def severity(run: Run) -> tuple[int, float]:
         if run._is_abandoned:
             return 1, run.started_at.timestamp() if run.started_at else 0
-        usual = baselines.alike(run) or baselines.typical(run)
-        if usual is None:
+        baseline = baselines.similar(run) or baselines.any_size(run)
+        if baseline is None:
             return 0, run.duration_ns
-        notable = usual.is_exceeded_by(run) and run._novelty != Novelty.FIRST_RUN
-        return 2 if notable else 0, run.duration_ns - usual.duration_ns
+        notable = baseline.is_exceeded_by(run) and run._novelty != Novelty.FIRST_RUN
+        return 2 if notable else 0, run.duration_ns - baseline.duration_ns
 
     # A baseline takes milliseconds to find, so the recorder's running median draws a shortlist.
     roughly_ns = table.duration_ns - np.maximum(table.usual_ns, 0)
@@ -67,7 +67,7 @@ def worst_first(profile: Profile, table: RunTable, baselines: Baselines) -> Sequ
     abandoned = np.flatnonzero(table.id == 0)
     known = table.usual_ns[rows] >= 0
     shortlist = np.concatenate([rows[known][:_CONTENDERS], rows[~known][:_CONTENDERS], abandoned])
-    return sorted(table.take(shortlist).runs(profile.operators), key=badness, reverse=True)
+    return sorted(table.take(shortlist).runs(profile.operators), key=severity, reverse=True)
 
 
 def _matching(table: RunTable, tag: str | None, run_id: int | None, pid: int | None) -> list[int]:

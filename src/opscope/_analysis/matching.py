@@ -23,7 +23,7 @@ _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.
 # What ONNX Runtime's optimiser and quantiser add to the name of a node that they replace. An
 # `_nchwc` node is not here: it is named after a tensor, which may be that of a later node.
 _REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
-_MOST_REWRITES = 4
+_MAX_REWRITES = 4
 
 
 class Match(NamedTuple):
@@ -87,7 +87,7 @@ def _aliases(operator: Operator) -> set[str]:
         names.update(layer_parts(operator.name))
     else:
         name = operator.name
-        for _ in range(_MOST_REWRITES):
+        for _ in range(_MAX_REWRITES):
             name, count = _REWRITTEN.subn("", name)
             if not count or name in ("", operator.op_type):
                 break

@@ -11,14 +11,14 @@ from opscope._profile.columns import Column
 
 Floats = NDArray[np.float64]
 
-_LEAST_RUNS, _MOST_RUNS = 10, 200
+_MIN_RUNS, _MAX_RUNS = 10, 200
 
 
 def medians(timed: Column, run: Column, part: Column, ns: Column, parts: int) -> Floats | None:
     """Each part's median time in the runs `timed`, from times with their run and their part."""
-    if len(timed) < _LEAST_RUNS:
+    if len(timed) < _MIN_RUNS:
         return None
-    chosen = timed[:: -(-len(timed) // _MOST_RUNS)]
+    chosen = timed[:: -(-len(timed) // _MAX_RUNS)]
     counts = np.isin(run, chosen)
     cell = np.searchsorted(chosen, run[counts]) * parts + part[counts]
     in_runs = np.bincount(cell, ns[counts], len(chosen) * parts).reshape(-1, parts)
@@ -26,7 +26,7 @@ def medians(timed: Column, run: Column, part: Column, ns: Column, parts: int) ->
     return median_ns
 
 
-def pace(before_ns: Floats, after_ns: Floats) -> float | None:
+def median_ratio(before_ns: Floats, after_ns: Floats) -> float | None:
     """How many times as long parts took after: the median, with each weighed by its time before."""
     shared = (before_ns > 0) & (after_ns > 0)
     if not 0 < before_ns.sum() < 2 * before_ns[shared].sum():

@@ -79,7 +79,7 @@ class Typical:
 
 def typical(profile: Profile, *, whole: bool) -> Typical:
     table = profile._run_table
-    rows = _unless_none(
+    rows = _filter_if_any_remain(
         np.flatnonzero([error is None for error in table.error]), table.novelty != Novelty.FIRST_RUN
     )
     kinds: dict[Shapes, int] = {}
@@ -100,11 +100,11 @@ def typical(profile: Profile, *, whole: bool) -> Typical:
 
     timed = rows[(table.event_count[rows] > 0) & (table.truncated[rows] == 0)]
     if len(timed):
-        choice = _Choice(table, timed, kind)
+        weights = _RunWeights(table, timed, kind)
         times = _own_times(profile, timed)
-        parts, has_means, middle = choice.figures(*times), False, medians(timed, *times)
+        parts, has_means, middle = weights.figures(*times), False, medians(timed, *times)
         alike = timed[kind[timed] == np.bincount(kind[timed]).argmax()]
-        slowed = disturbance(profile, alike, choice.weight)
+        slowed = disturbance(profile, alike, weights.weight)
     else:
         (parts, has_means), slowed, middle = _parts_from_totals(profile), None, None
     if not (whole and profile.latency.count):
@@ -113,16 +113,21 @@ def typical(profile: Profile, *, whole: bool) -> Typical:
         return Typical(runs, run, parts, False, has_means, shapes, by_shape, slowed, middle)
 
     if any(operator.timed_on == "device" for operator in profile.operators):
-        rows = _unless_none(rows, table.sampled == 0)  # Timing a device's operators slows a run.
+        rows = _filter_if_any_remain(
+            rows, table.sampled == 0
+        )  # Timing a device's operators slows a run.
     if len(rows) and not (len(rows) < _ENOUGH_KEPT and _was_mostly_overwritten(profile)):
-        choice = _Choice(table, rows, kind)
-        runs, run = len(rows), choice.figures(rows, np.zeros_like(rows), table.duration_ns[rows], 1)
+        weights = _RunWeights(table, rows, kind)
+        runs, run = (
+            len(rows),
+            weights.figures(rows, np.zeros_like(rows), table.duration_ns[rows], 1),
+        )
     else:
         runs, run = profile.latency.count, _run_from_totals(profile.latency)
     return Typical(runs, run, parts, True, has_means, shapes, by_shape, slowed, middle)
 
 
-def _unless_none(rows: Column, is_wanted: NDArray[np.bool_]) -> Column:
+def _filter_if_any_remain(rows: Column, is_wanted: NDArray[np.bool_]) -> Column:
     return rows[is_wanted[rows]] if is_wanted[rows].any() else rows
 
 
@@ -130,7 +135,7 @@ def _was_mostly_overwritten(profile: Profile) -> bool:
     return profile.overwritten_runs > len(profile._run_table.id)
 
 
-class _Choice:
+class _RunWeights:
     """The weight of each run of a table in the typical run, and in that of its own stretch.
 
     Runs are ranked among those of the same input shapes, or large inputs would pass for spikes.

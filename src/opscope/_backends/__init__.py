@@ -9,7 +9,7 @@ from opscope._backends.model_file import ModelFile
 from opscope._capture.capture import Capture
 from opscope._capture.settings import Settings
 from opscope._errors import OpscopeError, UsageError
-from opscope._inputs import Rules, listing
+from opscope._inputs import InputRules, listing
 from opscope._native import Runner
 
 # Each module has `OPTIONS`, the keys that it takes, and `open_model`.
@@ -23,7 +23,7 @@ BACKENDS = {
 
 @dataclass(frozen=True)
 class Opened:
-    rules: Rules
+    rules: InputRules
     runner: Runner
     capture: Capture
     reset_state: Callable[[], None]

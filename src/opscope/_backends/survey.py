@@ -9,9 +9,9 @@ from functools import partial
 from opscope._backends.tensorrt import runtime as tensorrt
 from opscope._backends.tflite import runtime as tflite
 from opscope._backends.tflite_micro import runtime as micro
-from opscope._capture.levels import allocate, cause_of, choose
+from opscope._capture.levels import allocate, cause_of, choose_level
 from opscope._capture.machine import physical_cores
-from opscope._capture.self_check import Runtime, proven_layout
+from opscope._capture.self_check import Runtime, checked_layout
 from opscope._capture.settings import Settings
 from opscope._native import Recorder
 
@@ -69,13 +69,13 @@ def _tensorrt(settings: Settings) -> Finding:
     except Exception as error:
         return replace(found, reason=cause_of(error))
     attempts = {"builtin": partial(allocate, settings, 0)}
-    choice = choose("tensorrt", settings, attempts, needs_hooks=False)
+    choice = choose_level("tensorrt", settings, attempts, needs_hooks=False)
     return replace(found, capture=choice.level, reason=choice.reason)
 
 
 def survey(settings: Settings) -> Iterator[Finding]:
     def attempt(runtime: Runtime, level: str) -> Recorder:
-        proven_layout(runtime, level)
+        checked_layout(runtime, level)
         return allocate(settings, 0)
 
     for package, name, backend, load in _CANDIDATES:
@@ -87,7 +87,7 @@ def survey(settings: Settings) -> Iterator[Finding]:
             yield Finding(name, backend, reason=f"it cannot be imported: {cause_of(error)}")
             continue
         attempts = {level: partial(attempt, runtime, level) for level in levels}
-        choice = choose(backend, settings, attempts)
+        choice = choose_level(backend, settings, attempts)
         yield Finding(
             name, backend, runtime.version, runtime.is_tested, choice.level, choice.reason, threads
         )

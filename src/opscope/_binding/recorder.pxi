@@ -39,7 +39,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         const Block& block()
         bint is_lost()
         void move_to_file(int descriptor) except +
-        void set_about(const string&)
+        void set_metadata(const string&)
         Run* begin()
         void end(Run*, Ticks)
         Entry enter(Run*)
@@ -152,15 +152,15 @@ cdef class Recorder:
             with nogil:
                 self.recorder.get().move_to_file(descriptor)
 
-    def set_about(self, bytes about):
+    def set_metadata(self, bytes about):
         if self.recorder:
-            self.recorder.get().set_about(about)
+            self.recorder.get().set_metadata(about)
 
-    def snapshot(self, uint64_t since=0, bint glance=False):
+    def snapshot(self, uint64_t since=0, bint status_only=False):
         cdef bint has_block = self.recorder.get() != NULL and not self.recorder.get().is_lost()
         cdef Recorder source = self if has_block else Recorder.allocate(1, 1, 1)
         cdef const Block* block = &source.recorder.get().block()
-        return copy_of(block.data(), block.size(), Request(since, glance, False))
+        return copy_of(block.data(), block.size(), Request(since, status_only, False))
 
     cdef Run* open(self) except? NULL:
         """A run with its tag, for the caller to give its inputs and to start."""

@@ -3,7 +3,7 @@ cdef extern from "reader/snapshot.h" namespace "opscope" nogil:
 
     struct Request:
         uint64_t since
-        bint glance, writer_is_dead
+        bint status_only, writer_is_dead
 
     cppclass Snapshot:
         cpp_map[string, vector[int64_t]] columns
@@ -37,5 +37,5 @@ cdef tuple copy_of(const Byte* block, size_t size, Request request):
     }
 
 
-def read_block(const unsigned char[::1] block not None, bint glance, bint writer_is_dead):
-    return copy_of(<const Byte*>&block[0], len(block), Request(0, glance, writer_is_dead))
+def read_block(const unsigned char[::1] block not None, bint status_only, bint writer_is_dead):
+    return copy_of(<const Byte*>&block[0], len(block), Request(0, status_only, writer_is_dead))

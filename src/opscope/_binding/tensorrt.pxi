@@ -1,6 +1,6 @@
 # Runs on TensorRT. This uses only its public Python API, so it is in the build without hooks too.
 
-cdef double LONGEST_LAYER_MS = 1e9
+cdef double MAX_LAYER_MS = 1e9
 
 
 cdef string utf8(str text) except *:
@@ -26,7 +26,7 @@ cdef class LayerTimes:
         cdef size_t slot = self.add_layer(name) if found is None else found
         if self.durations_ns[slot] < 0:
             self.durations_ns[slot] = 0
-        if 0 < ms < LONGEST_LAYER_MS:  # A layer in a loop is reported once for each turn.
+        if 0 < ms < MAX_LAYER_MS:  # A layer in a loop is reported once for each turn.
             self.durations_ns[slot] += <int64_t>(ms * 1e6 + 0.5)
 
     cdef add_layer(self, name):

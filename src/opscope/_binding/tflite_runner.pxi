@@ -48,20 +48,20 @@ cdef extern from "<mutex>" nogil:
 
 
 @cython.final
-cdef class Turn:
+cdef class RunLock:
     """A lock. Python's own reads the clock each time that it is taken."""
 
     cdef mutex lock
 
-    cdef bint try_to_take(self) noexcept:
+    cdef bint try_acquire(self) noexcept:
         return self.lock.try_lock()
 
-    cdef void take(self) noexcept:
+    cdef void acquire(self) noexcept:
         if not self.lock.try_lock():
             with nogil:
                 self.lock.lock()
 
-    cdef void give_back(self) noexcept:
+    cdef void release(self) noexcept:
         self.lock.unlock()
 
 
@@ -69,7 +69,7 @@ cdef class Turn:
 cdef class TfliteRunner(Runner):
     cdef Recorder recorder
     cdef object load, loaded
-    cdef Turn turn
+    cdef RunLock run_lock
     cdef object invoke
     cdef tuple invoke_arguments
     cdef TfliteTensors tensors
@@ -77,12 +77,12 @@ cdef class TfliteRunner(Runner):
     cdef list output_names  # Those that were asked for last.
     cdef vector[size_t] output_tensors
     cdef uint64_t forks
-    cdef bint in_order  # False while the interpreter is between two consistent states.
+    cdef bint is_consistent  # False while the interpreter is between two consistent states.
 
     def __cinit__(self, Recorder recorder not None, loaded, load):
         self.recorder = recorder
         self.load = load
-        self.turn = Turn()
+        self.run_lock = RunLock()
         self.forks = fork_count()
         self.adopt(loaded)
 
@@ -94,33 +94,33 @@ cdef class TfliteRunner(Runner):
         self.invoke_arguments = loaded.wrapper, loaded.subgraph
         self.inputs = [TfliteInput(self.recorder, *entry) for entry in loaded.allocated_inputs()]
         self.output_names = None
-        self.in_order = True
+        self.is_consistent = True
 
-    cdef int take_turn(self) except -1:
+    cdef int lock_for_run(self) except -1:
         if self.forks != fork_count():
             self.forks = fork_count()
-            if self.turn.try_to_take():
+            if self.run_lock.try_acquire():
                 return 0
             # It is held by a thread that this process does not have, in mid-run. So may be the
             # interpreter's own locks, for which freeing that would wait for good.
             Py_INCREF(self.loaded)
-            self.turn = Turn()
-            self.in_order = False
-        self.turn.take()
+            self.run_lock = RunLock()
+            self.is_consistent = False
+        self.run_lock.acquire()
         return 0
 
     def reset_state(self):
-        self.take_turn()
+        self.lock_for_run()
         try:
-            if not (self.in_order and self.loaded.reset_in_place()):
+            if not (self.is_consistent and self.loaded.reset_in_place()):
                 self.adopt(self.load())
         finally:
-            self.turn.give_back()
+            self.run_lock.release()
 
     cdef dict execute(self, dict feed, list names):
-        self.take_turn()
+        self.lock_for_run()
         try:
-            if not self.in_order:
+            if not self.is_consistent:
                 self.adopt(self.load())
             if names is not self.output_names:
                 self.output_tensors = [self.loaded.output_tensors[name] for name in names]
@@ -132,7 +132,7 @@ cdef class TfliteRunner(Runner):
         finally:
             for each in self.inputs:
                 (<TfliteInput>each).array = None
-            self.turn.give_back()
+            self.run_lock.release()
 
     cdef dict record(self):
         cdef Run* run = self.recorder.open()
@@ -169,8 +169,8 @@ cdef class TfliteRunner(Runner):
         changed = [entry for entry in self.inputs if not entry.fits()]
         shapes = [(<object>entry.array).shape for entry in changed]
         # After a failed allocation some runtimes go on to compute with the old shapes.
-        self.in_order = False
+        self.is_consistent = False
         self.loaded.resize({entry.tensor: shape for entry, shape in zip(changed, shapes)})
         for entry, shape in zip(changed, shapes):
             entry.shape = shape
-        self.in_order = True
+        self.is_consistent = True

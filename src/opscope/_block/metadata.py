@@ -14,7 +14,7 @@ from opscope._words import well_formed
 _Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
 
-class About(msgspec.Struct, kw_only=True):
+class Metadata(msgspec.Struct, kw_only=True):
     model: ModelInfo
     backend: str
     environment: dict[str, str | int | float | None]
@@ -27,7 +27,7 @@ class About(msgspec.Struct, kw_only=True):
     host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] = ""
     pid: _Natural = 0
 
-    def here(self) -> "About":
+    def here(self) -> "Metadata":
         """With this process's host and pid, which a fork changes."""
         return msgspec.structs.replace(self, host=well_formed(platform.node()), pid=os.getpid())
 
@@ -37,5 +37,5 @@ class About(msgspec.Struct, kw_only=True):
         return json.dumps(msgspec.to_builtins(self)).encode()
 
     @staticmethod
-    def decode(content: bytes) -> "About":
-        return msgspec.convert(json.loads(content), About)
+    def decode(content: bytes) -> "Metadata":
+        return msgspec.convert(json.loads(content), Metadata)

@@ -41,7 +41,7 @@ def _keys(descriptions: tuple[bytes, ...]) -> tuple[OperatorKey, ...]:
     return tuple((name, kind, place) for name, (_, kind, place) in zip(names, fields, strict=True))
 
 
-class Table:
+class OperatorTable:
     """By the ids that the recorder gave. A parent's is lower than its children's."""
 
     def __init__(self, columns: Mapping[str, Column], text: bytes) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from opscope._block.metadata import About
+from opscope._block.metadata import Metadata
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
 from opscope._profile.runs import InputShapes, Novelty, RunTable
 from opscope._words import text_of
@@ -43,7 +43,7 @@ def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column)
     return np.lexsort((operator, start_ns, run))
 
 
-class Store:
+class RunStore:
     def __init__(self, columns: Mapping[str, Column], details: bytes, prefix: str) -> None:
         self._columns = columns
         self._prefix = prefix
@@ -75,7 +75,9 @@ class Store:
         where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
         return f"the process died during this run{where}"
 
-    def table(self, about: About, positions: Column, operator_names: Sequence[str]) -> RunTable:
+    def table(
+        self, metadata: Metadata, positions: Column, operator_names: Sequence[str]
+    ) -> RunTable:
         """`positions` maps an operator's id to its place among the profile's operators."""
         rows = range(len(self["run.id"]))
         operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
@@ -85,7 +87,7 @@ class Store:
             id=self["run.id"],
             started_at_ns=self["run.started_at_ns"],
             duration_ns=self["run.duration_ns"],
-            pid=frozen(np.full(len(rows), about.pid)),
+            pid=frozen(np.full(len(rows), metadata.pid)),
             thread=self["run.thread"],
             idle_ns=self["run.idle_ns"],
             concurrency=self["run.concurrency"],
@@ -95,10 +97,12 @@ class Store:
             novelty=frozen(np.where(self.flagged(Flag.FIRST_RUN), Novelty.FIRST_RUN, novelty)),
             usual_ns=self["run.usual_ns"],
             event_count=self["run.event_count"],
-            host=(about.host,) * len(rows),
+            host=(metadata.host,) * len(rows),
             tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
             error=LazySequence(lambda at: self._error(at, operator_names), rows),
-            input_shapes=LazySequence(lambda at: self._input_shapes(at, about.input_names), rows),
+            input_shapes=LazySequence(
+                lambda at: self._input_shapes(at, metadata.input_names), rows
+            ),
             event_operator=frozen(operator[order]),
             event_start_ns=frozen(np.maximum(start_ns, ABSENT)[order]),
             event_duration_ns=frozen(self["event.duration_ns"][order]),

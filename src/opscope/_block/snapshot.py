@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from opscope._block.metadata import About
-from opscope._block.operator_table import Table
-from opscope._block.run_store import Flag, Store
+from opscope._block.metadata import Metadata
+from opscope._block.operator_table import OperatorTable
+from opscope._block.run_store import Flag, RunStore
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
 from opscope._profile.data import Profile
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _RUNS = 0  # The series of whole runs. An operator's is its id plus one.
 
 
-class _Spreads:
+class _Distributions:
     """The minimum, maximum and histogram of each of several series."""
 
     def __init__(self, columns: Mapping[str, Column], extremes: str, histograms: str) -> None:
@@ -44,17 +44,17 @@ class _Spreads:
 class Snapshot:
     def __init__(self, copy: "Copy") -> None:
         self._columns, self._texts = columns, texts = copy
-        self._table = Table(columns, texts["text"])
-        self._ring = Store(columns, texts["details"], "")
-        self._kept = Store(columns, texts["kept.details"], "kept.")
-        self._spreads = _Spreads(columns, "totals", "histogram")
+        self._table = OperatorTable(columns, texts["text"])
+        self._ring = RunStore(columns, texts["details"], "")
+        self._kept = RunStore(columns, texts["kept.details"], "kept.")
+        self._distributions = _Distributions(columns, "totals", "histogram")
 
     def _counter(self, name: str) -> int:
         return int(self._columns[f"counters.{name}"][0])
 
     def _stats(self, series: int) -> Stats:
         count, total_ns = (self._columns[f"totals.{x}"][series] for x in ("count", "total_ns"))
-        return self._spreads.stats(series, count, total_ns)
+        return self._distributions.stats(series, count, total_ns)
 
     @cached_property
     def _ids(self) -> list[int]:
@@ -84,16 +84,18 @@ class Snapshot:
         """The name of each event's operator, in the order in which they ended."""
         return [self._table.keys[op][0] for op in self._ring["event.operator"]]
 
-    def _runs(self, store: Store, about: About) -> RunTable:
+    def _runs(self, store: RunStore, metadata: Metadata) -> RunTable:
         positions = np.zeros(len(self._table.keys), np.int64)
         if len(store["event.operator"]):
             positions[self._ids] = np.arange(len(self._ids))
         keys = self._table.keys
-        return store.table(about, positions, LazySequence(lambda op: keys[op][0], range(len(keys))))
+        return store.table(
+            metadata, positions, LazySequence(lambda op: keys[op][0], range(len(keys)))
+        )
 
-    def kept_runs(self, about: About) -> tuple[RunTable, RunTable]:
+    def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
         """The slow ones and the usual ones. A run that was kept for two reasons is there once."""
-        kept = self._runs(self._kept, about)
+        kept = self._runs(self._kept, metadata)
         is_usual = self._kept.flagged(Flag.USUAL) != 0
 
         def distinct(rows: Column) -> RunTable:
@@ -110,12 +112,12 @@ class Snapshot:
             self._columns[f"minute.{name}"].reshape(len(numbers), len(self._table.keys) + 1)
             for name in ("count", "total_ns")
         )
-        spreads = _Spreads(self._columns, "minute", "minute.histogram")
+        distributions = _Distributions(self._columns, "minute", "minute.histogram")
         series = np.array(self._ids, np.int64) + 1
         return [
             MinuteRow(
                 number,
-                spreads.stats(row, counts[row, _RUNS], totals_ns[row, _RUNS]),
+                distributions.stats(row, counts[row, _RUNS], totals_ns[row, _RUNS]),
                 frozen(counts[row, series]),
                 frozen(totals_ns[row, series]),
             )
@@ -123,25 +125,25 @@ class Snapshot:
             if counts[row, _RUNS]
         ]
 
-    def profile(self, about: About) -> Profile:
+    def profile(self, metadata: Metadata) -> Profile:
         fault = text_of(self._texts["fault"])
-        slow, usual = self.kept_runs(about)
+        slow, usual = self.kept_runs(metadata)
         return Profile(
-            model=about.model,
-            backend=about.backend,
-            environment=MappingProxyType(about.environment),
-            load_ns=about.load_ns,
-            capture=about.capture,
-            capture_reason=about.capture_reason + (f"; but {fault}" if fault else ""),
+            model=metadata.model,
+            backend=metadata.backend,
+            environment=MappingProxyType(metadata.environment),
+            load_ns=metadata.load_ns,
+            capture=metadata.capture,
+            capture_reason=metadata.capture_reason + (f"; but {fault}" if fault else ""),
             latency=self._stats(_RUNS),
-            operators=self.operators(about.timed_on),
+            operators=self.operators(metadata.timed_on),
             overwritten_runs=self._counter("overwritten_runs"),
-            _sample_every=about.sample_every,
+            _sample_every=metadata.sample_every,
             _first_run_ns=present(self._counter("first_run_ns")),
             _failed_runs=self._counter("failed_runs"),
             _timed_runs=self._counter("timed_runs"),
             _timed_ns=self._counter("timed_ns"),
-            _run_table=self._runs(self._ring, about),
+            _run_table=self._runs(self._ring, metadata),
             _slow_table=slow,
             _usual_table=usual,
             _minutes=by_minute(self._minutes()),
@@ -150,7 +152,7 @@ class Snapshot:
     def counters(self) -> Counters:
         counts, totals_ns = (self._columns[f"lifetime.{name}"] for name in ("count", "total_ns"))
         recent = self._stats(_RUNS)
-        cleared = _Spreads(self._columns, "cleared", "cleared.histogram").stats(
+        cleared = _Distributions(self._columns, "cleared", "cleared.histogram").stats(
             0, counts[_RUNS] - recent.count, totals_ns[_RUNS] - recent.total_ns
         )
         parents = self._columns["operator.parent"]

@@ -16,7 +16,7 @@ from opscope._profile.operator import MAX_OPERATOR_DEPTH
 if TYPE_CHECKING:
     from opscope._native import Copy
 
-_LARGEST = 1 << 62  # As a time, the year 2116.
+_MAX_VALUE = 1 << 62  # As a time, the year 2116.
 _MAY_BE_ABSENT = ("parent", "index", "idle_ns", "cpu_ns", "usual_ns", "reached", "first_run_ns")
 # As in native/recorder/block.h.
 _LONGEST_DETAILS = {"tag_bytes": 64, "error_bytes": 1024, "shape_words": 1024}
@@ -33,7 +33,7 @@ def check(copy: "Copy") -> None:
     for name, column in columns.items():
         values = column & POSITION_BITS if name.endswith("event.start_ns") else column
         least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
-        _require(values.min(initial=0) >= least and values.max(initial=0) < _LARGEST, name)
+        _require(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE, name)
 
     _require(columns["run.flags"] < int(Flag.USUAL), "run.flags")
     for field, most in _LONGEST_DETAILS.items():
@@ -47,7 +47,7 @@ def check(copy: "Copy") -> None:
             break
     _require(ancestors == ABSENT, "depth of operators")
     for name in ("totals.total_ns", "event.duration_ns", "kept.event.duration_ns"):
-        _require(columns[name].sum(dtype=float) < _LARGEST, name)
+        _require(columns[name].sum(dtype=float) < _MAX_VALUE, name)
     for kind in ("description", "inputs"):
         size = columns[f"operator.{kind}_bytes"]
         # Texts that overlapped could take memory as the square of the file's size.
@@ -58,4 +58,4 @@ def check(copy: "Copy") -> None:
     _require(columns["totals.count"][1:][columns["event.operator"]] > 0, "event.operator")
     for name in ("totals", "cleared", "minute"):
         _require(columns[f"{name}.min_ns"] <= columns[f"{name}.max_ns"], f"{name}.min_ns")
-    _require(columns["minute.number"] < _LARGEST // MINUTE_NS, "minute.number")
+    _require(columns["minute.number"] < _MAX_VALUE // MINUTE_NS, "minute.number")

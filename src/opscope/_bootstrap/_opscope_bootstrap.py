@@ -16,7 +16,7 @@ RUNTIME_MODULES = (
     "tflite_runtime.interpreter",
     "tensorflow.lite.python.interpreter",
 )
-_LONGEST_WAIT_S = 5
+_MAX_WAIT_S = 5
 
 
 def install() -> None:
@@ -61,6 +61,6 @@ def _wait_for_watcher(pid: int, address: str) -> None:
 
     # It is refused if the watcher has seen a run, and left.
     with contextlib.suppress(OSError, KeyboardInterrupt), socket.socket(socket.AF_UNIX) as watcher:
-        watcher.settimeout(_LONGEST_WAIT_S)
+        watcher.settimeout(_MAX_WAIT_S)
         watcher.connect("\0" + address)
         watcher.recv(1)

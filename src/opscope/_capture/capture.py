@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opscope._arguments import is_whole
-from opscope._block.metadata import About
+from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
-from opscope._capture.sessions import enrol
+from opscope._capture.sessions import register
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError, logger
 from opscope._folder.writer import RecordingFile
@@ -16,7 +16,7 @@ from opscope._profile.data import Environment, ModelInfo, Profile
 
 
 @dataclass(frozen=True)
-class Subject:
+class SessionInfo:
     """What is being recorded."""
 
     model: ModelInfo
@@ -53,7 +53,7 @@ class RecorderControls:
 class Capture:
     def __init__(
         self,
-        subject: Subject,
+        session_info: SessionInfo,
         machine: Environment,
         settings: Settings,
         recorder: Recorder,
@@ -63,50 +63,50 @@ class Capture:
         self.recorder = recorder
         self.controls = RecorderControls(recorder)
         runtime = {
-            "runtime": subject.runtime,
-            "runtime_version": subject.runtime_version,
-            "threads": subject.threads,
-            **subject.details,
+            "runtime": session_info.runtime,
+            "runtime_version": session_info.runtime_version,
+            "threads": session_info.threads,
+            **session_info.details,
         }
-        self._about = About(
-            model=subject.model,
-            backend=subject.backend,
+        self._metadata = Metadata(
+            model=session_info.model,
+            backend=session_info.backend,
             environment={**machine, **runtime},
             capture=level,
             capture_reason=reason,
             sample_every=settings.sample_every,
-            timed_on=subject.timed_on,
+            timed_on=session_info.timed_on,
         )
         # None of these callbacks holds `self`, which would make a cycle and delay its end.
-        name = subject.model.name
+        name = session_info.model.name
         recorder.on_fault = lambda fault: logger.warning("%r is recorded in part: %s", name, fault)
         self._file = None
         if settings.directory is not None and level != "off":
-            self._file = RecordingFile(settings.directory, self._about)
+            self._file = RecordingFile(settings.directory, self._metadata)
             self._file.open(recorder)
             recorder.on_first_run_after_fork = self._file.open_in_child
-        enrol(self, self._about)
+        register(self, self._metadata)
 
     @property
     def model(self) -> ModelInfo:
-        return self._about.model
+        return self._metadata.model
 
     @property
     def level(self) -> str:
-        return self._about.capture
+        return self._metadata.capture
 
     def note(self, load_ns: int = 0, inputs: Iterable[str] = ()) -> None:
         """Add to the time that loading took, and to the inputs whose shapes are recorded."""
         self.recorder.name_inputs(inputs)
-        if load_ns or self.recorder.input_names != self._about.input_names:
-            self._about.load_ns += load_ns
-            self._about.input_names = self.recorder.input_names
+        if load_ns or self.recorder.input_names != self._metadata.input_names:
+            self._metadata.load_ns += load_ns
+            self._metadata.input_names = self.recorder.input_names
             self._publish()
 
     def lose_hook(self, cause: Exception) -> None:
         """Fall to whole runs, because a rebuilt model could not be hooked as the first was."""
         reason = f"the rebuilt model could not be hooked: {cause}"
-        self._about.capture, self._about.capture_reason = "runs", reason
+        self._metadata.capture, self._metadata.capture_reason = "runs", reason
         self._publish()
         self.recorder.on_fault = None
         logger.warning("only whole runs of %r are recorded: %s", self.model.name, reason)
@@ -120,4 +120,4 @@ class Capture:
             raise UsageError(f"since must be the id of a run, not {since!r}")
         if self._file is not None:
             self._file.warn_if_gone()
-        return Snapshot(self.recorder.snapshot(since or 0)).profile(self._about.here())
+        return Snapshot(self.recorder.snapshot(since or 0)).profile(self._metadata.here())

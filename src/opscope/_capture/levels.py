@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from opscope import _native
-from opscope._capture.capture import Capture, Subject
+from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.machine import describe_machine
 from opscope._capture.settings import LEVELS, Settings
 from opscope._errors import OpscopeError, logger
@@ -54,25 +54,25 @@ def cause_of(error: Exception) -> str:
 
 
 @dataclass(frozen=True)
-class Choice:
+class LevelChoice:
     level: str
     reason: str
     recorder: Recorder
-    fell_short: bool = False  # Something better was wanted, and could not be had.
+    is_fallback: bool = False  # Something better was wanted, and could not be had.
 
 
-def choose(
+def choose_level(
     backend: str, settings: Settings, hooked: Mapping[str, Attempt], needs_hooks: bool = True
-) -> Choice:
+) -> LevelChoice:
     """`hooked` has the backend's levels above `runs`."""
     if settings.disabled:
-        return Choice("off", "OPSCOPE_DISABLE is set", Recorder())
+        return LevelChoice("off", "OPSCOPE_DISABLE is set", Recorder())
 
     attempts = {level: hooked[level] for level in levels_to_try(settings, hooked, needs_hooks)}
-    setbacks = []
+    failures = []
     if settings.capture not in ("auto", "runs", *attempts):
         why = f"{backend} has no such level" if _native.HAS_HOOKS or not needs_hooks else NO_HOOKS
-        setbacks.append(f"{settings.capture} cannot be had: {why}")
+        failures.append(f"{settings.capture} cannot be had: {why}")
     if not settings.insists or settings.capture == "runs":
         # With no operators to time there is nothing to sample.
         attempts["runs"] = lambda: allocate(replace(settings, sample_every=1), 0)
@@ -81,40 +81,49 @@ def choose(
         try:
             recorder = attempt()
         except Exception as error:
-            setbacks.append(f"{level} cannot be had: {cause_of(error)}")
+            failures.append(f"{level} cannot be had: {cause_of(error)}")
             continue
-        if setbacks:
-            return Choice(level, "; ".join(setbacks), recorder, fell_short=True)
+        if failures:
+            return LevelChoice(level, "; ".join(failures), recorder, is_fallback=True)
         if level == settings.capture:
-            return Choice(level, ASKED_FOR, recorder)
+            return LevelChoice(level, ASKED_FOR, recorder)
         if not needs_hooks:
-            return Choice(level, REPORTED, recorder)
-        return Choice(level, NO_HOOKS if level == "runs" else "the self-check passed", recorder)
-    return Choice("off", "; ".join(setbacks), Recorder(), fell_short=True)
+            return LevelChoice(level, REPORTED, recorder)
+        return LevelChoice(
+            level, NO_HOOKS if level == "runs" else "the self-check passed", recorder
+        )
+    return LevelChoice("off", "; ".join(failures), Recorder(), is_fallback=True)
 
 
-def climb(subject: Subject, settings: Settings, hooked: Mapping[str, Attempt]) -> Capture:
+def start_capture(
+    session_info: SessionInfo, settings: Settings, hooked: Mapping[str, Attempt]
+) -> Capture:
     """Start recording. It raises only if a level that was asked for in code cannot be had."""
-    choice = choose(subject.backend, settings, hooked, needs_hooks=subject.timed_on == "host")
-    if choice.fell_short and settings.insists:
+    choice = choose_level(
+        session_info.backend, settings, hooked, needs_hooks=session_info.timed_on == "host"
+    )
+    if choice.is_fallback and settings.insists:
         raise OpscopeError(f'{choice.reason}. Use capture="auto" to take the best level that can')
-    if choice.fell_short:
+    if choice.is_fallback:
         logger.warning(
-            "%r is recorded at level %r, as %s", subject.model.name, choice.level, choice.reason
+            "%r is recorded at level %r, as %s",
+            session_info.model.name,
+            choice.level,
+            choice.reason,
         )
     if choice.level in ("runs", "off"):
         settings = replace(settings, sample_every=1)
     machine = describe_machine()
-    return Capture(subject, machine, settings, choice.recorder, choice.level, choice.reason)
+    return Capture(session_info, machine, settings, choice.recorder, choice.level, choice.reason)
 
 
-def give_up(backend: str, settings: Settings, error: Exception) -> Capture:
+def capture_nothing(backend: str, settings: Settings, error: Exception) -> Capture:
     """For a fault outside any level's attempt. It costs the recording, and never the session."""
     if settings.insists and isinstance(error, OpscopeError):
         raise error
     reason = f"recording could not start: {cause_of(error)}"
     if settings.insists:
         raise OpscopeError(f'{reason}. Use capture="auto" to run without it') from error
-    subject = Subject(ModelInfo(settings.name or "model", "unknown"), backend)
+    session_info = SessionInfo(ModelInfo(settings.name or "model", "unknown"), backend)
     logger.warning("a session of %s is not recorded, as %s", backend, reason)
-    return Capture(subject, {}, Settings(), Recorder(), "off", reason)
+    return Capture(session_info, {}, Settings(), Recorder(), "off", reason)

@@ -64,7 +64,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_locks.clear)
 
 
-def proven_layout(runtime: Runtime, level: str) -> Any:
+def checked_layout(runtime: Runtime, level: str) -> Any:
     """What the level's hook needs to know of this runtime. Raises if the self-check fails."""
     key = runtime.module, level
     with _locks.setdefault(runtime.module, threading.Lock()):

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from opscope._block.metadata import About
+from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
 from opscope._native import Recorder
 from opscope._profile.counters import Counters
@@ -21,9 +21,9 @@ _numbers = itertools.count()
 _captures: "weakref.WeakValueDictionary[int, Capture]" = weakref.WeakValueDictionary()
 
 
-def enrol(capture: "Capture", about: About) -> None:
+def register(capture: "Capture", metadata: Metadata) -> None:
     _captures[next(_numbers)] = capture
-    weakref.finalize(capture, _retire, capture.recorder, about).atexit = False
+    weakref.finalize(capture, _retire, capture.recorder, metadata).atexit = False
 
 
 def _alive() -> list["Capture"]:
@@ -43,12 +43,12 @@ class _Watch:
         self._pid = os.getpid()
         self._ended: dict[tuple[ModelInfo, str], Counters] = {}
         # The collector can end a session at any point, so no lock is safe here. A deque needs none.
-        self._just_ended: deque[tuple[About, Counters]] = deque()
+        self._just_ended: deque[tuple[Metadata, Counters]] = deque()
         self._summing = threading.Lock()
 
-    def retire(self, about: About, counters: Counters) -> None:
+    def retire(self, metadata: Metadata, counters: Counters) -> None:
         self._forget_parent()
-        self._just_ended.append((about, counters))
+        self._just_ended.append((metadata, counters))
         if self._summing.acquire(blocking=False):
             try:
                 self._sum_ended()
@@ -70,25 +70,27 @@ class _Watch:
             self._sum_ended()
             totals = dict(self._ended)
         for capture in alive:
-            _add(totals, capture._about, _counters_of(capture.recorder))
+            _add(totals, capture._metadata, _counters_of(capture.recorder))
         return [(*key, counters) for key, counters in totals.items()]
 
 
 _watches: "weakref.WeakSet[_Watch]" = weakref.WeakSet()
 
 
-def _add(totals: dict[tuple[ModelInfo, str], Counters], about: About, counters: Counters) -> None:
-    key = about.model, about.backend
+def _add(
+    totals: dict[tuple[ModelInfo, str], Counters], metadata: Metadata, counters: Counters
+) -> None:
+    key = metadata.model, metadata.backend
     totals[key] = totals[key] + counters if key in totals else counters
 
 
 def _counters_of(recorder: Recorder) -> Counters:
-    return Snapshot(recorder.snapshot(glance=True)).counters()
+    return Snapshot(recorder.snapshot(status_only=True)).counters()
 
 
-def _retire(recorder: Recorder, about: About) -> None:
+def _retire(recorder: Recorder, metadata: Metadata) -> None:
     for watch in list(_watches):
-        watch.retire(about, _counters_of(recorder))
+        watch.retire(metadata, _counters_of(recorder))
 
 
 def watch_counters() -> Callable[[], list[tuple[ModelInfo, str, Counters]]]:

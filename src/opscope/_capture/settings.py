@@ -9,9 +9,9 @@ from opscope._arguments import is_whole
 from opscope._errors import UsageError, logger
 
 LEVELS = ("native", "builtin", "runs")
-MOST_BUFFER_EVENTS = 1 << 24
-MOST_SAMPLE_EVERY = 1 << 31
-MOST_SLOW_RUNS = 1024
+MAX_BUFFER_EVENTS = 1 << 24
+MAX_SAMPLE_EVERY = 1 << 31
+MAX_SLOW_RUNS = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +75,9 @@ def _is_path(path: object) -> bool:
 
 _RULES = {
     "name": _Rule("a text that is not empty", lambda name: isinstance(name, str) and name != ""),
-    "buffer_events": _count(1, MOST_BUFFER_EVENTS),
-    "sample_every": _count(1, MOST_SAMPLE_EVERY),
-    "slow_runs": _count(0, MOST_SLOW_RUNS),
+    "buffer_events": _count(1, MAX_BUFFER_EVENTS),
+    "sample_every": _count(1, MAX_SAMPLE_EVERY),
+    "slow_runs": _count(0, MAX_SLOW_RUNS),
     "directory": _Rule("a path", _is_path, os.fsdecode),
     "capture": _Rule("one of auto, " + ", ".join(LEVELS), ("auto", *LEVELS).__contains__),
 }

@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     length("--seconds", type=number(float, 1e-9, "a number above 0"), help="or for how long")
 
 
-def _paced(args: argparse.Namespace) -> Iterator[float]:
+def _progress_of_runs(args: argparse.Namespace) -> Iterator[float]:
     """Yields the share that is done, once for each run to make."""
     if args.seconds is None:
         runs = args.runs or DEFAULT_RUNS
@@ -97,7 +97,7 @@ def _measure(session: Session, args: argparse.Namespace) -> Profile:
     warmup = (done / args.warmup for done in range(args.warmup))
     _repeat("Warming up", warmup, lambda: session.run(feed))
     session.recorder.clear()
-    _repeat("Measuring", _paced(args), lambda: session.run(feed))
+    _repeat("Measuring", _progress_of_runs(args), lambda: session.run(feed))
     return session.profile()
 
 

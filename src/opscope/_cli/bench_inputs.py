@@ -15,7 +15,7 @@ from opscope._errors import UsageError, reason_of
 from opscope._inputs import listing
 from opscope._profile.tensor_spec import TensorSpec, shape_text
 
-MOST_ELEMENTS = 1 << 28
+MAX_ELEMENTS = 1 << 28
 _BARE = "arr_0"  # As numpy.savez names an array that was given no name.
 Shape = tuple[int, ...]
 
@@ -47,10 +47,10 @@ def make_inputs(
             )
         shape = given.get(spec.name, given.get(None) if None in spec.shape else None)
         shape = shape or tuple(1 if size is None else size for size in spec.shape)
-        if math.prod(max(size, 1) for size in shape) > MOST_ELEMENTS:
+        if math.prod(max(size, 1) for size in shape) > MAX_ELEMENTS:
             raise UsageError(
                 f"input {spec.name!r} of shape {shape_text(shape)} is past the limit of "
-                f"{MOST_ELEMENTS:,} made-up elements: give a smaller --shape, or --inputs"
+                f"{MAX_ELEMENTS:,} made-up elements: give a smaller --shape, or --inputs"
             )
         feed[spec.name] = np.asarray(_values(random, spec, spec.dtype, shape), spec.dtype)
     return feed

@@ -3,7 +3,7 @@
 import argparse
 
 from opscope._analysis.baseline import Baselines
-from opscope._analysis.causes import Finding, diagnose
+from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import find_runs, worst_first
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
@@ -11,7 +11,7 @@ from opscope._loading import label
 from opscope._profile.data import Profile
 from opscope._profile.runs import Run, RunTable
 from opscope._profile.tensor_spec import shapes_text
-from opscope._text.explanation import in_words, slower_parts
+from opscope._text.explanation import explanation_text, slower_parts
 from opscope._text.layout import fields, paragraph, table
 from opscope._text.values import MISSING, duration, shorten
 
@@ -34,20 +34,20 @@ def run(args: argparse.Namespace) -> int:
     tag = args.tag
     if tag is not None:  # Cut as the recorder cuts it.
         tag = tag.encode(errors="backslashreplace")[:_TAG_BYTES].decode(errors="ignore")
-    accounts = []
+    texts = []
     for profile in profiles:  # One request may have run several models.
         matches = find_runs(profile, tag=tag, run_id=args.run, pid=args.pid)
         if len(matches.id):
             heading = [fields([("Model", label(profile, profiles))])] if len(profiles) > 1 else []
             is_chosen = tag is not None or args.run is not None
-            accounts.append("\n\n".join(heading + _account(profile, matches, is_chosen)))
-    if not accounts:
+            texts.append("\n\n".join(heading + _explain_matches(profile, matches, is_chosen)))
+    if not texts:
         raise OpscopeError(_nothing_matches(profiles, args))
-    print("\n\n\n".join(accounts))
+    print("\n\n\n".join(texts))
     return 0
 
 
-def _account(profile: Profile, matches: RunTable, is_chosen: bool) -> list[str]:
+def _explain_matches(profile: Profile, matches: RunTable, is_chosen: bool) -> list[str]:
     baselines = Baselines(profile)
     worst, *others = worst_first(profile, matches, baselines)
     parts = _report(diagnose(profile, worst, baselines))
@@ -83,24 +83,24 @@ def _nothing_matches(profiles: list[Profile], args: argparse.Namespace) -> str:
     )
 
 
-def _report(finding: Finding) -> list[str]:
-    run = finding.run
+def _report(diagnosis: Diagnosis) -> list[str]:
+    run = diagnosis.run
     facts = [("Started", f"{_when(run)} UTC")] if run.started_at else []
     if run.pid is not None:
         host = "" if run.host is None else f" on {run.host}"
         thread = "" if run.thread is None else f", thread {run.thread}"
         facts.append(("Process", f"{run.pid}{host}{thread}"))
-    if not finding.profile._is_imported:
+    if not diagnosis.profile._is_imported:
         facts.append(("Inputs", shorten(shapes_text(run.input_shapes.items()), 500) or "none"))
-    parts = [paragraph(in_words(finding)), *([fields(facts)] if facts else [])]
-    unit = finding.profile.time_unit
+    parts = [paragraph(explanation_text(diagnosis)), *([fields(facts)] if facts else [])]
+    unit = diagnosis.profile.time_unit
     rows = [
         (
             part.operator.name if part.operator else "(outside operators)",
             (part.operator.op_type or MISSING) if part.operator else "",
-            *(duration(ns, unit) for ns in (part.usual_ns, part.actual_ns, part.excess_ns)),
+            *(duration(ns, unit) for ns in (part.baseline_ns, part.actual_ns, part.excess_ns)),
         )
-        for part in slower_parts(finding)[:_OPERATORS]
+        for part in slower_parts(diagnosis)[:_OPERATORS]
     ]
     if rows:
         headings = ("operator", "type", "usual", "this run", "excess")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from opscope._errors import OpscopeError, UsageError, logger
-from opscope._folder.reader import Glance, glance
+from opscope._folder.reader import ModelStatus, read_status
 
 
 def folder_to_follow(name: str) -> Path:
@@ -16,20 +16,20 @@ def folder_to_follow(name: str) -> Path:
     return folder
 
 
-def glance_quietly(folder: Path) -> tuple[list[Glance], list[str]]:
-    """What the folder holds, and the troubles met, which are neither logged nor raised."""
+def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
+    """What the folder holds, and the problems met, which are neither logged nor raised."""
     if not os.path.lexists(folder):
         return [], [f"{str(folder)!r} does not exist yet"]
-    troubles = []
+    problems = []
 
     def keep(record: logging.LogRecord) -> bool:
-        troubles.append(record.getMessage())
+        problems.append(record.getMessage())
         return False
 
     logger.addFilter(keep)
     try:
-        return glance(folder), troubles
+        return read_status(folder), problems
     except OpscopeError as error:
-        return [], [*troubles, str(error)]
+        return [], [*problems, str(error)]
     finally:
         logger.removeFilter(keep)

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opscope._cli.following import folder_to_follow, glance_quietly
+from opscope._cli.following import folder_to_follow, read_status_quietly
 from opscope._cli.numbers import number
 from opscope._errors import UsageError, reason_of
 from opscope._words import printable
@@ -36,18 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class FolderReader:
-    """Tells of each trouble when it begins, and not at every scrape."""
+    """Tells of each problem when it begins, and not at every scrape."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._told: list[str] = []
 
     def __call__(self) -> "list[Reading]":
-        models, troubles = glance_quietly(self._folder)
-        for trouble in troubles:
-            if trouble not in self._told:
-                print(f"opscope: {printable(trouble)}", file=sys.stderr)
-        self._told = troubles
+        models, problems = read_status_quietly(self._folder)
+        for problem in problems:
+            if problem not in self._told:
+                print(f"opscope: {printable(problem)}", file=sys.stderr)
+        self._told = problems
         return [(each.model, each.backend, each.counters, each.live_workers) for each in models]
 
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opscope._errors import OpscopeError, logger
-from opscope._folder.reader import glance
+from opscope._folder.reader import read_status
 from opscope._words import printable
 
 _POLL_S = 0.05
-_POLLS_BETWEEN_GLANCES = 20
+_POLLS_BETWEEN_READINGS = 20
 _STDERR = 2
 _NOTHING_RECORDED = """\
 opscope: nothing was recorded in {folder}. The likely reasons:
@@ -70,7 +70,7 @@ def _close_all_but(kept: set[int]) -> None:
 def _watch(folder: Path, runs_before: int, status: int, ending: socket.socket) -> None:
     for poll in itertools.count(1):
         is_over = bool(select.select([ending], [], [], _POLL_S)[0]) or _has_ended(status)
-        if (is_over or poll % _POLLS_BETWEEN_GLANCES == 0) and _runs(folder) != runs_before:
+        if (is_over or poll % _POLLS_BETWEEN_READINGS == 0) and _runs(folder) != runs_before:
             return
         if is_over:
             os.write(_STDERR, _NOTHING_RECORDED.format(folder=printable(str(folder))).encode())
@@ -87,6 +87,6 @@ def _has_ended(status: int) -> bool:
 
 def _runs(folder: Path) -> int:
     try:
-        return sum(model.counters.latency.count for model in glance(folder))
+        return sum(model.counters.latency.count for model in read_status(folder))
     except OpscopeError:
         return 0

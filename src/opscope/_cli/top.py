@@ -9,18 +9,18 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.live import Live
 
-from opscope._cli.following import folder_to_follow, glance_quietly
+from opscope._cli.following import folder_to_follow, read_status_quietly
 from opscope._cli.numbers import number
 from opscope._cli.top_frame import Activity, activity, frame
 from opscope._errors import UsageError
-from opscope._folder.reader import Glance
+from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
 from opscope._profile.data import ModelInfo
 from opscope._text.layout import WIDTH
 
 HELP = "watch a recording folder's models, costliest operators and slow runs"
 RECENT_S = 10
-LONGEST_INTERVAL_S = 3600
+MAX_INTERVAL_S = 3600
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,30 +42,30 @@ class Top:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.models: list[Activity] = []
-        self.troubles: list[str] = []
+        self.problems: list[str] = []
         self._readings: deque[tuple[float, dict[tuple[ModelInfo, str], Counters]]] = deque()
 
     def read(self, now_s: float) -> None:
-        glances, troubles = glance_quietly(self.folder)
-        if troubles != self.troubles:  # Totals of other files than before cannot be compared.
+        statuses, problems = read_status_quietly(self.folder)
+        if problems != self.problems:  # Totals of other files than before cannot be compared.
             self._readings.clear()
-        self.troubles = troubles
+        self.problems = problems
         while len(self._readings) > 1 and now_s - self._readings[1][0] >= RECENT_S:
             self._readings.popleft()
-        self.models = [self._activity(each, now_s) for each in glances]
-        totals = {(each.model, each.backend): each.counters for each in glances}
+        self.models = [self._activity(each, now_s) for each in statuses]
+        totals = {(each.model, each.backend): each.counters for each in statuses}
         self._readings.append((now_s, totals))
 
-    def _activity(self, glance: Glance, now_s: float) -> Activity:
+    def _activity(self, status: ModelStatus, now_s: float) -> Activity:
         if not self._readings:
-            return Activity(glance)
+            return Activity(status)
         then_s, before = self._readings[0]
-        earlier = before.get((glance.model, glance.backend), Counters())
-        return activity(glance, earlier, now_s - then_s)
+        earlier = before.get((status.model, status.backend), Counters())
+        return activity(status, earlier, now_s - then_s)
 
     def refresh(self, width: int, height: int | None) -> RenderableType:
         self.read(time.monotonic())
-        return frame(str(self.folder), self.models, self.troubles, width, height)
+        return frame(str(self.folder), self.models, self.problems, width, height)
 
     def refresh_as_text(self, width: int = WIDTH) -> str:
         """All the work of a refresh: read the folder, make a frame and render it."""
@@ -76,15 +76,15 @@ class Top:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.interval > LONGEST_INTERVAL_S:
-        raise UsageError(f"--interval must be at most {LONGEST_INTERVAL_S}, not {args.interval:g}")
+    if args.interval > MAX_INTERVAL_S:
+        raise UsageError(f"--interval must be at most {MAX_INTERVAL_S}, not {args.interval:g}")
     top = Top(folder_to_follow(args.folder))
     console = Console()
     if args.once or not console.is_terminal or console.is_dumb_terminal:
         if not top.folder.exists():
             raise UsageError(f"{args.folder!r} does not exist: name a recording folder")
         top.read(time.monotonic())
-        if any(model.glance.live_workers for model in top.models):
+        if any(model.status.live_workers for model in top.models):
             time.sleep(args.interval)  # Rates take two readings.
         print(top.refresh_as_text(console.width if console.is_terminal else WIDTH))
         return 0

@@ -11,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
-from opscope._folder.reader import Glance
+from opscope._folder.reader import ModelStatus
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.runs import Run, utc_time
@@ -19,9 +19,9 @@ from opscope._profile.stats import Stats, _bucket_middle_ns
 from opscope._text.values import MISSING, duration, moment, share, shorten_apart
 from opscope._words import printable
 
-_MOST_ROWS = 10
-_MOST_TROUBLES = 3
-_NARROWEST_NAME = 8
+_MAX_ROWS = 10
+_MAX_PROBLEMS = 3
+_MIN_NAME_WIDTH = 8
 _GAP = "  "
 _NAMES = ("model", "backend", "over", "operator", "type", "tag", "error", "started (UTC)")
 _NEVER_SHORTENED = ("over", "started (UTC)")
@@ -34,14 +34,14 @@ Row = dict[str, str]
 class Activity:
     """A model, and what was added to its counters in the last `recent_s` seconds, if known."""
 
-    glance: Glance
+    status: ModelStatus
     recent: Counters | None = None
     recent_s: float = 0
 
 
-def activity(glance: Glance, earlier: Counters, elapsed_s: float) -> Activity:
-    now, then = glance.counters.latency, earlier.latency
-    recent = glance.counters + Counters(
+def activity(status: ModelStatus, earlier: Counters, elapsed_s: float) -> Activity:
+    now, then = status.counters.latency, earlier.latency
+    recent = status.counters + Counters(
         Stats(-then.count, -then.total_ns, None, None, then._buckets, frozen(-then._bucket_counts)),
         -earlier.failed_runs,
         earlier.operators,
@@ -49,14 +49,14 @@ def activity(glance: Glance, earlier: Counters, elapsed_s: float) -> Activity:
         frozen(-earlier.operator_self_ns),
     )
     if recent.latency.count < 0 or (recent.latency._bucket_counts < 0).any():
-        return Activity(glance)  # A file has gone.
+        return Activity(status)  # A file has gone.
     # The recent extremes are known only to a bucket. Those of a lifetime must not stand for them.
     used = recent.latency._bucket_counts > 0
     buckets, counts = recent.latency._buckets[used], recent.latency._bucket_counts[used]
     least = _middle_ns(now, int(buckets[0])) if len(buckets) else None
     most = _middle_ns(now, int(buckets[-1])) if len(buckets) else None
     latency = Stats(recent.latency.count, recent.latency.total_ns, least, most, buckets, counts)
-    return Activity(glance, replace(recent, latency=latency), elapsed_s)
+    return Activity(status, replace(recent, latency=latency), elapsed_s)
 
 
 def _middle_ns(lifetime: Stats, bucket: int) -> int:
@@ -64,13 +64,13 @@ def _middle_ns(lifetime: Stats, bucket: int) -> int:
 
 
 def frame(
-    folder: str, models: Sequence[Activity], troubles: Sequence[str], width: int, height: int | None
+    folder: str, models: Sequence[Activity], problems: Sequence[str], width: int, height: int | None
 ) -> RenderableType:
     """With a height, the lists are cut so that each of them is seen."""
     lines = [_line(f"{datetime.now(timezone.utc):%H:%M:%S} UTC  {folder}", "bold")]
-    lines += [_line(trouble, "yellow") for trouble in troubles[:_MOST_TROUBLES]]
-    if len(troubles) > _MOST_TROUBLES:
-        lines.append(_line(f"and {len(troubles) - _MOST_TROUBLES:,} more warnings", "yellow"))
+    lines += [_line(problem, "yellow") for problem in problems[:_MAX_PROBLEMS]]
+    if len(problems) > _MAX_PROBLEMS:
+        lines.append(_line(f"and {len(problems) - _MAX_PROBLEMS:,} more warnings", "yellow"))
     if not models:
         return Group(*lines, Text(), _line("Waiting for recordings: there are none here yet."))
 
@@ -86,7 +86,7 @@ def frame(
     for done, (title, rows) in enumerate(lists.items()):
         if len(models) == 1:
             rows = [{key: cell for key, cell in row.items() if key != "model"} for row in rows]
-        room = (height - len(lines)) // (len(lists) - done) - 3 if height else _MOST_ROWS
+        room = (height - len(lines)) // (len(lists) - done) - 3 if height else _MAX_ROWS
         lines += [Text(), _line(title, "bold"), *_table(rows[: max(room, 1)], width)]
     return Group(*lines)
 
@@ -101,7 +101,7 @@ def _names(models: Sequence[Activity]) -> list[str]:
     uses: Counter[str] = Counter()
     names: list[str] = []
     for model in models:
-        name = plain = model.glance.model.name
+        name = plain = model.status.model.name
         while name in names:
             uses[plain] += 1
             name = f"{plain}~{uses[plain] + 1}"
@@ -123,10 +123,10 @@ def _model_rows(name: str, model: Activity) -> list[Row]:
             **{f"p{q}": duration(counters.latency.percentile(q)) for q in (50, 99)},
         }
 
-    glance = model.glance
-    who = {"model": name, "backend": glance.backend, "workers": f"{glance.live_workers:,}"}
-    rows = [who | figures("lifetime", glance.counters, MISSING)]
-    if model.recent is not None and (glance.live_workers or model.recent.latency.count):
+    status = model.status
+    who = {"model": name, "backend": status.backend, "workers": f"{status.live_workers:,}"}
+    rows = [who | figures("lifetime", status.counters, MISSING)]
+    if model.recent is not None and (status.live_workers or model.recent.latency.count):
         rate = model.recent.latency.count / model.recent_s
         rate_text = f"{rate:,.0f}" if rate >= 100 else f"{rate:.1f}"
         recent = figures(_period(model.recent_s), model.recent, rate_text)
@@ -137,26 +137,26 @@ def _model_rows(name: str, model: Activity) -> list[Row]:
 def _operator_rows(models: dict[str, Activity], is_recent: bool) -> list[Row]:
     costs = []
     for name, model in models.items():
-        counters = (model.recent or Counters()) if is_recent else model.glance.counters
+        counters = (model.recent or Counters()) if is_recent else model.status.counters
         whole_ns = int(counters.operator_self_ns.sum())
-        for at in np.argsort(-counters.operator_self_ns, kind="stable")[:_MOST_ROWS]:
+        for at in np.argsort(-counters.operator_self_ns, kind="stable")[:_MAX_ROWS]:
             calls, self_ns = int(counters.operator_calls[at]), int(counters.operator_self_ns[at])
             if calls > 0:
                 operator, op_type, _ = counters.operators[at]
                 row = {"model": name, "operator": operator, "type": op_type, "calls": f"{calls:,}"}
                 row |= {"per call": duration(self_ns / calls), "share": share(self_ns, whole_ns)}
                 costs.append((self_ns, row))
-    return [row for _, row in sorted(costs, key=lambda cost: -cost[0])[:_MOST_ROWS]]
+    return [row for _, row in sorted(costs, key=lambda cost: -cost[0])[:_MAX_ROWS]]
 
 
 def _slow_rows(models: dict[str, Activity]) -> list[Row]:
     runs = [
         (name, run)
         for name, model in models.items()
-        for run in list(filter(_stands_out, model.glance.slow_runs))[-_MOST_ROWS:]
+        for run in list(filter(_stands_out, model.status.slow_runs))[-_MAX_ROWS:]
     ]
     latest = sorted(runs, key=lambda pair: pair[1].started_at or utc_time(0), reverse=True)[
-        :_MOST_ROWS
+        :_MAX_ROWS
     ]
     any_failed = any(run.error for _, run in latest)
     return [
@@ -180,7 +180,7 @@ def _table(rows: Sequence[Row], width: int) -> list[Text]:
     yielding = [name for name in columns if name in _NAMES and name not in _NEVER_SHORTENED]
     for _ in range(sum(widths.values()) + len(_GAP) * (len(widths) - 1) - width):
         widest = max(yielding, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST_NAME:
+        if widths[widest] <= _MIN_NAME_WIDTH:
             break
         widths[widest] -= 1
 

@@ -14,7 +14,7 @@ from opscope._text.values import known, require_time, shorten
 from opscope._words import counted
 
 _PURPOSE = "the chrome format"
-_LONGEST_MODEL_NAME = 256  # In that of each process. `otherData` has all of it.
+_MAX_MODEL_NAME_WIDTH = 256  # In that of each process. `otherData` has all of it.
 
 
 def encode(profile: Profile, notes: list[str]) -> bytes:
@@ -34,7 +34,7 @@ def encode(profile: Profile, notes: list[str]) -> bytes:
 
 def _events(profile: Profile, notes: list[str]) -> Iterator[object]:
     described = {each.name: details.of_operator(each) for each in profile.operators}
-    model = shorten(profile.model.name, _LONGEST_MODEL_NAME)
+    model = shorten(profile.model.name, _MAX_MODEL_NAME_WIDTH)
     named, shortened = set(), 0
     for pid, tid, track in numbered(lay_out(profile, notes)):
         ids = {"pid": pid, "tid": tid}

@@ -52,13 +52,13 @@ class Span:
 
 @dataclass
 class Track:
-    """A thread's or its device's spans, or with a `lane` above 0 those that crossed them."""
+    """The spans of a thread or of its device. Spans that overlap go to higher levels."""
 
     host: str | None
     pid: int | None
     thread: int | None
     is_device: bool
-    lane: int
+    overlap_level: int
     spans: list[Span] = field(default_factory=list)
     has_unmeasured_starts: bool = False
 
@@ -70,7 +70,9 @@ class Track:
     @property
     def name(self) -> str:
         name = "unknown thread" if self.thread is None else f"thread {self.thread}"
-        name += ", device" * self.is_device + f", overlapping {self.lane}" * bool(self.lane)
+        name += ", device" * self.is_device + f", overlapping {self.overlap_level}" * bool(
+            self.overlap_level
+        )
         return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
 
 
@@ -78,12 +80,12 @@ def lay_out(profile: Profile, notes: list[str]) -> list[Track]:
     layout = _Layout()
     for kept in kept_runs(profile, notes):
         layout.add(kept)
-    tracks = list(itertools.chain(*layout.lanes.values()))
+    tracks = list(itertools.chain(*layout.tracks.values()))
     if not profile._run_table.is_dated:
         notes.append("The source does not tell the wall clock, so times count from its own origin.")
     if any(track.has_unmeasured_starts for track in tracks):
         notes.append("What has a duration but no measured start is laid end to end, in order.")
-    if any(track.lane for track in tracks):
+    if any(track.overlap_level for track in tracks):
         notes.append("What overlaps is on further tracks of its run's thread, wherever it ran.")
     return tracks
 
@@ -109,8 +111,8 @@ def _distinct_ids(wishes: Iterable[tuple[Hashable, int | None]]) -> dict[Hashabl
 
 class _Layout:
     def __init__(self) -> None:
-        self.lanes: dict[Hashable, list[Track]] = defaultdict(list)
-        # Heaps of the end and number of each lane but the first.
+        self.tracks: dict[Hashable, list[Track]] = defaultdict(list)
+        # Heaps of the end and number of each track but the first.
         self._ends: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         self._end_ns = 0
 
@@ -137,15 +139,15 @@ class _Layout:
 
     def _place(self, run: Run, span: Span, is_device: bool) -> Track:
         owner = run.host, run.pid, run.thread, is_device
-        lanes, ends = self.lanes[owner], self._ends[owner]
-        if lanes and lanes[0].spans[-1].end_ns <= span.start_ns:
-            track = lanes[0]
+        tracks, ends = self.tracks[owner], self._ends[owner]
+        if tracks and tracks[0].spans[-1].end_ns <= span.start_ns:
+            track = tracks[0]
         elif ends and ends[0][0] <= span.start_ns:
-            track = lanes[heapq.heappop(ends)[1]]
+            track = tracks[heapq.heappop(ends)[1]]
         else:
-            lanes.append(track := Track(*owner, lane=len(lanes)))
-        if track.lane:
-            heapq.heappush(ends, (span.end_ns, track.lane))
+            tracks.append(track := Track(*owner, overlap_level=len(tracks)))
+        if track.overlap_level:
+            heapq.heappush(ends, (span.end_ns, track.overlap_level))
         track.spans.append(span)
         track.has_unmeasured_starts |= not span.is_start_measured
         return track

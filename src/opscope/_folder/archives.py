@@ -17,8 +17,8 @@ from opscope._storage import document, json_reader, json_writer
 
 _VERSION = 1
 # With the operators, which a model fixes, these bound an archive's size.
-MOST_RUNS, MOST_EVENTS, MOST_MINUTES = 2048, 1 << 15, 360
-SLOW_RUNS_OF_A_KIND, MOST_SLOW_EVENTS = 24, 1 << 18
+MAX_RUNS, MAX_EVENTS, MAX_MINUTES = 2048, 1 << 15, 360
+SLOW_RUNS_OF_A_KIND, MAX_SLOW_EVENTS = 24, 1 << 18
 _HALF_LIFE_NS = 2 * 3600e9  # As in native/recorder/slow_runs.cc.
 
 
@@ -110,10 +110,10 @@ def _worst(slow: RunTable) -> Column:
 def cut(profile: Profile) -> Profile:
     """With only the runs and minutes that an archive keeps."""
     ring = profile._run_table
-    newest_first = np.arange(len(ring.id))[::-1][:MOST_RUNS]
-    fits = np.cumsum(ring.event_count[newest_first]) <= MOST_EVENTS
+    newest_first = np.arange(len(ring.id))[::-1][:MAX_RUNS]
+    fits = np.cumsum(ring.event_count[newest_first]) <= MAX_EVENTS
     runs = ring.take(frozen(newest_first[fits][::-1]))
-    slow = _within(profile._slow_table, _worst(profile._slow_table), MOST_SLOW_EVENTS)
+    slow = _within(profile._slow_table, _worst(profile._slow_table), MAX_SLOW_EVENTS)
 
     usual = profile._usual_table
     latest = {tuple(sorted(shapes.items())): row for row, shapes in enumerate(usual.input_shapes)}
@@ -124,6 +124,6 @@ def cut(profile: Profile) -> Profile:
         overwritten_runs=profile.overwritten_runs + len(ring.id) - len(runs.id),
         _run_table=runs,
         _slow_table=slow,
-        _usual_table=_within(usual, beside, MOST_SLOW_EVENTS),
-        _minutes=profile._minutes[-MOST_MINUTES:],
+        _usual_table=_within(usual, beside, MAX_SLOW_EVENTS),
+        _minutes=profile._minutes[-MAX_MINUTES:],
     )

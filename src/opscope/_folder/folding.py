@@ -79,7 +79,7 @@ def _fold(folder: Path, dead: list[Path]) -> None:
 def _as_archive(path: Path) -> Archive | None:
     """None if the file holds no run."""
     recorded = read_recording(path)
-    profile, counters = recorded.snapshot.profile(recorded.about), recorded.snapshot.counters()
+    profile, counters = recorded.snapshot.profile(recorded.metadata), recorded.snapshot.counters()
     if not counters.latency.count and not profile.slow_runs:
         return None
     return Archive(cut(profile), counters, (path.name,))

@@ -21,7 +21,7 @@ _Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
-class Glance:
+class ModelStatus:
     """What a live view needs of one model. Its slow runs have no events."""
 
     model: ModelInfo
@@ -77,7 +77,7 @@ def read_folder(path: str | os.PathLike[str]) -> list[Profile]:
 
     def profile_of(file: Path) -> Profile:
         recorded = read_recording(file)
-        return recorded.snapshot.profile(recorded.about)
+        return recorded.snapshot.profile(recorded.metadata)
 
     parts = _parts(path, profile_of, lambda archive: archive.profile)
     profiles = [merge(parts[at] for at in group) for group in by_model(parts)]
@@ -93,11 +93,11 @@ class _Worker:
 
 
 def _worker(file: Path) -> _Worker:
-    recorded = read_recording(file, glance=True)
-    about, snapshot = recorded.about, recorded.snapshot
-    process = (about.host, about.pid) if recorded.is_alive else None
-    slow, _ = snapshot.kept_runs(about)
-    return _Worker((about.model, about.backend), snapshot.counters(), process, slow)
+    recorded = read_recording(file, status_only=True)
+    metadata, snapshot = recorded.metadata, recorded.snapshot
+    process = (metadata.host, metadata.pid) if recorded.is_alive else None
+    slow, _ = snapshot.kept_runs(metadata)
+    return _Worker((metadata.model, metadata.backend), snapshot.counters(), process, slow)
 
 
 def _dead_workers(archive: Archive) -> _Worker:
@@ -106,13 +106,13 @@ def _dead_workers(archive: Archive) -> _Worker:
     return _Worker((profile.model, profile.backend), archive.counters, None, slow)
 
 
-def glance(path: str | os.PathLike[str]) -> list[Glance]:
+def read_status(path: str | os.PathLike[str]) -> list[ModelStatus]:
     """One for each model, by name. It is far quicker than `read_folder`."""
     models: dict[tuple[ModelInfo, str], list[_Worker]] = {}
     for worker in _parts(path, _worker, _dead_workers):
         models.setdefault(worker.key, []).append(worker)
-    glances = [
-        Glance(
+    statuses = [
+        ModelStatus(
             *key,
             counters=functools.reduce(Counters.__add__, (worker.counters for worker in workers)),
             live_workers=len({worker.live_process for worker in workers} - {None}),
@@ -120,4 +120,4 @@ def glance(path: str | os.PathLike[str]) -> list[Glance]:
         )
         for key, workers in models.items()
     ]
-    return sorted(glances, key=lambda each: (each.model.name, each.model.fingerprint or ""))
+    return sorted(statuses, key=lambda each: (each.model.name, each.model.fingerprint or ""))

@@ -9,7 +9,7 @@ import msgspec
 
 from opscope import _native
 from opscope._block import validation
-from opscope._block.metadata import About
+from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
 from opscope._errors import OpscopeError
 from opscope._folder import files
@@ -29,7 +29,7 @@ DAMAGE = (
 
 @dataclass(frozen=True)
 class Recorded:
-    about: About
+    metadata: Metadata
     snapshot: Snapshot
     is_alive: bool
 
@@ -39,10 +39,10 @@ def is_alive(descriptor: int) -> bool:
     return not files.try_lock(descriptor, exclusive=False)
 
 
-def read_recording(path: Path, *, glance: bool = False) -> Recorded:
+def read_recording(path: Path, *, status_only: bool = False) -> Recorded:
     with files.opened(path) as descriptor:
         alive = is_alive(descriptor)
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
-            copy = _native.read_block(block, glance, not alive)
+            copy = _native.read_block(block, status_only, not alive)
     validation.check(copy)
-    return Recorded(About.decode(copy[1]["about"]), Snapshot(copy), alive)
+    return Recorded(Metadata.decode(copy[1]["about"]), Snapshot(copy), alive)

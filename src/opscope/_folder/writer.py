@@ -5,7 +5,7 @@ import errno
 import os
 from pathlib import Path
 
-from opscope._block.metadata import About
+from opscope._block.metadata import Metadata
 from opscope._errors import logger, reason_of
 from opscope._folder import files
 from opscope._folder.folding import fold_dead
@@ -33,9 +33,9 @@ def _is_on_a_disk(folder: Path) -> bool:
 class RecordingFile:
     """Whatever goes wrong with the folder costs one warning, and recording goes on in memory."""
 
-    def __init__(self, folder: str, about: About) -> None:
+    def __init__(self, folder: str, metadata: Metadata) -> None:
         self._folder = Path(folder)
-        self._about = about
+        self._metadata = metadata
         self._path: Path | None = None
         self._pid = os.getpid()
 
@@ -50,7 +50,7 @@ class RecordingFile:
 
     def open_in_child(self, recorder: Recorder) -> None:
         self._pid, self._path = os.getpid(), None
-        path = self._folder / files.named_for(self._about.model, files.RECORDING)
+        path = self._folder / files.named_for(self._metadata.model, files.RECORDING)
         try:
             try:
                 self._create(path, recorder, wait_s=0)
@@ -78,7 +78,7 @@ class RecordingFile:
             recorder.move_to_file(descriptor)
 
     def describe(self, recorder: Recorder) -> None:
-        recorder.set_about(self._about.here().encode())
+        recorder.set_metadata(self._metadata.here().encode())
 
     def warn_if_gone(self) -> None:
         if self._path is not None and self._pid == os.getpid():
@@ -91,7 +91,7 @@ class RecordingFile:
     def _warn(self, error: Exception) -> None:
         logger.warning(
             "%r is recorded in memory only, not in %r: %s",
-            self._about.model.name,
+            self._metadata.model.name,
             str(self._folder),
             reason_of(error),
         )

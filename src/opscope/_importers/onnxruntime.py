@@ -55,12 +55,12 @@ def _counted_calls(
     is_call = nested.what >= 0
     # A run that never ended has no duration, so its nodes' time would not add up with the rest.
     is_loose = is_call & (nested.run == ABSENT)
-    troubles = ["is cut off"] if events.is_cut_off else []
+    problems = ["is cut off"] if events.is_cut_off else []
     if loose := np.count_nonzero(is_loose):
         fate = "are left out" if len(runs) else "are all that is read"
-        troubles.append(f"has events of nodes in no run that ended ({loose:,}), which {fate}")
-    if troubles:
-        source.warn(f"{' and '.join(troubles)}; it holds {counted(len(runs), 'whole run')}")
+        problems.append(f"has events of nodes in no run that ended ({loose:,}), which {fate}")
+    if problems:
+        source.warn(f"{' and '.join(problems)}; it holds {counted(len(runs), 'whole run')}")
     if unsure := np.count_nonzero(is_call & (nested.run == SEVERAL)):
         source.warn(
             f"has events of nodes that ran on a pool during several runs ({unsure:,}); they count "

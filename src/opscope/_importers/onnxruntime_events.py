@@ -38,8 +38,8 @@ _RAW_NAME = re.compile(rb'("name" :)"(.*)"(?=,"args" : \{)', re.DOTALL)
 _SHAPES = re.compile(rb'(_type_shape"\s*:\s*)\[((?:[\s,]|\{[^{}]*\})*)\]')
 _SHAPE = re.compile(rb"\{[^{}]*\}")
 
-_LATEST_US = 4 * 10**15  # A start and a duration, added in nanoseconds, fit 64 bits.
-_Us = Annotated[int, Meta(ge=0, le=_LATEST_US)] | Annotated[float, Meta(ge=0, le=_LATEST_US)]
+_MAX_TIME_US = 4 * 10**15  # A start and a duration, added in nanoseconds, fit 64 bits.
+_Us = Annotated[int, Meta(ge=0, le=_MAX_TIME_US)] | Annotated[float, Meta(ge=0, le=_MAX_TIME_US)]
 
 
 class _Arguments(msgspec.Struct, frozen=True, gc=False):
@@ -113,7 +113,7 @@ class Events:
             if event.dur is not None and (name in _LOADING or name == _INITIALIZATION):
                 self.load_ns = (self.load_ns or 0) + round(event.dur * 1000)
             return
-        if event.ts is None or event.dur is None or not 0 <= event.ts <= _LATEST_US:
+        if event.ts is None or event.dur is None or not 0 <= event.ts <= _MAX_TIME_US:
             raise self._source.damaged(f'event {self._read + 1:,} has no usable "ts" and "dur"')
         self.what.append(what)
         self.thread.append(self.threads.setdefault((event.pid, event.tid), len(self.threads)))

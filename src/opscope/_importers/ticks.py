@@ -13,15 +13,15 @@ from opscope._profile.operator import OperatorRow, link_operators
 from opscope._storage.document import MAX_INTEGER, NS_PER_S
 from opscope._storage.gaps import run_of_each_event
 
-FASTEST_RATE = 1e10  # Nanoseconds are whole, so a faster clock's short events would vanish.
+MAX_TICK_RATE = 1e10  # Nanoseconds are whole, so a faster clock's short events would vanish.
 
 
 def check_rate(rate: object) -> None:
     if isinstance(rate, bool) or not (
-        isinstance(rate, numbers.Real) and 0 < float(rate) <= FASTEST_RATE
+        isinstance(rate, numbers.Real) and 0 < float(rate) <= MAX_TICK_RATE
     ):
         raise UsageError(
-            f"the tick rate must be the ticks in a second, above 0 and up to {FASTEST_RATE:g}, "
+            f"the tick rate must be the ticks in a second, above 0 and up to {MAX_TICK_RATE:g}, "
             f"not {rate!r}"
         )
 

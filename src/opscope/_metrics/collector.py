@@ -25,7 +25,7 @@ except ImportError as error:
         "metrics need prometheus-client: pip install 'opscope[prometheus]'"
     ) from error
 
-MOST_OPERATORS = 1000
+MAX_OPERATORS = 1000
 _MODEL = ("model", "fingerprint", "backend")
 _TYPE = ("op_type", "placement")
 _OPERATOR = ("operator", *_TYPE)
@@ -50,9 +50,9 @@ class ReadingCollector:
     """Calls `read` at every scrape."""
 
     def __init__(self, read: Callable[[], Iterable[Reading]], operators: int) -> None:
-        if not (is_whole(operators) and 0 <= operators <= MOST_OPERATORS):
+        if not (is_whole(operators) and 0 <= operators <= MAX_OPERATORS):
             raise UsageError(
-                f"operators must be a whole number from 0 to {MOST_OPERATORS:,}, not {operators!r}"
+                f"operators must be a whole number from 0 to {MAX_OPERATORS:,}, not {operators!r}"
             )
         self._read = read
         self._operators = operators

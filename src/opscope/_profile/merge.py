@@ -14,7 +14,7 @@ from opscope._profile.operator import Operator, OperatorRow, link_operators, tre
 from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
 
-_MOST_REASONS = 4
+_MAX_REASONS = 4
 
 
 def _parent_name(each: Operator) -> str | None:
@@ -145,7 +145,7 @@ def merge(profiles: Iterable[Profile]) -> Profile:
             }
         ),
         load_ns=max((part.load_ns for part in parts if part.load_ns is not None), default=None),
-        capture_reason=" | ".join(list(dict.fromkeys(reasons))[:_MOST_REASONS]),
+        capture_reason=" | ".join(list(dict.fromkeys(reasons))[:_MAX_REASONS]),
         latency=Stats._sum([part.latency for part in parts]),
         overwritten_runs=total("overwritten_runs"),
         _sample_every=max(part._sample_every for part in parts),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opscope._analysis.baseline import Baselines, identity
-from opscope._analysis.causes import Finding, diagnose
+from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.changes import Changes, Row
 from opscope._analysis.find_runs import find_runs, worst_first
 from opscope._analysis.notices import notices
@@ -20,8 +20,8 @@ from opscope._profile.data import Profile
 from opscope._profile.history import MINUTE_NS
 from opscope._profile.runs import RunTable, utc_time
 from opscope._storage.json_writer import document_of
-from opscope._text.diff_wording import Account, Line
-from opscope._text.explanation import in_words, slower_parts
+from opscope._text.diff_wording import DiffWording, Line
+from opscope._text.explanation import explanation_text, slower_parts
 from opscope._text.values import duration
 from opscope._words import printable
 
@@ -103,22 +103,22 @@ def _slow_runs(profile: Profile, most: int) -> Content:
     return {"explanations": explanations, "worst": worst}
 
 
-def _explanation(finding: Finding, positions: dict[str, int]) -> Content:
-    compared = finding.comparison
-    cause = finding.cause or ("not slow" if finding.doubt == "not slow" else "unknown")
+def _explanation(diagnosis: Diagnosis, positions: dict[str, int]) -> Content:
+    compared = diagnosis.comparison
+    cause = diagnosis.cause or ("not slow" if diagnosis.doubt == "not slow" else "unknown")
     parts = [
         {
             "operator": part.operator and positions[part.operator.name],
-            "usual_ns": part.usual_ns,
+            "usual_ns": part.baseline_ns,
             "actual_ns": part.actual_ns,
         }
-        for part in slower_parts(finding)[:_PARTS]
+        for part in slower_parts(diagnosis)[:_PARTS]
     ]
     return {
         "cause": cause.replace("_", " ").replace("cpu", "CPU"),
-        "text": in_words(finding),
-        "is_notable": finding.doubt not in ("not slow", "nothing to compare"),
-        "usual_ns": compared and compared.usual.duration_ns,
+        "text": explanation_text(diagnosis),
+        "is_notable": diagnosis.doubt not in ("not slow", "nothing to compare"),
+        "usual_ns": compared and compared.baseline.duration_ns,
         "parts": parts,
     }
 
@@ -148,7 +148,7 @@ def _largest_change(profile: Profile) -> str | None:
 
 
 def _diff(diff: Changes) -> Content:
-    account = Account(diff)
+    wording = DiffWording(diff)
 
     def rows(values: Sequence[Row], lines: Sequence[Line]) -> list[Content]:
         """The last is the total. Python words the figures, as it does for the terminal."""
@@ -165,14 +165,14 @@ def _diff(diff: Changes) -> Content:
             for row, line in zip([*values, diff.run], lines, strict=True)
         ]
 
-    has_operators = account.has_operators()
-    matching = [(label, f"{words} {names}".strip()) for label, words, names in account.matching()]
-    facts = [*account.sides(), ("Latency", account.percentiles()), *matching * has_operators]
+    has_operators = wording.has_operators()
+    matching = [(label, f"{words} {names}".strip()) for label, words, names in wording.matching()]
+    facts = [*wording.sides(), ("Latency", wording.percentiles()), *matching * has_operators]
     return {
         "verdict": diff.run.verdict,
-        "text": account.verdict(),
+        "text": wording.verdict(),
         "facts": [(label, printable(text)) for label, text in facts],
         "warnings": [printable(warning) for warning in diff.warnings],
-        "families": rows(diff.families, account.families()) if has_operators else [],
-        "operators": rows(diff.rows, account.operators(None)) if has_operators else [],
+        "families": rows(diff.families, wording.families()) if has_operators else [],
+        "operators": rows(diff.rows, wording.operators(None)) if has_operators else [],
     }

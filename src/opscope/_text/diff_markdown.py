@@ -3,30 +3,30 @@
 import re
 
 from opscope._analysis.changes import Changes
-from opscope._text.diff_wording import FIGURES, TOP, Account, Line
+from opscope._text.diff_wording import FIGURES, TOP, DiffWording, Line
 from opscope._text.values import shorten
 from opscope._words import printable
 
-_LONGEST_NAME = 120
+_MAX_NAME_WIDTH = 120
 
 
 def as_markdown(changes: Changes, limit: float | None = None, top: int | None = TOP) -> str:
-    account = Account(changes)
-    head = [f"- {label}: {_code(text)}" for label, text in account.sides()]
-    if percentiles := account.percentiles():
+    wording = DiffWording(changes)
+    head = [f"- {label}: {_code(text)}" for label, text in wording.sides()]
+    if percentiles := wording.percentiles():
         head.append(f"- Latency: {percentiles}")
     head += [f"- **Warning:** {_code(warning)}" for warning in changes.warnings]
-    parts = [] if limit is None else [f"**{account.judgement(limit)}**"]
-    parts += [account.verdict(), "\n".join(head)]
-    if account.has_operators():
+    parts = [] if limit is None else [f"**{wording.judgement(limit)}**"]
+    parts += [wording.verdict(), "\n".join(head)]
+    if wording.has_operators():
         parts += [
             "### By family",
-            _table("family", "operators", account.families()),
+            _table("family", "operators", wording.families()),
             "### By operator",
-            _table("operator", "family", account.operators(top)),
+            _table("operator", "family", wording.operators(top)),
             "\n".join(
                 f"- {label}: {words} {_code(names) if names else ''}".rstrip()
-                for label, words, names in account.matching()
+                for label, words, names in wording.matching()
             ),
         ]
     return "\n\n".join(parts)
@@ -43,7 +43,7 @@ def _table(subject: str, kind: str, lines: list[Line]) -> str:
 
 def _cell(text: str) -> str:
     # Parsers disagree on whether a pipe after two backslashes ends the cell.
-    text = shorten(printable(text), _LONGEST_NAME).replace("\\|", "\\\\x7c")
+    text = shorten(printable(text), _MAX_NAME_WIDTH).replace("\\|", "\\\\x7c")
     return _code(text).replace("|", "\\|")
 
 

@@ -1,26 +1,26 @@
 """A diff as text that fits 100 columns."""
 
 from opscope._analysis.changes import Changes
-from opscope._text.diff_wording import FIGURES, TOP, Account, Line
+from opscope._text.diff_wording import FIGURES, TOP, DiffWording, Line
 from opscope._text.layout import fields, paragraph, section, table
 
 
 def as_text(changes: Changes, limit: float | None = None, top: int | None = TOP) -> str:
-    account = Account(changes)
-    head = account.sides()
-    if percentiles := account.percentiles():
+    wording = DiffWording(changes)
+    head = wording.sides()
+    if percentiles := wording.percentiles():
         head.append(("Latency", percentiles))
     head += [("Warning", warning) for warning in changes.warnings]
-    parts = [fields(head), paragraph(account.verdict())]
-    if account.has_operators():
-        matching = [(label, f"{words} {names}") for label, words, names in account.matching()]
+    parts = [fields(head), paragraph(wording.verdict())]
+    if wording.has_operators():
+        matching = [(label, f"{words} {names}") for label, words, names in wording.matching()]
         parts += [
-            section("By family", _table("family", "operators", account.families())),
-            section("By operator", _table("operator", "family", account.operators(top))),
+            section("By family", _table("family", "operators", wording.families())),
+            section("By operator", _table("operator", "family", wording.operators(top))),
             fields(matching),
         ]
     if limit is not None:
-        parts.append(paragraph(account.judgement(limit)))
+        parts.append(paragraph(wording.judgement(limit)))
     return "\n\n".join(parts)
 
 

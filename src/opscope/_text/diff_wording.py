@@ -13,7 +13,7 @@ from opscope._words import counted, printable
 TOP = 15
 FIGURES = ("before", "after", "change", "%")
 _NAMED = 4
-_LONGEST_NAME = 60
+_MAX_NAME_WIDTH = 60
 _MATCHES = {
     "name": "by name",
     "sources": "through their sources",
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     note: str
 
 
-class Account:
+class DiffWording:
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
 
@@ -110,7 +110,7 @@ class Account:
             if some := [row for row in rows if row.match == how]:
                 ns = math.fsum(row.change_ns for row in some)
                 names = ", ".join(
-                    shorten(printable(row.name), _LONGEST_NAME) for row in some[:_NAMED]
+                    shorten(printable(row.name), _MAX_NAME_WIDTH) for row in some[:_NAMED]
                 )
                 more = f" and {len(some) - _NAMED:,} more" if len(some) > _NAMED else ""
                 words = f"{counted(len(some), 'operator')}, {self._signed(ns)}:"

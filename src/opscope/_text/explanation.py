@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from opscope._analysis.baseline import Baselines, element_count
 from opscope._analysis.breakdown import Part
-from opscope._analysis.causes import Cause, Comparison, Finding, diagnose
+from opscope._analysis.causes import Cause, Comparison, Diagnosis, diagnose
 from opscope._analysis.find_runs import run_with_id
 from opscope._errors import UsageError
 from opscope._profile.data import Profile
@@ -38,24 +38,24 @@ def explain(profile: Profile, run: Run | int) -> Explanation:
         if isinstance(run, bool) or not hasattr(run, "__index__"):
             raise UsageError(f"explain takes a Run or a run's id, not {run!r}")
         run = run_with_id(profile, int(run))
-    finding = diagnose(profile, run, Baselines(profile))
-    excess = [(part.operator, part.excess_ns) for part in slower_parts(finding) if part.operator]
+    diagnosis = diagnose(profile, run, Baselines(profile))
+    excess = [(part.operator, part.excess_ns) for part in slower_parts(diagnosis) if part.operator]
     return Explanation(
-        finding.cause,
+        diagnosis.cause,
         tuple(operator for operator, _ in excess),
         {operator.name: ns for operator, ns in excess},
-        in_words(finding),
+        explanation_text(diagnosis),
     )
 
 
-def slower_parts(finding: Finding) -> list[Part]:
-    breakdown = finding.comparison and finding.comparison.breakdown
+def slower_parts(diagnosis: Diagnosis) -> list[Part]:
+    breakdown = diagnosis.comparison and diagnosis.comparison.breakdown
     return [part for part in breakdown.parts if part.excess_ns > 0] if breakdown else []
 
 
-def in_words(finding: Finding) -> str:
-    run, compared = finding.run, finding.comparison
-    took = duration(run.duration_ns, finding.profile.time_unit)
+def explanation_text(diagnosis: Diagnosis) -> str:
+    run, compared = diagnosis.run, diagnosis.comparison
+    took = duration(run.duration_ns, diagnosis.profile.time_unit)
     name = f"Run {run.id}" if run.id else "A run"
     if run.tag is not None:
         name += f' (tag "{run.tag}")'
@@ -76,41 +76,41 @@ def in_words(finding: Finding) -> str:
     else:
         sentences = [
             f"{name} took {took}, {_against(compared)}.",
-            _verdict(finding, compared),
+            _verdict(diagnosis, compared),
         ]
-        if finding.doubt != "not slow":
-            sentences += [*_where(compared), *_other_evidence(finding, compared)]
+        if diagnosis.doubt != "not slow":
+            sentences += [*_where(compared), *_other_evidence(diagnosis, compared)]
     return printable(" ".join(sentences))
 
 
 def _against(compared: Comparison) -> str:
-    usual = compared.usual
-    count = len(usual.runs.id)
+    baseline = compared.baseline
+    count = len(baseline.runs.id)
     runs = counted(count, "run") if count else "earlier runs"
     which = {
         "same shapes": "with the same input shapes",
         "similar size": "with inputs of about its size",
         "any size": "with inputs of any size",
-    }[usual.basis]
+    }[baseline.basis]
     if compared.profile._is_imported:  # Its runs' shapes are not known.
         which = "in the file"
-    ratio = times(compared.run.duration_ns, usual.duration_ns)
-    usually = duration(usual.duration_ns, compared.profile.time_unit)
+    ratio = times(compared.run.duration_ns, baseline.duration_ns)
+    usually = duration(baseline.duration_ns, compared.profile.time_unit)
     return f"{ratio} the usual {usually} of {runs} {which}"
 
 
-def _verdict(finding: Finding, compared: Comparison) -> str:
-    run = finding.run
-    match finding.cause or finding.doubt:
+def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
+    run = diagnosis.run
+    match diagnosis.cause or diagnosis.doubt:
         case "first_run":
             return "It was its session's first run, in which the runtime allocates and warms up."
         case "new_shape":
             return "It was the first run with these input shapes, which the runtime prepares for."
         case "larger_input":
-            alike = finding.alike
+            similar = diagnosis.similar
             support = (
-                f"runs of that size usually take {duration(alike.usual.duration_ns)}"
-                if alike
+                f"runs of that size usually take {duration(similar.baseline.duration_ns)}"
+                if similar
                 else "the time is in proportion, though no other run of that size is known"
             )
             return f"Its input was larger: {_size(compared)}, and {support}."
@@ -151,7 +151,9 @@ def _where(compared: Comparison) -> Iterator[str]:
         return
     part = compared.breakdown.parts[0]
     unit = compared.profile.time_unit
-    figures = f"{duration(part.actual_ns, unit)} against the usual {duration(part.usual_ns, unit)}"
+    figures = (
+        f"{duration(part.actual_ns, unit)} against the usual {duration(part.baseline_ns, unit)}"
+    )
     if part.operator is None:
         place = "outside the recorded operators" if part.holds_unrecorded else "outside operators"
     else:
@@ -167,9 +169,9 @@ def _where(compared: Comparison) -> Iterator[str]:
         yield "It had more events than were kept."
 
 
-def _other_evidence(finding: Finding, compared: Comparison) -> Iterator[str]:
+def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]:
     """What else was unusual, and what could not be ruled out."""
-    run, cause, typical = finding.run, finding.cause, finding.typical
+    run, cause, any_size = diagnosis.run, diagnosis.cause, diagnosis.any_size
     if compared.extra_turns and cause != "loop_turns":
         yield _turns(compared)
     if cause != "off_cpu" and compared.is_mostly(compared.off_cpu_ns):
@@ -179,9 +181,9 @@ def _other_evidence(finding: Finding, compared: Comparison) -> Iterator[str]:
         also.append("was its session's first run")
     if run._novelty == Novelty.NEW_SHAPE and cause != "new_shape":
         also.append("was the first with these input shapes")
-    said = cause == "larger_input" or finding.doubt == "size or stall"
-    if typical and typical.is_larger and not said:
-        also.append(f"had a larger input than most ({_size(typical)})")
+    said = cause == "larger_input" or diagnosis.doubt == "size or stall"
+    if any_size and any_size.is_larger and not said:
+        also.append(f"had a larger input than most ({_size(any_size)})")
     if compared.is_crowded and cause != "concurrency":
         also.append(f"had {_others(run)} in flight")
     if compared.follows_idle and cause != "idle":
@@ -210,7 +212,7 @@ def _turns(compared: Comparison) -> str:
     at_least = "at least " if compared.run.truncated else ""
     return (
         f"The loop {_named(loop.operator)} turned {at_least}{counted(loop.actual, 'time')}, "
-        f"against the usual {loop.usual:,}."
+        f"against the usual {loop.baseline:,}."
     )
 
 
@@ -227,7 +229,7 @@ def _others(run: Run) -> str:
 
 def _size(compared: Comparison) -> str:
     elements = element_count(compared.run.input_shapes)
-    return f"{counted(elements, 'element')} against the usual {compared.usual.elements:,}"
+    return f"{counted(elements, 'element')} against the usual {compared.baseline.elements:,}"
 
 
 def _named(operator: Operator) -> str:

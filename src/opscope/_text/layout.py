@@ -13,7 +13,7 @@ from opscope._words import printable
 
 WIDTH = 100
 _GAP = 2
-_NARROWEST_NAME = 12
+_MIN_NAME_WIDTH = 12
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[str]) -> str:
@@ -34,7 +34,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequenc
         for heading, cells in columns.items()
         if heading != main
     )
-    columns[main] = shorten_apart(columns[main], max(WIDTH - taken, _NARROWEST_NAME))
+    columns[main] = shorten_apart(columns[main], max(WIDTH - taken, _MIN_NAME_WIDTH))
 
     grid = Table(box=None, padding=(0, _GAP // 2), pad_edge=False)
     for heading in headings:

@@ -1,7 +1,7 @@
 """The summary's sections on slow runs and on the history."""
 
 from opscope._analysis.baseline import Baselines
-from opscope._analysis.causes import Finding, diagnose
+from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import worst_first
 from opscope._analysis.periods import Period, periods
 from opscope._profile.data import Profile
@@ -14,7 +14,7 @@ from opscope._words import counted, printable
 _SLOW_RUNS = 8
 _FAILURES = 3
 _PERIODS = 12
-_FEWEST_MINUTES = 3
+_MIN_MINUTES = 3
 _TAG_WIDTH = 20
 
 
@@ -27,39 +27,43 @@ def slow_runs_section(profile: Profile) -> str | None:
     failed = [run for run in kept if run.error is not None and not run._is_abandoned][-_FAILURES:]
     failed += [run for run in kept if run._is_abandoned][-_FAILURES:]
     worst = [r for r in worst_first(profile, profile._slow_table, baselines) if r.error is None]
-    findings = [diagnose(profile, run, baselines) for run in failed + worst[:_SLOW_RUNS]]
-    findings = [each for each in findings if each.doubt not in ("not slow", "nothing to compare")]
-    if not findings:
+    diagnoses = [diagnose(profile, run, baselines) for run in failed + worst[:_SLOW_RUNS]]
+    diagnoses = [each for each in diagnoses if each.doubt not in ("not slow", "nothing to compare")]
+    if not diagnoses:
         return None
-    findings.sort(key=lambda finding: (finding.run.started_at or utc_time(0), finding.run.id))
+    diagnoses.sort(
+        key=lambda diagnosis: (diagnosis.run.started_at or utc_time(0), diagnosis.run.id)
+    )
     headings = ("when (UTC)", "run", "tag", "took", "x usual", "cause")
     return section(
         "Slow runs",
-        table(headings, map(_slow_run, findings), names=("cause", "tag")),
-        paragraph(f"{len(findings):,} of {counted(len(kept), 'kept run')}; see `opscope explain`."),
+        table(headings, map(_slow_run, diagnoses), names=("cause", "tag")),
+        paragraph(
+            f"{len(diagnoses):,} of {counted(len(kept), 'kept run')}; see `opscope explain`."
+        ),
     )
 
 
 def history_section(profile: Profile) -> str | None:
-    if len(profile._minutes) < _FEWEST_MINUTES:
+    if len(profile._minutes) < _MIN_MINUTES:
         return None
     headings = ("from (UTC)", "minutes", "runs", "p50", "p99", "max", "most of the change, a run")
     rows = map(_period, periods(profile, _PERIODS))
     return section("History", table(headings, rows, names=headings[-1:]))
 
 
-def _slow_run(finding: Finding) -> tuple[str, ...]:
-    run, compared = finding.run, finding.comparison
-    cause = run.error or (finding.cause or "unknown").replace("_", " ")
-    if finding.cause == "one_operator" and compared and compared.culprit:
+def _slow_run(diagnosis: Diagnosis) -> tuple[str, ...]:
+    run, compared = diagnosis.run, diagnosis.comparison
+    cause = run.error or (diagnosis.cause or "unknown").replace("_", " ")
+    if diagnosis.cause == "one_operator" and compared and compared.culprit:
         assert compared.culprit.operator is not None
         cause = f"operator {compared.culprit.operator.name}"
     return (
         moment(run.started_at),
         str(run.id or MISSING),
         MISSING if run.tag is None else shorten(printable(run.tag), _TAG_WIDTH),
-        MISSING if run._is_abandoned else duration(run.duration_ns, finding.profile.time_unit),
-        times(run.duration_ns, compared.usual.duration_ns) if compared else MISSING,
+        MISSING if run._is_abandoned else duration(run.duration_ns, diagnosis.profile.time_unit),
+        times(run.duration_ns, compared.baseline.duration_ns) if compared else MISSING,
         cause,
     )
 

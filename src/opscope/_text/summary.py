@@ -15,7 +15,7 @@ from opscope._words import counted
 
 _COSTLIEST = 10
 _NAMED_IN_A_NOTICE = 5
-_DEEPEST_INDENT = 8
+_MAX_INDENT = 8
 _BAR_WIDTH = 25
 _TOTAL = "(total)"
 
@@ -196,6 +196,6 @@ def _node(operator: Operator) -> str:
 
 def _indent(operator: Operator) -> str:
     depth = 0
-    while operator.parent is not None and depth < _DEEPEST_INDENT:
+    while operator.parent is not None and depth < _MAX_INDENT:
         operator, depth = operator.parent, depth + 1
     return "  " * depth

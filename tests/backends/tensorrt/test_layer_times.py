@@ -9,7 +9,7 @@ import pytest
 from opscope import _native
 from opscope._backends.tensorrt.layers import Layer, profiler_for, read_layers
 from opscope._block.snapshot import Snapshot
-from opscope._inputs import Rules
+from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec
 from tests.support import shared_data
 
@@ -31,7 +31,7 @@ def recorded(runs, layers=(), capacity=8):
     lane = SimpleNamespace(accept=lambda feed: None, run_profiled=run_profiled)
     lanes = SimpleNamespace(take=lambda: lane, give_back=lambda lane: None)
     session = _native.SessionCore()
-    rules = Rules((TensorSpec("x", np.dtype(int), ()),), ())
+    rules = InputRules((TensorSpec("x", np.dtype(int), ()),), ())
     session._open(_native.TensorRtRunner(recorder, lanes, True), rules)
     for _ in runs:
         session.run(np.array(0))

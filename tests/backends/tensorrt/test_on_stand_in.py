@@ -9,7 +9,7 @@ import pytest
 import opscope
 from opscope import _native
 from opscope._analysis.baseline import Baselines
-from opscope._backends.tensorrt.lanes import MOST_LANES
+from opscope._backends.tensorrt.lanes import MAX_LANES
 from opscope._backends.tensorrt.options import ShapeRange
 from opscope._cli.main import main
 from tests.backends.tensorrt import running
@@ -126,7 +126,7 @@ def test_a_run_is_compared_only_with_those_that_were_timed_as_it_was(gpu):
     profile = run_rows(chain(sample_every=2), 4, 4, 4, 4, 4, 5, 4, 4, 6, 4, 4, 6, 4, 4)
     baselines = Baselines(profile)
     for run in profile.runs:
-        for usual in (baselines.alike(run), baselines.typical(run)):
+        for usual in (baselines.similar(run), baselines.any_size(run)):
             assert set(usual.runs.sampled.tolist()) == {run.sampled}
 
 
@@ -368,9 +368,9 @@ def test_tensors_that_no_array_can_hold(gpu, monkeypatch, method, answer, messag
 
 def test_threads_run_at_once_each_on_its_own_stream_up_to_a_limit(gpu):
     session = open_session(models.chain(), running.SIZES | {"device": 1})
-    with Crowd(gpu, session, threads=MOST_LANES + 2, inside=MOST_LANES):
-        assert [stream.device for stream in gpu.streams.values()] == [1] * MOST_LANES
-    assert len(gpu.streams) == max(run.concurrency for run in session.profile().runs) == MOST_LANES
+    with Crowd(gpu, session, threads=MAX_LANES + 2, inside=MAX_LANES):
+        assert [stream.device for stream in gpu.streams.values()] == [1] * MAX_LANES
+    assert len(gpu.streams) == max(run.concurrency for run in session.profile().runs) == MAX_LANES
 
 
 def test_threads_take_turns_if_there_is_no_memory_for_more(gpu, warnings_logged):

@@ -171,7 +171,7 @@ def fall_to_runs(warnings_logged):
 
 @pytest.fixture
 def layout():
-    return self_check.proven_layout(runtime_of(installed_module()), "native")
+    return self_check.checked_layout(runtime_of(installed_module()), "native")
 
 
 @pytest.mark.parametrize(

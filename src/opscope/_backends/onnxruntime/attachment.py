@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from opscope import _native
 from opscope._backends.onnxruntime.runtime import RUNTIME, ort, threads_for
-from opscope._capture.capture import Capture, Subject
+from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
-from opscope._capture.levels import allocate, climb, give_up
-from opscope._capture.self_check import proven_layout
+from opscope._capture.levels import allocate, capture_nothing, start_capture
+from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 
 _Result = TypeVar("_Result")
@@ -24,21 +24,21 @@ class Attachment:
             self.capture = self._start(session, model, settings, load_ns)
         except Exception as error:
             self._layout, self.is_parallel = None, False
-            self.capture = give_up("onnxruntime", settings, error)
+            self.capture = capture_nothing("onnxruntime", settings, error)
         self.recorder = self.capture.recorder
 
     def _start(self, session: Any, model: Any, settings: Settings, load_ns: int) -> Capture:
         # Not through the session's methods: a subclass's may need its own `__init__` to end first.
         inputs = (*session._sess.inputs_meta, *session._sess.overridable_initializers)
-        subject = Subject(
+        session_info = SessionInfo(
             model_info(model, settings.name),
             "onnxruntime",
             RUNTIME.name,
             RUNTIME.version,
             threads_for(session._sess.session_options),
         )
-        capture = climb(
-            subject,
+        capture = start_capture(
+            session_info,
             settings,
             {"native": lambda: self._hook(session, lambda count: allocate(settings, count))},
         )
@@ -48,7 +48,7 @@ class Attachment:
     def _hook(
         self, session: Any, recorder_for: Callable[[int], _native.Recorder]
     ) -> _native.Recorder:
-        layout = proven_layout(RUNTIME, "native")
+        layout = checked_layout(RUNTIME, "native")
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
         recorder = recorder_for(len(kernels))
         kernels.attach(recorder)

@@ -18,7 +18,7 @@ from opscope._backends.onnxruntime.runtime import StockSession, has_global_pool,
 from opscope._capture.fingerprint import Model
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError
-from opscope._inputs import Rules
+from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
 
 OPTIONS = ("providers", "provider_options", "session_options")
@@ -119,7 +119,7 @@ def open_model(
     load_ns = time.perf_counter_ns() - started
     session.attachment = Attachment(session, model.source, settings, load_ns)
     optional = [entry for entry in session.get_inputs() if entry.type.startswith("optional")]
-    rules = Rules(
+    rules = InputRules(
         inputs=tuple(map(_spec, session.get_inputs())),
         outputs=tuple(map(_spec, session.get_outputs())),
         optional=tuple(map(_spec, (*optional, *session.get_overridable_initializers()))),

@@ -15,9 +15,9 @@ from opscope._backends.tensorrt.engine import LoadedEngine, load_engine
 from opscope._backends.tensorrt.lanes import Lanes
 from opscope._backends.tensorrt.options import OPTIONS, parse_options
 from opscope._backends.tensorrt.runtime import runtime_name
-from opscope._capture.capture import Subject
+from opscope._capture.capture import SessionInfo
 from opscope._capture.fingerprint import model_info
-from opscope._capture.levels import allocate, climb
+from opscope._capture.levels import allocate, start_capture
 from opscope._capture.settings import Settings
 
 __all__ = ["OPTIONS", "open_model"]
@@ -25,9 +25,9 @@ __all__ = ["OPTIONS", "open_model"]
 SAMPLE_EVERY = 100
 
 
-def _subject(model: ModelFile, loaded: LoadedEngine, settings: Settings) -> Subject:
+def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) -> SessionInfo:
     device = loaded.device
-    return Subject(
+    return SessionInfo(
         model_info(model.source, settings.name),
         "tensorrt",
         runtime_name(loaded.trt),
@@ -55,7 +55,9 @@ def open_model(
     load_ns = time.perf_counter_ns() - started
     try:
         builtin = partial(lanes.time_layers, partial(allocate, settings, timing_is_costly=True))
-        capture = climb(_subject(model, loaded, settings), settings, {"builtin": builtin})
+        capture = start_capture(
+            _session_info(model, loaded, settings), settings, {"builtin": builtin}
+        )
         capture.note(load_ns, (tensor.name for tensor in lanes.tensors.inputs))
         runner = _native.TensorRtRunner(capture.recorder, lanes, capture.level == "builtin")
     except BaseException:

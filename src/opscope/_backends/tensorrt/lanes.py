@@ -20,7 +20,7 @@ from opscope._native import LayerTimes, Recorder
 from opscope._words import counted
 
 # Enough for copies in, work and copies out to overlap. Each costs the engine's scratch memory.
-MOST_LANES = 4
+MAX_LANES = 4
 
 _open: "weakref.WeakSet[Lanes]" = weakref.WeakSet()
 
@@ -40,7 +40,7 @@ class Lanes:
     def __init__(self, cuda: Any, loaded: LoadedEngine) -> None:
         self._cuda, self._loaded = cuda, loaded
         self._all: list[Lane] = []
-        self._most = MOST_LANES
+        self._most = MAX_LANES
         self._idle: SimpleQueue[Lane] = SimpleQueue()
         self.give_back = self._idle.put
         self._growing = threading.Lock()

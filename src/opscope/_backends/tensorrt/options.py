@@ -11,7 +11,7 @@ from opscope._errors import UsageError
 from opscope._inputs import listing
 
 PRECISIONS = ("fp16", "bf16")
-_LARGEST = 2**63 - 1
+_MAX_INTEGER = 2**63 - 1
 
 Shape = tuple[int, ...]
 
@@ -82,7 +82,7 @@ def _is_list(value: object) -> bool:
 
 
 def _is_shape(value: Any) -> bool:
-    return _is_list(value) and all(is_whole(size) and abs(size) <= _LARGEST for size in value)
+    return _is_list(value) and all(is_whole(size) and abs(size) <= _MAX_INTEGER for size in value)
 
 
 def _range(label: str, value: Any) -> ShapeRange:
@@ -156,7 +156,7 @@ _PARSERS: dict[str, Callable[[str, Any], Any]] = {
     "shape_values": _ranges,
     "precision": _precision,
     "tf32": _switch,
-    "workspace_bytes": _whole(0, _LARGEST, "a whole number of bytes"),
+    "workspace_bytes": _whole(0, _MAX_INTEGER, "a whole number of bytes"),
     "optimization_level": _whole(0, 5, "a whole number from 0 to 5"),
     "plugins": _plugins,
     "allow_host_code": _switch,

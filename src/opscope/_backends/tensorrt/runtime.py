@@ -14,7 +14,7 @@ from opscope._words import printable
 MODULES = {"tensorrt": "tensorrt", "tensorrt_rtx": "tensorrt-rtx"}
 INSTALL = "pip install 'opscope[tensorrt]', or 'opscope[tensorrt-rtx]' for TensorRT-RTX"
 _OLDEST_MAJOR = 10
-_MOST_QUOTED = 3
+_MAX_QUOTED = 3
 
 _log = logging.getLogger("opscope.tensorrt")
 _listeners: dict[int, list[str]] = {}  # By thread.
@@ -83,4 +83,4 @@ def logged_errors() -> Iterator[list[str]]:
 def quoted(errors: Sequence[str]) -> str:
     """The first few, on one line."""
     distinct = dict.fromkeys(printable(" ".join(error.split())).rstrip(".") for error in errors)
-    return "; ".join(list(distinct)[:_MOST_QUOTED]) or "TensorRT gave no reason"
+    return "; ".join(list(distinct)[:_MAX_QUOTED]) or "TensorRT gave no reason"

@@ -8,7 +8,7 @@ import numpy as np
 
 from opscope._backends.tensorrt.engine import LoadedEngine
 from opscope._errors import OpscopeError, UsageError
-from opscope._inputs import Rules
+from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec, dtype_named, shape_text
 
 _NUMPY_NAMES = {"FLOAT": "float32", "HALF": "float16"}
@@ -20,10 +20,10 @@ class Refusal(UsageError):
     """Of a call that has not become a run."""
 
 
-class EngineRules(Rules):
+class EngineInputRules(InputRules):
     @staticmethod
     def failed(error: Exception) -> OpscopeError:
-        return UsageError(str(error)) if isinstance(error, Refusal) else Rules.failed(error)
+        return UsageError(str(error)) if isinstance(error, Refusal) else InputRules.failed(error)
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ class Tensors:
         self._varying = [each for each in self.inputs if each.holds_shape or None in each.shape]
 
     @property
-    def rules(self) -> Rules:
-        return EngineRules(
+    def rules(self) -> InputRules:
+        return EngineInputRules(
             tuple(each.spec for each in self.inputs), tuple(each.spec for each in self.outputs)
         )
 

@@ -7,10 +7,10 @@ from typing import Any
 from opscope import _native
 from opscope._backends.tflite.delegates import keep_alive, with_hook
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
-from opscope._capture.capture import Capture, Subject
+from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
-from opscope._capture.levels import allocate, climb, give_up, levels_to_try
-from opscope._capture.self_check import proven_layout
+from opscope._capture.levels import allocate, capture_nothing, levels_to_try, start_capture
+from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 
 
@@ -23,9 +23,9 @@ class Attachment:
         self._capture: Capture | None = None
         self.hook: _native.TfliteHook | None = None
 
-    def _is_proven(self, level: str) -> bool:
+    def _passes_self_check(self, level: str) -> bool:
         try:
-            proven_layout(runtime_of(self._module), level)
+            checked_layout(runtime_of(self._module), level)
         except Exception:
             return False  # The ladder will ask again, and say why.
         return True
@@ -36,7 +36,7 @@ class Attachment:
             return theirs
         if self._capture is not None and self._capture.level not in LEVELS:
             return theirs
-        if not any(map(self._is_proven, levels_to_try(self._settings, LEVELS))):
+        if not any(map(self._passes_self_check, levels_to_try(self._settings, LEVELS))):
             return theirs
         try:
             self.hook = _native.TfliteHook()
@@ -45,17 +45,17 @@ class Attachment:
         return with_hook(self.hook, theirs)
 
     def _hook(self, level: str, recorder: _native.Recorder | None = None) -> _native.Recorder:
-        layout = proven_layout(runtime_of(self._module), level)
+        layout = checked_layout(runtime_of(self._module), level)
         if self.hook is None:
             raise MemoryError
         recorder = recorder or allocate(self._settings, self.hook.node_count())
         self.hook.start(recorder, layout)
         return recorder
 
-    def _climb(self, interpreter: Any, model: Any, threads: int | None) -> Capture:
+    def _start_capture(self, interpreter: Any, model: Any, threads: int | None) -> Capture:
         runtime = runtime_of(self._module)
         signatures = interpreter._interpreter.GetSignatureDefs().values()
-        subject = Subject(
+        session_info = SessionInfo(
             model_info(model, self._settings.name),
             "tflite",
             runtime.name,
@@ -63,7 +63,7 @@ class Attachment:
             int(threads or 1),
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
-        capture = climb(subject, self._settings, attempts)
+        capture = start_capture(session_info, self._settings, attempts)
         capture.note(inputs=[name for entry in signatures for name in entry["inputs"]])
         return capture
 
@@ -72,9 +72,9 @@ class Attachment:
         capture = self._capture
         if capture is None:
             try:
-                capture = self._climb(interpreter, model, threads)
+                capture = self._start_capture(interpreter, model, threads)
             except Exception as error:
-                capture = give_up("tflite", self._settings, error)
+                capture = capture_nothing("tflite", self._settings, error)
             self._capture = capture
         elif capture.level in LEVELS:
             try:

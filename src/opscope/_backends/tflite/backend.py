@@ -17,7 +17,7 @@ from opscope._capture.capture import Capture
 from opscope._capture.fingerprint import model_info
 from opscope._capture.settings import Settings
 from opscope._errors import OpscopeError, UsageError
-from opscope._inputs import Rules, listing
+from opscope._inputs import InputRules, listing
 from opscope._profile.tensor_spec import TensorSpec, dtype_name, dtype_named
 
 OPTIONS = ("signature", "delegates", "op_resolver")
@@ -85,8 +85,8 @@ class Loaded:
                 (float(scale), int(zero_point)) if scale else None,
             )
 
-    def rules(self) -> Rules:
-        return Rules(
+    def rules(self) -> InputRules:
+        return InputRules(
             tuple(self._specs(self._input_tensors)), tuple(self._specs(self.output_tensors))
         )
 

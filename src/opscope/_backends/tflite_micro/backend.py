@@ -11,21 +11,21 @@ from opscope._arguments import is_whole
 from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
 from opscope._backends.tflite_micro.hook import hook
-from opscope._backends.tflite_micro.load_checks import admit
-from opscope._backends.tflite_micro.model import LARGEST_ARENA_BYTES, Graphs, Tensor
+from opscope._backends.tflite_micro.load_checks import check_model_and_arena
+from opscope._backends.tflite_micro.model import MAX_ARENA_BYTES, Graphs, Tensor
 from opscope._backends.tflite_micro.runtime import (
     NAME,
     installed_module,
     new_wrapper,
     runtime_of,
 )
-from opscope._capture.capture import Subject
+from opscope._capture.capture import SessionInfo
 from opscope._capture.fingerprint import model_info
-from opscope._capture.levels import allocate, climb, give_up
-from opscope._capture.self_check import proven_layout
+from opscope._capture.levels import allocate, capture_nothing, start_capture
+from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError
-from opscope._inputs import Rules
+from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec
 
 OPTIONS = ("arena_size",)
@@ -51,8 +51,8 @@ class Loaded:
         self._graphs = graphs
         self._inputs, self._outputs = graphs.details(stock)
 
-    def rules(self) -> Rules:
-        return Rules(
+    def rules(self) -> InputRules:
+        return InputRules(
             tuple(_specs(self._graphs.inputs, self._inputs)),
             tuple(_specs(self._graphs.outputs, self._outputs)),
         )
@@ -78,16 +78,16 @@ def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
 ) -> Opened:
     asked = options.get("arena_size")
-    if asked is not None and not (is_whole(asked) and 1 <= asked <= LARGEST_ARENA_BYTES):
+    if asked is not None and not (is_whole(asked) and 1 <= asked <= MAX_ARENA_BYTES):
         raise UsageError(
-            f"arena_size must be a whole number of bytes from 1 to {LARGEST_ARENA_BYTES:,}, "
+            f"arena_size must be a whole number of bytes from 1 to {MAX_ARENA_BYTES:,}, "
             f"not {asked!r}"
         )
     module = installed_module()
     runtime = runtime_of(module)
     content = model.content()
     graphs = Graphs(module, content)
-    arena_bytes, use = admit(module, model, graphs, asked and int(asked))
+    arena_bytes, use = check_model_and_arena(module, model, graphs, asked and int(asked))
 
     started = time.perf_counter_ns()
     stock = new_wrapper(module, content, arena_bytes)
@@ -95,7 +95,7 @@ def open_model(
     first = [Loaded(stock, graphs)]
 
     def hooked(stock: Any, recorder: _native.Recorder) -> Loaded:
-        layout = proven_layout(runtime, "native")
+        layout = checked_layout(runtime, "native")
         return Loaded(stock, graphs, hook(module, stock, graphs, layout, recorder))
 
     def attempt() -> _native.Recorder:
@@ -119,10 +119,10 @@ def open_model(
     }
     try:
         info = model_info(model.source, settings.name)
-        subject = Subject(info, NAME, runtime.name, runtime.version, 1, arena)
-        capture = climb(subject, settings, {"native": attempt})
+        session_info = SessionInfo(info, NAME, runtime.name, runtime.version, 1, arena)
+        capture = start_capture(session_info, settings, {"native": attempt})
     except Exception as error:
-        capture = give_up(NAME, settings, error)
+        capture = capture_nothing(NAME, settings, error)
         first[0] = Loaded(stock, graphs)
     rules = first[0].rules()
     capture.note(load_ns, [spec.name for spec in rules.inputs])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from opscope._backends.model_file import ModelFile
-from opscope._backends.tflite_micro.model import LARGEST_ARENA_BYTES, Graphs, Node
+from opscope._backends.tflite_micro.model import MAX_ARENA_BYTES, Graphs, Node
 from opscope._backends.tflite_micro.runtime import NAME
 from opscope._backends.tflite_micro.trial_load import ArenaUse, library_of
 from opscope._errors import OpscopeError, UsageError
@@ -32,7 +32,7 @@ def _ample_bytes(graphs: Graphs) -> int:
     sizes = [tensor.most_bytes for tensor in graphs.tensors]
     records = 1024 * (len(sizes) + len(graphs.nodes))
     ample = (1 << 20) + records + sum(sizes) + 8 * max(sizes, default=0)
-    return min(ample, LARGEST_ARENA_BYTES) // _ALIGNMENT * _ALIGNMENT
+    return min(ample, MAX_ARENA_BYTES) // _ALIGNMENT * _ALIGNMENT
 
 
 def _preparing_bytes(node: Node) -> int:
@@ -58,7 +58,7 @@ def _counts_loads(node: Node) -> bool:
     )
 
 
-def admit(
+def check_model_and_arena(
     module: Any, model: ModelFile, graphs: Graphs, asked_bytes: int | None
 ) -> tuple[int, ArenaUse | None]:
     """The size of the model's arena, and its use of it if the library can say."""

@@ -13,8 +13,8 @@ from opscope._words import text_of
 _Item = TypeVar("_Item")
 _OMITTED = -1
 _WIDEST_ELEMENT_BYTES = 8
-LARGEST_ARENA_BYTES = 2**31 - 1  # The runtime plans its memory in ints.
-_DEEPEST_NESTING = 100
+MAX_ARENA_BYTES = 2**31 - 1  # The runtime plans its memory in ints.
+_MAX_NESTING = 100
 _OPERATORS_FIELD = 10  # Where a SubGraph's vtable has its fourth field.
 # The fields of their options that name the subgraphs which these operators call.
 _CALLS = {
@@ -80,11 +80,11 @@ def _check_nesting(nodes: Sequence[Node]) -> None:
     """The runtime follows calls by recursion as it loads."""
     calls = {(node.subgraph, called) for node in nodes for called in node.calls}
     reached = {0}
-    for _ in range(_DEEPEST_NESTING + 1):
+    for _ in range(_MAX_NESTING + 1):
         reached = {called for caller, called in calls if caller in reached}
         if not reached:
             return
-    raise ValueError(f"its subgraphs call themselves, or nest over {_DEEPEST_NESTING} deep")
+    raise ValueError(f"its subgraphs call themselves, or nest over {_MAX_NESTING} deep")
 
 
 class Graphs:
@@ -159,7 +159,7 @@ class Graphs:
         tensor = Tensor(stored.name or b"", dtype, shape, quantization, len(scales))
         if any(size < 0 for size in tensor.shape):
             raise ValueError(f"tensor {_text(tensor.name)!r} has a negative size")
-        if tensor.most_bytes > LARGEST_ARENA_BYTES:
+        if tensor.most_bytes > MAX_ARENA_BYTES:
             raise ValueError(f"tensor {_text(tensor.name)!r} is larger than any arena")
         if quantization and not 0 < quantization[0] < math.inf:
             raise ValueError(f"tensor {_text(tensor.name)!r} has a scale of {quantization[0]}")

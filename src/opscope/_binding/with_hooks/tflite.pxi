@@ -28,7 +28,7 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
 
 
 cdef enum:
-    MOST_AXES = 8
+    MAX_AXES = 8
 
 
 cdef class DirectTfliteTensors(TfliteTensors):
@@ -52,9 +52,9 @@ cdef class DirectTfliteTensors(TfliteTensors):
     cdef get(self, size_t index):
         cdef const Tensor* tensor = &self.context.tensors[index]
         cdef cnp.dtype dtype = <cnp.dtype>self.dtypes[index]
-        if dtype is None or not tensor.data or not tensor.bytes or tensor.dims.size > MOST_AXES:
+        if dtype is None or not tensor.data or not tensor.bytes or tensor.dims.size > MAX_AXES:
             return TfliteTensors.get(self, index)
-        cdef cnp.npy_intp[MOST_AXES] shape
+        cdef cnp.npy_intp[MAX_AXES] shape
         cdef int axis
         for axis in range(tensor.dims.size):
             shape[axis] = tensor.dims.begin()[axis]

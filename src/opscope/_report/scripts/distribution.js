@@ -5,7 +5,7 @@ import { linearScale, logScale } from "./scales.js";
 import { bucketStart, greatest, percentile, sum } from "./stats.js";
 import { counted, duration, exactDuration, percent, whole } from "./text.js";
 
-const MOST_BARS = 72;
+const MAX_BARS = 72;
 // A tail of single runs is what matters in an incident, so it must not round to nothing.
 const LOWEST_BAR = 3;
 
@@ -42,7 +42,7 @@ export function distributionChart(title, stats, noun) {
 }
 
 function barsOf({ buckets, bucket_counts: counts }) {
-  const width = Math.ceil((buckets.at(-1) - buckets[0] + 1) / MOST_BARS);
+  const width = Math.ceil((buckets.at(-1) - buckets[0] + 1) / MAX_BARS);
   const bars = [];
   let below = 0;
   buckets.forEach((bucket, at) => {

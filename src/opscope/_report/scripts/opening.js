@@ -4,7 +4,7 @@ import { document } from "./browser.js";
 import { printable } from "./text.js";
 
 // V8's longest string is a little shorter than the 512 MiB that opscope itself reads.
-const MOST_MIB = 500;
+const MAX_MIB = 500;
 const FORMAT = "opscope-profile";
 const MAJOR_VERSION = 1;
 const REPORT_CONTENT = /<script type="application\/json" id="opscope-(\d+)">([^<]*)(<?)/;
@@ -24,8 +24,8 @@ export async function contentOf(file) {
       refuse("is cut off or damaged. Copy or save it again.");
     }
   };
-  if (file.size > MOST_MIB * 2 ** 20) {
-    refuse(`is larger than the ${MOST_MIB} MiB that this page reads. Run opscope report on it.`);
+  if (file.size > MAX_MIB * 2 ** 20) {
+    refuse(`is larger than the ${MAX_MIB} MiB that this page reads. Run opscope report on it.`);
   }
   const text = await file.text().catch(() => refuse(`cannot be read. ${WHAT_IS_READ}`));
   if (!text.trim()) refuse(`is empty. ${WHAT_IS_READ}`);

@@ -8,7 +8,7 @@ import { greatest, mean, percentile, sum } from "./stats.js";
 import { figureColumn, nameCell, table, textColumn } from "./table.js";
 import { counted, duration, percent, UNKNOWN, whole } from "./text.js";
 
-const MOST_OPENED_BY_A_SEARCH = 100;
+const MAX_OPENED_BY_A_SEARCH = 100;
 
 export function operatorsSection(profile) {
   if (!profile.operators.length) {
@@ -37,7 +37,7 @@ export function operatorsSection(profile) {
     const found = all.filter((row) => words.every((word) => row.searched.includes(word)));
     const rows = GROUPINGS[grouping.value](found);
     largest = greatest(rows.map((row) => row.own));
-    const opensAll = words.length && found.length <= MOST_OPENED_BY_A_SEARCH;
+    const opensAll = words.length && found.length <= MAX_OPENED_BY_A_SEARCH;
     const open = opensAll ? groupsIn(rows) : dominantScopes(rows);
     list.show(rows, footerOf(profile, words.length ? found : null), open);
     count.textContent = (words.length ? `${whole(found.length)} of ` : "") +

@@ -4,7 +4,7 @@ import { badge, element, facts, meter } from "./dom.js";
 import { figureColumn, table, textColumn } from "./table.js";
 import { duration, moment, signed, whole } from "./text.js";
 
-const MOST_PARTS = 5;
+const MAX_PARTS = 5;
 
 export function runName(run) {
   return run.isAbandoned ? "A run that never ended" : `Run ${run.id}`;
@@ -58,5 +58,5 @@ export function excessTable(parts, onPick) {
     figureColumn("Excess", excess, bar),
   ];
   const label = "Where the run took longer than usual";
-  return table({ label, columns, rows: parts.slice(0, MOST_PARTS), onPick }).node;
+  return table({ label, columns, rows: parts.slice(0, MAX_PARTS), onPick }).node;
 }

@@ -8,7 +8,7 @@ import { linearScale, logScale } from "./scales.js";
 import { greatest, least } from "./stats.js";
 import { counted, exactDuration, moment } from "./text.js";
 
-const MOST_LISTED = 200;
+const MAX_LISTED = 200;
 
 export function runPicker({ runs }, onPick) {
   let picked = null;
@@ -77,7 +77,7 @@ export function runPicker({ runs }, onPick) {
   }
 
   function list() {
-    listed = matches().slice(0, MOST_LISTED);
+    listed = matches().slice(0, MAX_LISTED);
     choice.disabled = !listed.length;
     if (listed.length && !listed.includes(picked)) listed.unshift(picked);
     const lines = listed.length ? listed.map(runLine) : ["No kept run has that id or tag"];

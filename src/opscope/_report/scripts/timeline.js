@@ -7,7 +7,7 @@ import { layOut } from "./tracks.js";
 import { excessTable, runFacts, runName, runTitle } from "./run-details.js";
 import { runPicker } from "./run-picker.js";
 import { slowerParts, usualRun } from "./usual.js";
-import { zoomableLanes } from "./zoom.js";
+import { zoomableTracks } from "./zoom.js";
 
 export function timelineSection(profile, first) {
   if (!first) {
@@ -17,7 +17,7 @@ export function timelineSection(profile, first) {
     return { node: section("timeline", "Timeline", absent(why)) };
   }
   const colours = typeColours(profile.operators);
-  const lanes = zoomableLanes(colours);
+  const tracks = zoomableTracks(colours);
   const picker = runPicker(profile, selectRun);
   const caveats = element("div");
   const details = element("div.pair");
@@ -28,12 +28,12 @@ export function timelineSection(profile, first) {
       { ...layOut(each), title: runTitle(each, prefix), label: prefix + runName(each) }
     ));
     picker.mark(run);
-    lanes.show(shown);
+    tracks.show(shown);
     fill(caveats, caveatsOf(profile, shown).map((text) => note(text)));
     const parts = run.isAbandoned ? [] : slowerParts(run, usual);
     const excess = parts.length > 0 && [
       element("h3", {}, `Where it took longer than run ${usual.id}`),
-      excessTable(parts, (part) => lanes.find(part.operator)),
+      excessTable(parts, (part) => tracks.find(part.operator)),
     ];
     fill(details, excess && element("div", {}, excess), runFacts(run));
   }
@@ -45,25 +45,25 @@ export function timelineSection(profile, first) {
   }
   if (profile.operators.some((each) => each.isParent)) key.push(["hue-parent", "holds others"]);
   if (profile.operators.length) key.push(["run", "outside operators"]);
-  const content = [picker.node, lanes.controls, lanes.node, legend(key), caveats, details];
-  return { node: section("timeline", "Timeline", content), selectRun, find: lanes.find };
+  const content = [picker.node, tracks.controls, tracks.node, legend(key), caveats, details];
+  return { node: section("timeline", "Timeline", content), selectRun, find: tracks.find };
 }
 
-function caveatsOf(profile, [lane, usual]) {
-  const { run } = lane;
-  const lanes = [lane, usual].filter(Boolean);
+function caveatsOf(profile, [track, usual]) {
+  const { run } = track;
+  const tracks = [track, usual].filter(Boolean);
   return [
     !usual && "There is no other ordinary run to show beside it.",
     usual && usual.run.inputs !== run.inputs &&
     `No ordinary run with the same input shapes is kept. The usual one had ${usual.run.inputs}.`,
     !run.eventCount && whyNoEvents(profile, run),
     run.isSampled && "Sampled: only some runs have their operators timed, which can slow them.",
-    lanes.some((each) => each.run.isTruncated) &&
+    tracks.some((each) => each.run.isTruncated) &&
     "Truncated: the run had more events than were kept, so operators ran where none is drawn.",
-    lanes.some((each) => each.spans.some((span) => !span.isPlaced)) &&
+    tracks.some((each) => each.spans.some((span) => !span.isPlaced)) &&
     "The runtime gave durations without starts, so operators are laid end to end. " +
       "Their order and lengths are measured, and their positions are not.",
-    lane.spans.some((span) => span.operator.onDevice) &&
+    track.spans.some((span) => span.operator.onDevice) &&
     "Operators were timed on the device, and the run on the host.",
   ].filter(Boolean);
 }

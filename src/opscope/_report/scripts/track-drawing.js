@@ -1,10 +1,10 @@
-// Drawing one run's lane of the timeline.
+// Drawing one run's track of the timeline.
 
 import { linearScale } from "./scales.js";
 import { grouped, sum } from "./stats.js";
 import { exactDuration } from "./text.js";
 
-export const LANE_TOP = 24;
+export const TRACK_TOP = 24;
 export const ROW_HEIGHT = 26;
 const HUES = 7;
 const SHORTEST_LABEL = 6;
@@ -18,21 +18,21 @@ export function typeColours(operators) {
   return new Map(types.slice(0, HUES).map(([type], at) => [type, `hue-${at + 1}`]));
 }
 
-export function laneHeight(lane) {
-  return LANE_TOP + lane.rows * ROW_HEIGHT + 6;
+export function trackHeight(track) {
+  return TRACK_TOP + track.rows * ROW_HEIGHT + 6;
 }
 
 /** Every event of the `marked` operator is outlined. */
-export function drawLane(pen, width, lane, { from, to, colours, marked }) {
+export function drawTrack(pen, width, track, { from, to, colours, marked }) {
   const x = linearScale(from, to, 0, width);
   const clamped = (time) => Math.min(Math.max(x.at(time), -4), width + 4);
-  const top = (span) => LANE_TOP + span.row * ROW_HEIGHT;
-  const height = laneHeight(lane);
-  const [start, end] = [clamped(0), clamped(lane.run.duration)];
+  const top = (span) => TRACK_TOP + span.row * ROW_HEIGHT;
+  const height = trackHeight(track);
+  const [start, end] = [clamped(0), clamped(track.run.duration)];
   pen.box(
-    lane.spans.length ? "run" : "hue-other",
+    track.spans.length ? "run" : "hue-other",
     start,
-    LANE_TOP - 4,
+    TRACK_TOP - 4,
     Math.max(end - start, 2),
     height,
   );
@@ -43,7 +43,7 @@ export function drawLane(pen, width, lane, { from, to, colours, marked }) {
     if (at + 4 + pen.measure(text) < width) pen.text("muted", text, at + 4, 10);
   }
 
-  const visible = lane.spans.filter((span) => span.to >= from && span.from <= to);
+  const visible = track.spans.filter((span) => span.to >= from && span.from <= to);
   const filledTo = [];
   for (const span of visible) {
     const [left, right] = [clamped(span.from), clamped(span.to)];

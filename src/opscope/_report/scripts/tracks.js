@@ -1,6 +1,6 @@
 // Where a run's events lie in the timeline: a row for each depth, and more where they overlap.
 
-const MOST_ROWS = 16;
+const MAX_ROWS = 16;
 
 export function layOut(run) {
   const rowEnds = [];
@@ -10,8 +10,8 @@ export function layOut(run) {
     // An event with no start of its own follows the one before it in the same parent.
     const from = start ?? nextStart.get(operator.parent) ?? nextStart.get(null);
     nextStart.set(operator.parent, from + duration).set(operator, from);
-    let row = Math.min((rowOf.get(operator.parent) ?? -1) + 1, MOST_ROWS - 1);
-    while (rowEnds[row] > from && row < MOST_ROWS - 1) row++;
+    let row = Math.min((rowOf.get(operator.parent) ?? -1) + 1, MAX_ROWS - 1);
+    while (rowEnds[row] > from && row < MAX_ROWS - 1) row++;
     rowEnds[row] = from + duration;
     rowOf.set(operator, row);
     return { operator, from, to: from + duration, row, isPlaced: start !== null };

@@ -1,35 +1,35 @@
-// Lanes on one time axis, which the pointer, the keys and the buttons zoom and move together.
+// Tracks on one time axis, which the pointer, the keys and the buttons zoom and move together.
 
 import { drawnCanvas, onKeys } from "./canvas.js";
 import { button, checkbox, element, fill } from "./dom.js";
-import { drawLane, LANE_TOP, laneHeight, ROW_HEIGHT } from "./track-drawing.js";
+import { drawTrack, ROW_HEIGHT, TRACK_TOP, trackHeight } from "./track-drawing.js";
 import { greatest, sum } from "./stats.js";
 import { counted, duration } from "./text.js";
 
 const NARROWEST_VIEW = 20;
 const DRAG_PIXELS = 4;
-const LANE_HINT = "Drag to move, Ctrl+wheel to zoom, double-click to zoom to an operator. " +
+const TRACK_HINT = "Drag to move, Ctrl+wheel to zoom, double-click to zoom to an operator. " +
   "Keys: ← → operator, Enter zoom to it, + − zoom, Shift+← → move, 0 fit.";
 
-export function zoomableLanes(colours) {
-  const node = element("div.lanes");
-  const readout = element("p.readout", { "aria-live": "polite" }, LANE_HINT);
+export function zoomableTracks(colours) {
+  const node = element("div.tracks");
+  const readout = element("p.readout", { "aria-live": "polite" }, TRACK_HINT);
   const range = element("output.range");
-  let lanes = [];
+  let tracks = [];
   let redraws = [];
   let stretched = false;
-  let marked = null; // a lane and one of its spans
+  let marked = null; // a track and one of its spans
   let view = [0, 1]; // in fractions of the whole
 
-  const extent = (lane) => stretched ? lane.end : greatest(lanes.map((each) => each.end));
+  const extent = (track) => stretched ? track.end : greatest(tracks.map((each) => each.end));
   const redrawAll = () => redraws.forEach((redraw) => redraw());
 
   function look(from, size) {
-    if (!lanes.length) return;
-    size = Math.min(Math.max(size, NARROWEST_VIEW / extent(lanes[0])), 1);
+    if (!tracks.length) return;
+    size = Math.min(Math.max(size, NARROWEST_VIEW / extent(tracks[0])), 1);
     from = Math.min(Math.max(from, 0), 1 - size);
     view = [from, size];
-    const [start, length] = view.map((fraction) => duration(fraction * extent(lanes[0])));
+    const [start, length] = view.map((fraction) => duration(fraction * extent(tracks[0])));
     range.textContent = `${length} from ${from ? start : "the start"}`;
     redrawAll();
   }
@@ -37,32 +37,32 @@ export function zoomableLanes(colours) {
   /** `pivot` is the fraction of the view that stays in place. */
   function zoom(factor, pivot = markedPivot()) {
     const [from, size] = view;
-    const wanted = Math.max(size / factor, NARROWEST_VIEW / extent(lanes[0]));
+    const wanted = Math.max(size / factor, NARROWEST_VIEW / extent(tracks[0]));
     look(from + pivot * (size - wanted), wanted);
   }
 
   function markedPivot() {
     if (!marked) return 0.5;
-    const middle = (marked.span.from + marked.span.to) / 2 / extent(marked.lane);
+    const middle = (marked.span.from + marked.span.to) / 2 / extent(marked.track);
     const pivot = (middle - view[0]) / view[1];
     return pivot >= 0 && pivot <= 1 ? pivot : 0.5;
   }
 
   function zoomToMarked() {
     if (!marked) return;
-    const [from, to] = [marked.span.from, marked.span.to].map((at) => at / extent(marked.lane));
+    const [from, to] = [marked.span.from, marked.span.to].map((at) => at / extent(marked.track));
     look(from - (to - from) / 4, (to - from) * 1.5);
   }
 
-  function mark(lane, span) {
+  function mark(track, span) {
     if (span === marked?.span) return;
-    marked = span && { lane, span };
-    readout.textContent = span ? describe(lane, span) : LANE_HINT;
+    marked = span && { track, span };
+    readout.textContent = span ? describe(track, span) : TRACK_HINT;
     redrawAll();
   }
 
-  function describe(lane, { operator, from, to, isPlaced }) {
-    const other = lanes.find((each) => each !== lane && each.spans.length);
+  function describe(track, { operator, from, to, isPlaced }) {
+    const other = tracks.find((each) => each !== track && each.spans.length);
     const calls = other?.spans.filter((span) => span.operator === operator);
     return [
       `${operator.name} (${operator.type}): ${duration(to - from)}`,
@@ -74,40 +74,41 @@ export function zoomableLanes(colours) {
     ].filter(Boolean).join("");
   }
 
-  function step(lane, by) {
-    const { spans } = lane;
-    const [from, size] = view.map((fraction) => fraction * extent(lane));
-    const at = marked?.lane === lane
+  function step(track, by) {
+    const { spans } = track;
+    const [from, size] = view.map((fraction) => fraction * extent(track));
+    const at = marked?.track === track
       ? spans.indexOf(marked.span) + by
       : spans.findIndex((span) => span.to > from);
     if (!spans[at]) return;
-    mark(lane, spans[at]);
+    mark(track, spans[at]);
     if (spans[at].to < from || spans[at].from > from + size) {
-      look(spans[at].from / extent(lane) - view[1] / 2, view[1]);
+      look(spans[at].from / extent(track) - view[1] / 2, view[1]);
     }
   }
 
-  function spanAt(lane, { offsetX, offsetY, target }) {
-    const pixel = view[1] * extent(lane) / target.clientWidth;
-    const time = view[0] * extent(lane) + offsetX * pixel;
-    const row = Math.floor((offsetY - LANE_TOP) / ROW_HEIGHT);
+  function spanAt(track, { offsetX, offsetY, target }) {
+    const pixel = view[1] * extent(track) / target.clientWidth;
+    const time = view[0] * extent(track) + offsetX * pixel;
+    const row = Math.floor((offsetY - TRACK_TOP) / ROW_HEIGHT);
     const within = (slack) => (span) =>
       span.row === row && span.from - slack <= time && time <= span.to + slack;
-    return lane.spans.find(within(0)) ?? lane.spans.find(within(2 * pixel));
+    return track.spans.find(within(0)) ?? track.spans.find(within(2 * pixel));
   }
 
-  function followPointer(canvas, lane) {
+  function followPointer(canvas, track) {
     let grip = null;
     canvas.addEventListener("pointerdown", (event) => {
       grip = { x: event.clientX, from: view[0] };
       canvas.setPointerCapture(event.pointerId);
-      mark(lane, spanAt(lane, event));
+      mark(track, spanAt(track, event));
     });
     canvas.addEventListener("lostpointercapture", () => grip = null);
     canvas.addEventListener("pointermove", (event) => {
       const pixels = grip && grip.x - event.clientX;
-      if (!grip) mark(lane, spanAt(lane, event) ?? (marked?.lane === lane ? marked.span : null));
-      else if (Math.abs(pixels) >= DRAG_PIXELS || view[0] !== grip.from) {
+      if (!grip) {
+        mark(track, spanAt(track, event) ?? (marked?.track === track ? marked.span : null));
+      } else if (Math.abs(pixels) >= DRAG_PIXELS || view[0] !== grip.from) {
         look(grip.from + pixels / canvas.clientWidth * view[1], view[1]);
       }
     });
@@ -121,9 +122,9 @@ export function zoomableLanes(colours) {
     }, { passive: false });
   }
 
-  function followKeys(canvas, lane) {
+  function followKeys(canvas, track) {
     const sideways = (by) => (event) =>
-      event.shiftKey ? look(view[0] + by * view[1] / 4, view[1]) : step(lane, by);
+      event.shiftKey ? look(view[0] + by * view[1] / 4, view[1]) : step(track, by);
     onKeys(canvas, {
       ArrowLeft: sideways(-1),
       ArrowRight: sideways(1),
@@ -135,16 +136,21 @@ export function zoomableLanes(colours) {
     });
   }
 
-  function laneNode(lane) {
-    const { canvas, redraw } = drawnCanvas(`${lane.label}. ${LANE_HINT}`, (pen, width) => {
-      const [from, size] = view.map((fraction) => fraction * extent(lane));
-      drawLane(pen, width, lane, { from, to: from + size, colours, marked: marked?.span.operator });
+  function trackNode(track) {
+    const { canvas, redraw } = drawnCanvas(`${track.label}. ${TRACK_HINT}`, (pen, width) => {
+      const [from, size] = view.map((fraction) => fraction * extent(track));
+      drawTrack(pen, width, track, {
+        from,
+        to: from + size,
+        colours,
+        marked: marked?.span.operator,
+      });
     });
-    canvas.style.height = `${laneHeight(lane)}px`;
-    followPointer(canvas, lane);
-    followKeys(canvas, lane);
+    canvas.style.height = `${trackHeight(track)}px`;
+    followPointer(canvas, track);
+    followKeys(canvas, track);
     redraws.push(redraw);
-    return element("div.lane", {}, element("h3.run", {}, lane.title), canvas);
+    return element("div.track", {}, element("h3.run", {}, track.title), canvas);
   }
 
   const stretch = (isOn) => {
@@ -162,19 +168,19 @@ export function zoomableLanes(colours) {
       checkbox("Stretch each run to the width", stretch),
       range,
     ),
-    show(newLanes) {
-      [lanes, redraws] = [newLanes, []];
+    show(newTracks) {
+      [tracks, redraws] = [newTracks, []];
       mark(null, undefined);
-      fill(node, lanes.map(laneNode));
+      fill(node, tracks.map(trackNode));
       look(0, 1);
     },
-    /** Marks the longest event of an operator in the first lane, and zooms to it if it is small. */
+    /** Marks the longest event of an operator in the first track, and zooms to it if it is small. */
     find(operator) {
       const length = (span) => span.to - span.from;
-      const [longest] = lanes[0].spans.filter((span) => span.operator === operator)
+      const [longest] = tracks[0].spans.filter((span) => span.operator === operator)
         .sort((a, b) => length(b) - length(a));
-      mark(lanes[0], longest);
-      if (longest && length(longest) < extent(lanes[0]) / 20) zoomToMarked();
+      mark(tracks[0], longest);
+      if (longest && length(longest) < extent(tracks[0]) / 20) zoomToMarked();
       else look(0, 1);
     },
   };
