@@ -70,7 +70,7 @@ class Onnx(_Subject):
         self._inner = wrap(self._inner)
         recorder, options = self.session._capture.recorder, self._call[2]
         runner = _native.OnnxRuntimeRunner(recorder, self._inner.run, options)
-        self.session._open(runner, self.session._model_rules)
+        _native.attach_runner(self.session, runner, self.session._model_rules)
         return self._inner
 
     def recorded(self, paused: bool = False, hooked: bool = True) -> Arm:

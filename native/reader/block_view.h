@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <stdexcept>
 #include <string>
 
+#include "reader/damaged_block.h"
 #include "recorder/layout.h"
 
 namespace opscope {
@@ -20,14 +20,14 @@ class ArrayView {
   uint64_t size() const { return size_; }
 
   const T& operator[](uint64_t index) const {
-    if (index >= size_) throw std::runtime_error("the recording points outside one of its arrays");
+    if (index >= size_) throw DamagedBlock("the recording points outside one of its arrays");
     return *reinterpret_cast<const T*>(first_ + index * stride_);
   }
 
   // Calls `visit` on `count` items of a ring, from `position` on.
   template <class Visit>
   void for_each_wrapped(uint64_t position, uint64_t count, Visit visit) const {
-    if (count > size_) throw std::runtime_error("the recording claims more than its ring holds");
+    if (count > size_) throw DamagedBlock("the recording claims more than its ring holds");
     for (uint64_t at = position % size_; count > 0; --count) {
       visit(*reinterpret_cast<const T*>(first_ + at * stride_));
       if (++at == size_) at = 0;
@@ -39,17 +39,17 @@ class ArrayView {
   uint64_t stride_, size_;
 };
 
-// Throws std::runtime_error on anything that is not a sound block.
+// Throws DamagedBlock on anything that is not a sound block.
 class BlockView {
  public:
   BlockView(const std::byte* data, size_t size) : data_(data), size_(size) {
     if (size < sizeof(Header) || std::memcmp(header().magic, kMagic, sizeof kMagic) != 0 ||
         header().array_count > kMaxArrays) {
-      throw std::runtime_error("this is not a recording");
+      throw DamagedBlock("this is not a recording");
     }
     if (version() == 0 || version() > kBlockVersion) {
-      throw std::runtime_error("the recording is of format " + std::to_string(version()) +
-                               ", which needs a newer opscope");
+      throw DamagedBlock("the recording is of format " + std::to_string(version()) +
+                         ", which needs a newer opscope");
     }
   }
 
@@ -68,7 +68,7 @@ class BlockView {
       if (!sound) break;
       return {data_ + entry.offset, entry};
     }
-    throw std::runtime_error("the recording has no sound array named " + name);
+    throw DamagedBlock("the recording has no sound array named " + name);
   }
 
   const Cell& counter(const std::string& name) const { return array("counters." + name)[0]; }

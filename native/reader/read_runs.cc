@@ -86,7 +86,7 @@ class StoreCopy {
 
   // Each is held to the store's size, so that no sum of a damaged file's can wrap.
   static uint64_t within(uint64_t count, uint64_t most) {
-    if (count > most) throw std::runtime_error("the recording claims more than its ring holds");
+    if (count > most) throw DamagedBlock("the recording claims more than its ring holds");
     return count;
   }
 
@@ -120,7 +120,7 @@ class StoreCopy {
 // Ticks that are centuries apart cannot be turned into nanoseconds.
 void check_near(Ticks one, Ticks other, double ns_per_tick) {
   if (static_cast<double>(std::min(one - other, other - one)) * ns_per_tick > 0x1p62) {
-    throw std::runtime_error("the recording's clock is unsound");
+    throw DamagedBlock("the recording's clock is unsound");
   }
 }
 
@@ -202,7 +202,7 @@ void read_abandoned_runs(Reading& reading) {
   double ns_per_tick;
   std::memcpy(&ns_per_tick, &rate, sizeof rate);
   if (!(ns_per_tick > 0 && ns_per_tick <= 1000))
-    throw std::runtime_error("the recording's clock is unsound");
+    throw DamagedBlock("the recording's clock is unsound");
   const auto details = block.array("flight.details"), active = block.array("flight.is_active");
 
   for (uint64_t flight = 0; flight < active.size(); ++flight) {
@@ -225,7 +225,7 @@ void read_abandoned_runs(Reading& reading) {
     const uint64_t share = details.size() / active.size();
     const uint64_t tag_bytes = field("tag_bytes"), shape_words = field("shape_words");
     if (tag_bytes > kTagBytes || shape_words > share) {
-      throw std::runtime_error("the recording claims too much of a run in flight");
+      throw DamagedBlock("the recording claims too much of a run in flight");
     }
     details.for_each_wrapped(flight * share, words_for(tag_bytes) + shape_words,
                              [&](const Cell& cell) { kept.add_word(cell.get()); });

@@ -27,8 +27,7 @@ class TotalsCopy {
                 block.array(name + ".octaves")} {}
 
   void copy(uint64_t first, uint64_t size) {
-    if (size > fields_[0].size())
-      throw std::runtime_error("the recording claims too many operators");
+    if (size > fields_[0].size()) throw DamagedBlock("the recording claims too many operators");
     Column* const columns[] = {&count, &total_ns, &min_ns, &max_ns, &octaves};
     for (Column* column : columns) column->resize(size);
     for (uint64_t i = 0; i < size; ++i) {
@@ -133,7 +132,7 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
   for (const std::string field : {"count", "total_ns"}) {
     const auto marks = block.array("minute.marks." + field);
     if (marks.size() / row_size != numbers.size()) {
-      throw std::runtime_error("the recording's history is unsound");
+      throw DamagedBlock("the recording's history is unsound");
     }
     const Column& latest = reading.column("lifetime." + field);
     const auto mark = [&](uint64_t position, uint64_t i) -> uint64_t {

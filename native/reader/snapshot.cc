@@ -13,7 +13,7 @@ std::string text_in(const BlockView& block, const char* name, uint64_t at, uint6
   if (bytes == 0) return {};
   const ArrayView<char> text = block.array<char>(name);
   if (bytes > text.size() || &text[at + bytes - 1] != &text[at] + (bytes - 1)) {
-    throw std::runtime_error("the recording points outside its text");
+    throw DamagedBlock("the recording points outside its text");
   }
   return {&text[at], bytes};
 }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "reader/damaged_block.h"
+
 namespace opscope {
 
 using Column = std::vector<int64_t>;
@@ -36,7 +38,7 @@ struct Request {
   bool writer_is_dead = false;
 };
 
-// Throws std::runtime_error if the block is not sound.
+// Throws DamagedBlock if the block is not sound.
 Snapshot take_snapshot(const std::byte* block, size_t size, const Request& request);
 
 }  // namespace opscope

@@ -25,6 +25,7 @@ struct Array {
 constexpr uint64_t kTagBytes = 64;
 constexpr uint64_t kErrorBytes = 1024;
 constexpr uint64_t kShapeWords = 1024;
+constexpr uint64_t kMaxFieldBytes = 4096;  // Of one field of an operator, such as its name.
 
 constexpr uint64_t kMaxDetailWords = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
 

@@ -11,8 +11,6 @@
 namespace opscope {
 namespace {
 
-constexpr size_t kMaxFieldBytes = 4096;
-
 void append_field(std::string& text, std::string_view field) {
   field = cut(field, kMaxFieldBytes);
   std::replace_copy(field.begin(), field.end(), std::back_inserter(text), kFieldSeparator, '?');

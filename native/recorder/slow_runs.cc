@@ -5,13 +5,11 @@
 #include <cmath>
 #include <utility>
 
-#include "recorder/history.h"
 #include "recorder/ring.h"
 
 namespace opscope {
 namespace {
 
-constexpr double kHalfLifeNs = 120.0 * kMinuteNs;
 constexpr uint64_t kMaxUsualRunDistance = 256;
 
 // The power of two by which an outlier exceeds the usual.

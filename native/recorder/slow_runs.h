@@ -12,8 +12,12 @@
 
 #include "recorder/block.h"
 #include "recorder/clock.h"
+#include "recorder/history.h"
 
 namespace opscope {
+
+// After this long, the duration of a kept run counts for half when the slowest are chosen.
+constexpr double kHalfLifeNs = 120.0 * kMinuteNs;
 
 inline bool is_outlier(const RunRecord& run) {
   return run.duration_ns.get() / 2 >= run.usual_ns.get();

@@ -13,6 +13,10 @@ class UsageError(OpscopeError, ValueError):
     """An argument, option or input that the caller can put right."""
 
 
+class DamagedFileError(OpscopeError):
+    """A file in a recording folder that is not what its name says, or is of a newer format."""
+
+
 class MissingRuntimeError(OpscopeError, ImportError):
     """A runtime that is not installed, or cannot be imported."""
 

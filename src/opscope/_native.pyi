@@ -1,27 +1,41 @@
+# The types of the extension module, which is built from _binding/. It imports no other module of
+# ours but _errors, so objects that the backends hand to it are typed as Any.
+
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from opscope._backends.tensorrt.lanes import Lanes
-from opscope._backends.tensorrt.layers import Layer
-from opscope._backends.tflite.backend import Loaded as TfliteLoaded
-from opscope._backends.tflite_micro.backend import Loaded as MicroLoaded
-from opscope._inputs import InputRules
-from opscope._profile.columns import Column
+import numpy as np
+from numpy.typing import NDArray
 
-Loaded = TfliteLoaded | MicroLoaded
 _Result = TypeVar("_Result")
 
 HAS_HOOKS: bool
-"""Without them, OnnxRuntimeLayout, OnnxRuntimeKernels and TfliteHook do not exist."""
+"""If false, OnnxRuntimeLayout, OnnxRuntimeKernels and TfliteHook do not exist."""
+
+# The recorder's limits and marks. native/recorder/layout.h and block.h say what each one means.
+MAX_TAG_BYTES: int
+MAX_ERROR_BYTES: int
+MAX_SHAPE_WORDS: int
+MAX_FIELD_BYTES: int
+SLOW_RUN_HALF_LIFE_NS: float
+RUN_SERIES: int
+START_UNKNOWN_BIT: int
+FIELD_SEPARATOR: bytes
+FLAG_SAMPLED: int
+FLAG_TRUNCATED: int
+FLAG_NEW_SHAPE: int
+FLAG_FIRST_RUN: int
+FLAG_USUAL: int
+FLAG_ABANDONED: int
 
 current_tag: ContextVar[bytes]
 
-Copy = tuple[dict[str, Column], dict[str, bytes]]
+Copy = tuple[dict[str, NDArray[np.int64]], dict[str, bytes]]
 """The columns and the texts of native/reader/snapshot.h."""
 
 def read_block(block: object, status_only: bool, writer_is_dead: bool) -> Copy:
-    """Raises RuntimeError if the buffer is not a sound block."""
+    """Raises DamagedFileError if the buffer is not a valid block."""
 
 def clock_name() -> str: ...
 def clock_cost_ns() -> float: ...
@@ -83,27 +97,27 @@ class TfliteTensors:
     def __init__(self, wrapper: Any, subgraph: int) -> None: ...
 
 class TfliteRunner(Runner):
-    def __init__(self, recorder: Recorder, loaded: Loaded, load: Callable[[], Loaded]) -> None: ...
+    def __init__(self, recorder: Recorder, loaded: Any, load: Callable[[], Any]) -> None: ...
     def reset_state(self) -> None: ...
 
 class LayerTimes:
     """What one TensorRT context has reported of its latest run."""
 
-    def __init__(self, recorder: Recorder, describe: Callable[[str], Layer]) -> None: ...
+    def __init__(self, recorder: Recorder, describe: Callable[[str], Any]) -> None: ...
     def report(self, name: str, ms: float) -> None: ...
     def forget(self) -> None: ...
     def note_fault(self, what: str) -> None: ...
 
 class TensorRtRunner(Runner):
-    def __init__(self, recorder: Recorder, lanes: Lanes, times_layers: bool) -> None: ...
+    def __init__(self, recorder: Recorder, lanes: Any, times_layers: bool) -> None: ...
 
 class SessionCore:
-    def _open(self, runner: Runner, rules: InputRules) -> None: ...
-    def _shut(self) -> None: ...
     def run(
         self, inputs: Mapping[str, Any] | Any, *, outputs: Iterable[str] | None = None
     ) -> dict[str, Any]: ...
 
+def attach_runner(session: SessionCore, runner: Runner, rules: Any) -> None: ...
+def detach_runner(session: SessionCore) -> None: ...
 def record_with_copied_options(
     recorder: Recorder, function: Callable[..., Any], arguments: tuple[Any, ...], inputs: object
 ) -> Any: ...

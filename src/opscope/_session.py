@@ -10,7 +10,7 @@ from opscope._backends.model_file import read_model
 from opscope._capture.capture import RecorderControls
 from opscope._capture.settings import Recording, resolve
 from opscope._errors import UsageError
-from opscope._native import SessionCore
+from opscope._native import SessionCore, attach_runner, detach_runner
 from opscope._profile.data import Profile
 from opscope._profile.tensor_spec import TensorSpec
 
@@ -47,7 +47,7 @@ class Session(SessionCore):
         self._model_rules = opened.rules
         self._capture = opened.capture
         self._reset_state: Callable[[], None] | None = opened.reset_state
-        self._open(opened.runner, opened.rules)
+        attach_runner(self, opened.runner, opened.rules)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -76,7 +76,7 @@ class Session(SessionCore):
     def close(self) -> None:
         """Free the model, once the runs in flight have ended. `profile()` still works."""
         self._reset_state = None
-        self._shut()
+        detach_runner(self)
 
     def __enter__(self) -> "Session":
         return self

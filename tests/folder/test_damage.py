@@ -44,6 +44,13 @@ def overwrite(path, at, content):
         (".opscope", lambda content: content[:8] + b"\3" + content[9:], "format 3.*newer opscope"),
         (".opscope-archive", lambda content: content[:-20], "truncated"),
         (".opscope-archive", lambda content: b'{"opscope_archive": 2}', "format 2.*newer opscope"),
+        (".opscope", lambda content: content.replace(b'{"model"', b'["model"'), "delimiter"),
+        (".opscope-archive", lambda content: b'{"a":' + b"[" * 10**6, "recursion"),
+        (
+            ".opscope-archive",
+            lambda content: content.replace(b"request", b"\xffequest"),
+            "(?i:utf-8)",
+        ),
     ],
 )
 def test_a_damaged_file_is_skipped_with_a_warning_and_kept(
@@ -59,6 +66,30 @@ def test_a_damaged_file_is_skipped_with_a_warning_and_kept(
     for _ in range(2):
         assert re.search(f"damaged{suffix}' is skipped: .*{cause}", warnings_logged.pop())
     assert damaged.exists()
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"), [(b"float32", "an input"), (b"CPUExecutionProvider", "an operator")]
+)
+def test_a_text_that_lacks_a_field_is_damage(folder, warnings_logged, field, cause):
+    installed(ONNX).session(directory=folder).run(X)
+    (path,) = folder.glob("*.opscope")
+    content = path.read_bytes().replace(b"\xff" + field + b"\xff", b" " + field + b" ")
+    path.write_bytes(content)
+    assert opscope.load_all(folder) == []
+    assert f"description of {cause} is unsound" in warnings_logged.pop()
+
+
+@pytest.mark.parametrize("bug", [TypeError, RuntimeError, ValueError])
+def test_a_bug_of_ours_is_not_taken_for_damage(dead_file, folder, monkeypatch, bug):
+    def fail(copy):
+        raise bug("ours")
+
+    monkeypatch.setattr("opscope._block.validation.check", fail)
+    for read in (opscope.load_all, read_status, folding.fold_dead):
+        with pytest.raises(bug, match="ours"):
+            read(folder)
+    assert dead_file.exists()
 
 
 def test_what_is_no_plain_file_is_skipped(dead_file, folder, warnings_logged):

@@ -148,7 +148,7 @@ def test_workers_that_died_together_are_folded_in_one_writing(
 
     def write_archive(path, archive):
         if unwritable and "2" in [run.tag for run in archive.profile.runs]:
-            raise ValueError("it does not read back")
+            raise opscope.OpscopeError("it does not read back")
         written.append(archive.counters.latency.count)
         archives.write_archive(path, archive)
 

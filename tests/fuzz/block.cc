@@ -71,7 +71,7 @@ void read(size_t size, opscope::Request request) try {
   // A live writer in the middle of a change is waited for, which would be most of the time spent.
   request.writer_is_dead |= opscope::BlockView(data, size).counter("sequence").get() % 2;
   opscope::take_snapshot(data, size, request);
-} catch (const std::runtime_error&) {
+} catch (const opscope::DamagedBlock&) {
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ class BlockCopy {
     return take_snapshot(bytes.data(), bytes.size(), {0, status_only, true});
   }
   bool is_refused() const {
-    return throws<std::runtime_error>([&] { snapshot(); });
+    return throws<DamagedBlock>([&] { snapshot(); });
   }
 
   std::vector<std::byte> bytes;
@@ -83,8 +83,7 @@ TEST(a_block_cut_short_is_refused) {
   for (const size_t size :
        {size_t{0}, sizeof(Header) - 1, sizeof(Header), whole.bytes.size() - 1}) {
     const std::vector<std::byte> part(whole.bytes.begin(), whole.bytes.begin() + size);
-    CHECK(throws<std::runtime_error>(
-        [&] { take_snapshot(part.data(), part.size(), {0, false, true}); }));
+    CHECK(throws<DamagedBlock>([&] { take_snapshot(part.data(), part.size(), {0, false, true}); }));
   }
 }
 
@@ -166,7 +165,7 @@ TEST(random_damage_to_any_array_is_refused_or_read_within_bounds) {
                                             : &entry.offset;
       sound.emplace_back(word, std::exchange(*word, damaged(*word, random)));
     }
-    refused += throws<std::runtime_error>([&] { copy.snapshot(random() % 4 == 0); });
+    refused += throws<DamagedBlock>([&] { copy.snapshot(random() % 4 == 0); });
     for (; !sound.empty(); sound.pop_back()) *sound.back().first = sound.back().second;
   }
   CHECK(refused > rounds / 10 && refused < rounds * 9 / 10);

@@ -18,8 +18,11 @@ from contextvars import ContextVar
 
 import numpy as np
 
+from opscope._errors import DamagedFileError
+
 cnp.import_array()
 
+include "constants.pxi"
 include "snapshot.pxi"
 include "recorder.pxi"
 include "session.pxi"

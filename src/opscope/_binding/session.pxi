@@ -37,15 +37,6 @@ cdef class SessionCore:
     cdef list _output_names
     cdef object _rules
 
-    def _open(self, Runner runner, rules):
-        self._checks = tuple([InputCheck(spec) for spec in rules.inputs])
-        self._output_names = [spec.name for spec in rules.outputs]
-        self._rules = rules
-        self._runner = runner
-
-    def _shut(self):
-        self._runner = None
-
     def run(self, inputs, *, outputs=None):
         """Run the model, and return a dict of its outputs, or of those named in `outputs`.
 
@@ -78,6 +69,19 @@ cdef class SessionCore:
             if check.passes(inputs):
                 return {check.name: inputs}
         return None
+
+
+# These two are not methods, because every method of SessionCore is a method of the public Session.
+
+def attach_runner(SessionCore session not None, Runner runner, rules):
+    session._checks = tuple([InputCheck(spec) for spec in rules.inputs])
+    session._output_names = [spec.name for spec in rules.outputs]
+    session._rules = rules
+    session._runner = runner
+
+
+def detach_runner(SessionCore session not None):
+    session._runner = None
 
 
 @cython.final

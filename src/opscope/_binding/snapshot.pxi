@@ -9,15 +9,33 @@ cdef extern from "reader/snapshot.h" namespace "opscope" nogil:
         cpp_map[string, vector[int64_t]] columns
         string text, details, kept_details, about, fault
 
-    Snapshot take_snapshot(const Byte* block, size_t size, const Request&) except +
+
+cdef extern from * nogil:
+    """
+    // Cython cannot catch a C++ exception by its class. Every other exception passes through.
+    static std::string try_snapshot(const std::byte* block, size_t size,
+                                    const opscope::Request& request, opscope::Snapshot& snapshot) {
+      try {
+        snapshot = opscope::take_snapshot(block, size, request);
+        return {};
+      } catch (const opscope::DamagedBlock& damage) {
+        return damage.what();
+      }
+    }
+    """
+    # Returns what is wrong with the block, or an empty text.
+    string try_snapshot(const Byte* block, size_t size, const Request&, Snapshot&) except +
 
 
 cdef tuple copy_of(const Byte* block, size_t size, Request request):
     cdef Snapshot snapshot
     cdef cnp.ndarray column
     cdef vector[int64_t]* values
+    cdef string damage
     with nogil:
-        snapshot = take_snapshot(block, size, request)
+        damage = try_snapshot(block, size, request, snapshot)
+    if not damage.empty():
+        raise DamagedFileError(damage.decode())
     columns = {}
     entry = snapshot.columns.begin()
     while entry != snapshot.columns.end():

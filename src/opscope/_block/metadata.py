@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from opscope._errors import DamagedFileError
 from opscope._profile.data import ModelInfo
 from opscope._profile.limits import MAX_LABEL_LENGTH
 from opscope._words import well_formed
@@ -38,4 +39,7 @@ class Metadata(msgspec.Struct, kw_only=True):
 
     @staticmethod
     def decode(content: bytes) -> "Metadata":
-        return msgspec.convert(json.loads(content), Metadata)
+        try:
+            return msgspec.convert(json.loads(content), Metadata)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise DamagedFileError(str(error)) from error

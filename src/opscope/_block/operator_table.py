@@ -5,6 +5,8 @@ import struct
 from collections.abc import Mapping
 from typing import Literal
 
+from opscope._errors import DamagedFileError
+from opscope._native import FIELD_SEPARATOR, MAX_FIELD_BYTES
 from opscope._profile.columns import Column, present
 from opscope._profile.counters import OperatorKey
 from opscope._profile.operator import OperatorRow, unique_names
@@ -12,30 +14,36 @@ from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
 from opscope._words import text_of
 
-_FIELD_SEPARATOR = b"\xff"
 _INPUT_FIELDS = 5
-_LONGEST_FIELD = 4096
+_KEY_FIELDS = 3  # A description starts with the name, the type and the placement.
 
 
 def _field(raw: bytes) -> str:
     """Cut as the recorder cuts it, so that a damaged file's is no longer."""
-    return text_of(raw[:_LONGEST_FIELD])
+    return text_of(raw[:MAX_FIELD_BYTES])
 
 
-def _input(name: str, dtype: str, shape: str, scale_bits: str, zero_point: str) -> TensorSpec:
-    (scale,) = struct.unpack("f", struct.pack("I", int(scale_bits)))
-    return TensorSpec(
-        name,
-        dtype_named(dtype),
-        None if shape == "none" else tuple(present(int(size)) for size in shape.split()),
-        (scale, int(zero_point)) if scale else None,
-    )
+def _input(fields: list[str]) -> TensorSpec:
+    try:
+        name, dtype, sizes, scale_bits, zero_point = fields
+        (scale,) = struct.unpack("f", struct.pack("I", int(scale_bits)))
+        shape = None if sizes == "none" else [int(size) for size in sizes.split()]
+        quantization = (scale, int(zero_point)) if scale else None
+    except (ValueError, struct.error) as error:
+        raise DamagedFileError("the recording's description of an input is unsound") from error
+    free_as_none = None if shape is None else tuple(map(present, shape))
+    return TensorSpec(name, dtype_named(dtype), free_as_none, quantization)
 
 
 # The workers of a service have one table, and a live view reads it again and again.
 @functools.lru_cache(maxsize=8)
 def _keys(descriptions: tuple[bytes, ...]) -> tuple[OperatorKey, ...]:
-    fields = [tuple(map(_field, raw.split(_FIELD_SEPARATOR, 3)[:3])) for raw in descriptions]
+    fields = [
+        tuple(map(_field, raw.split(FIELD_SEPARATOR, _KEY_FIELDS)[:_KEY_FIELDS]))
+        for raw in descriptions
+    ]
+    if any(len(each) < _KEY_FIELDS for each in fields):
+        raise DamagedFileError("the recording's description of an operator is unsound")
     # Over the whole table, so that a name does not depend on which operators have run.
     names = unique_names([name for name, _, _ in fields])
     return tuple((name, kind, place) for name, (_, kind, place) in zip(names, fields, strict=True))
@@ -64,7 +72,7 @@ class OperatorTable:
         self, op: int, parent: int | None, time: Stats, timed_on: Literal["host", "device"]
     ) -> OperatorRow:
         description, inputs = (
-            [_field(field) for field in texts[op].split(_FIELD_SEPARATOR)[:-1]]
+            [_field(field) for field in texts[op].split(FIELD_SEPARATOR)[:-1]]
             for texts in (self._descriptions, self._inputs)
         )
         name, op_type, placement = self.keys[op]
@@ -75,10 +83,10 @@ class OperatorTable:
             placement=placement,
             timed_on=timed_on,
             inputs=tuple(
-                _input(*inputs[at : at + _INPUT_FIELDS])
+                _input(inputs[at : at + _INPUT_FIELDS])
                 for at in range(0, len(inputs), _INPUT_FIELDS)
             ),
-            sources=tuple(description[3:]),
+            sources=tuple(description[_KEY_FIELDS:]),
             parent=parent,
             time=time,
         )

@@ -2,29 +2,18 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from enum import IntFlag
 from itertools import islice
 
 import numpy as np
 
+from opscope import _native
 from opscope._block.metadata import Metadata
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
 from opscope._profile.runs import InputShapes, Novelty, RunTable
 from opscope._words import text_of
 
-POSITION_BITS = np.iinfo(np.int64).max  # Of an event's start. The top bit means "not measured".
+POSITION_BITS = _native.START_UNKNOWN_BIT - 1  # The rest of an event's start, without that bit.
 _WORD = 8
-
-
-class Flag(IntFlag):
-    """As in native/recorder/layout.h."""
-
-    SAMPLED = 1
-    TRUNCATED = 2
-    NEW_SHAPE = 4
-    FIRST_RUN = 8
-    USUAL = 16
-    ABANDONED = 32
 
 
 @functools.lru_cache(maxsize=64)  # Most runs have the shapes of an earlier one.
@@ -57,8 +46,8 @@ class RunStore:
     def __getitem__(self, name: str) -> Column:
         return self._columns[self._prefix + name]
 
-    def flagged(self, flag: Flag) -> Column:
-        return frozen(self["run.flags"] & int(flag) != 0)
+    def flagged(self, flag: int) -> Column:
+        return frozen(self["run.flags"] & flag != 0)
 
     def _detail(self, run: int, part: int) -> bytes:
         start = self._starts[run, part]
@@ -69,7 +58,7 @@ class RunStore:
         return {names[number]: shape for number, shape in shapes if number < len(names)}
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
-        if not self["run.flags"][run] & int(Flag.ABANDONED):
+        if not self["run.flags"][run] & _native.FLAG_ABANDONED:
             return text_of(self._detail(run, 2)) or None
         reached = self["run.reached"][run]
         where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
@@ -82,7 +71,7 @@ class RunStore:
         rows = range(len(self["run.id"]))
         operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
         order = _in_order_of_starts(self["run.event_count"], start_ns & POSITION_BITS, operator)
-        novelty = self.flagged(Flag.NEW_SHAPE) * int(Novelty.NEW_SHAPE)
+        novelty = self.flagged(_native.FLAG_NEW_SHAPE) * int(Novelty.NEW_SHAPE)
         return RunTable(
             id=self["run.id"],
             started_at_ns=self["run.started_at_ns"],
@@ -92,9 +81,11 @@ class RunStore:
             idle_ns=self["run.idle_ns"],
             concurrency=self["run.concurrency"],
             cpu_ns=self["run.cpu_ns"],
-            sampled=self.flagged(Flag.SAMPLED),
-            truncated=self.flagged(Flag.TRUNCATED),
-            novelty=frozen(np.where(self.flagged(Flag.FIRST_RUN), Novelty.FIRST_RUN, novelty)),
+            sampled=self.flagged(_native.FLAG_SAMPLED),
+            truncated=self.flagged(_native.FLAG_TRUNCATED),
+            novelty=frozen(
+                np.where(self.flagged(_native.FLAG_FIRST_RUN), Novelty.FIRST_RUN, novelty)
+            ),
             usual_ns=self["run.usual_ns"],
             event_count=self["run.event_count"],
             host=(metadata.host,) * len(rows),

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
+from opscope import _native
 from opscope._block.metadata import Metadata
 from opscope._block.operator_table import OperatorTable
-from opscope._block.run_store import Flag, RunStore
+from opscope._block.run_store import RunStore
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
 from opscope._profile.data import Profile
@@ -19,10 +20,7 @@ from opscope._profile.runs import RunTable
 from opscope._profile.stats import Stats
 from opscope._words import text_of
 
-if TYPE_CHECKING:
-    from opscope._native import Copy
-
-_RUNS = 0  # The series of whole runs. An operator's is its id plus one.
+_RUNS = _native.RUN_SERIES  # The series of whole runs. An operator's series is its id plus one.
 
 
 class _Distributions:
@@ -42,7 +40,7 @@ class _Distributions:
 
 
 class Snapshot:
-    def __init__(self, copy: "Copy") -> None:
+    def __init__(self, copy: "_native.Copy") -> None:
         self._columns, self._texts = columns, texts = copy
         self._table = OperatorTable(columns, texts["text"])
         self._ring = RunStore(columns, texts["details"], "")
@@ -96,7 +94,7 @@ class Snapshot:
     def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
         """The slow ones and the usual ones. A run that was kept for two reasons is there once."""
         kept = self._runs(self._kept, metadata)
-        is_usual = self._kept.flagged(Flag.USUAL) != 0
+        is_usual = self._kept.flagged(_native.FLAG_USUAL) != 0
 
         def distinct(rows: Column) -> RunTable:
             # Of two copies, the one with more events. Abandoned runs all have id 0, and differ.

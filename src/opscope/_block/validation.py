@@ -4,39 +4,39 @@ The native reader has kept every read inside the file. This keeps a damaged valu
 nonsense, or an error, of the profile later.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from opscope._block.run_store import POSITION_BITS, Flag
+from opscope import _native
+from opscope._block.run_store import POSITION_BITS
+from opscope._errors import DamagedFileError
 from opscope._profile.columns import ABSENT
 from opscope._profile.history import MINUTE_NS
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
 
-if TYPE_CHECKING:
-    from opscope._native import Copy
-
 _MAX_VALUE = 1 << 62  # As a time, the year 2116.
 _MAY_BE_ABSENT = ("parent", "index", "idle_ns", "cpu_ns", "usual_ns", "reached", "first_run_ns")
-# As in native/recorder/block.h.
-_LONGEST_DETAILS = {"tag_bytes": 64, "error_bytes": 1024, "shape_words": 1024}
+_MAX_DETAILS = {
+    "tag_bytes": _native.MAX_TAG_BYTES,
+    "error_bytes": _native.MAX_ERROR_BYTES,
+    "shape_words": _native.MAX_SHAPE_WORDS,
+}
 
 
 def _require(holds: object, what: str) -> None:
     if not np.all(holds):  # type: ignore[call-overload]
-        raise ValueError(f"the recording's {what} is unsound")
+        raise DamagedFileError(f"the recording's {what} is unsound")
 
 
-def check(copy: "Copy") -> None:
-    """Raises ValueError."""
+def check(copy: "_native.Copy") -> None:
+    """Raises DamagedFileError."""
     columns, texts = copy
     for name, column in columns.items():
         values = column & POSITION_BITS if name.endswith("event.start_ns") else column
         least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
         _require(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE, name)
 
-    _require(columns["run.flags"] < int(Flag.USUAL), "run.flags")
-    for field, most in _LONGEST_DETAILS.items():
+    _require(columns["run.flags"] < _native.FLAG_USUAL, "run.flags")
+    for field, most in _MAX_DETAILS.items():
         for name in (f"run.{field}", f"kept.run.{field}"):
             _require(columns[name] <= most, name)
     parents = columns["operator.parent"]

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from opscope._native import current_tag
+from opscope._native import MAX_TAG_BYTES, current_tag
 
 
 # Not through `contextmanager`, which is also a decorator, and would tag nothing of an `async def`.
@@ -24,4 +24,14 @@ def tag(text: str) -> AbstractContextManager[None]:
 
     Up to 64 bytes of UTF-8 are kept, cut at a character.
     """
-    return _Tag(str(text)[:64].encode(errors="backslashreplace"))
+    return _Tag(_encoded(str(text)))
+
+
+def _encoded(text: str) -> bytes:
+    # A character has at least one byte. The recorder makes the exact cut.
+    return text[:MAX_TAG_BYTES].encode(errors="backslashreplace")
+
+
+def as_recorded(text: str) -> str:
+    """The tag that a run has when `text` was given to `tag`."""
+    return _encoded(text)[:MAX_TAG_BYTES].decode(errors="ignore")

@@ -5,6 +5,7 @@ import argparse
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import find_runs, worst_first
+from opscope._capture.tags import as_recorded
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
 from opscope._loading import label
@@ -19,7 +20,6 @@ HELP = "say why a run was slow: the worst, unless one is chosen"
 
 _OPERATORS = 8
 _OTHER_MATCHES = 5
-_TAG_BYTES = 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     profiles = read_source(args)
-    tag = args.tag
-    if tag is not None:  # Cut as the recorder cuts it.
-        tag = tag.encode(errors="backslashreplace")[:_TAG_BYTES].decode(errors="ignore")
+    tag = None if args.tag is None else as_recorded(args.tag)
     texts = []
     for profile in profiles:  # One request may have run several models.
         matches = find_runs(profile, tag=tag, run_id=args.run, pid=args.pid)

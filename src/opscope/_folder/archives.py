@@ -4,22 +4,26 @@ import dataclasses
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
+from opscope._errors import DamagedFileError
 from opscope._folder import files
+from opscope._native import SLOW_RUN_HALF_LIFE_NS
 from opscope._profile.columns import Column, frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import Profile
 from opscope._profile.runs import RunTable
 from opscope._storage import document, json_reader, json_writer
 
+_Struct = TypeVar("_Struct", bound=msgspec.Struct)
+
 _VERSION = 1
 # With the operators, which a model fixes, these bound an archive's size.
 MAX_RUNS, MAX_EVENTS, MAX_MINUTES = 2048, 1 << 15, 360
 SLOW_RUNS_OF_A_KIND, MAX_SLOW_EVENTS = 24, 1 << 18
-_HALF_LIFE_NS = 2 * 3600e9  # As in native/recorder/slow_runs.cc.
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,23 @@ class _Saved(_Version):
 def read_archive(path: Path) -> Archive:
     with files.opened(path) as descriptor:
         if os.fstat(descriptor).st_size > document.MAX_FILE_BYTES:
-            raise ValueError("it is larger than any archive")
+            raise DamagedFileError("it is larger than any archive")
         with os.fdopen(descriptor, "rb", closefd=False) as file:
             return _decoded(file.read(), path.name)
 
 
+def _parsed(content: bytes, kind: type[_Struct]) -> _Struct:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DamagedFileError(str(error)) from error
+
+
 def _decoded(content: bytes, name: str) -> Archive:
-    version = msgspec.json.decode(content, type=_Version).opscope_archive
+    version = _parsed(content, _Version).opscope_archive
     if version != _VERSION:
-        raise ValueError(f"the archive is of format {version}, which needs a newer opscope")
-    saved = msgspec.json.decode(content, type=_Saved)
+        raise DamagedFileError(f"the archive is of format {version}, which needs a newer opscope")
+    saved = _parsed(content, _Saved)
     counters = Counters(
         json_reader.stats_of(saved.latency, "latency", name),
         saved.failed_runs,
@@ -97,7 +108,7 @@ def _within(table: RunTable, rows: Column, most_events: int) -> RunTable:
 
 def _worst(slow: RunTable) -> Column:
     """By turns, the best of each kind that a recorder keeps: failures, slowest, outliers."""
-    age = (slow.started_at_ns.max(initial=0) - slow.started_at_ns) / _HALF_LIFE_NS
+    age = (slow.started_at_ns.max(initial=0) - slow.started_at_ns) / SLOW_RUN_HALF_LIFE_NS
     length = np.log2(slow.duration_ns + 1)
     excess = np.where(slow.usual_ns > 0, length - np.log2(np.maximum(slow.usual_ns, 1)), -np.inf)
     failed = np.array([error is not None for error in slow.error], bool)

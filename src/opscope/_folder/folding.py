@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opscope._folder import files
 from opscope._folder.archives import Archive, cut, read_archive, write_archive
-from opscope._folder.recordings import DAMAGE, is_alive, read_recording
+from opscope._folder.recordings import UNREADABLE, is_alive, read_recording
 from opscope._profile.counters import Counters
 from opscope._profile.merge import by_model, merge
 
@@ -56,11 +56,11 @@ def _fold(folder: Path, dead: list[Path]) -> None:
     """A damaged file is left as it is, and readers say what is wrong with it."""
     parts: dict[Path, Archive] = {}
     for path in _ours(folder, files.ARCHIVE) if dead else ():
-        with contextlib.suppress(*DAMAGE):
+        with contextlib.suppress(*UNREADABLE):
             parts[path] = read_archive(path)
     absorbed = {name for archive in parts.values() for name in archive.absorbed}
     for path in dead:
-        with contextlib.suppress(*DAMAGE):
+        with contextlib.suppress(*UNREADABLE):
             if path.name not in absorbed and (part := _as_archive(path)):
                 parts[path] = part
             else:
@@ -98,7 +98,7 @@ def _absorb(target: Path, old: Archive | None, recordings: dict[Path, Archive]) 
         write_archive(target, archive)
     except OSError:
         raise
-    except DAMAGE:
+    except UNREADABLE:
         if len(recordings) > 1:  # One of them is at fault, and must not hold up the rest.
             for path, part in recordings.items():
                 old = _absorb(target, old, {path: part})

@@ -11,7 +11,7 @@ from typing import TypeVar
 from opscope._errors import OpscopeError, logger, reason_of
 from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
-from opscope._folder.recordings import DAMAGE, read_recording
+from opscope._folder.recordings import UNREADABLE, read_recording
 from opscope._profile.counters import Counters
 from opscope._profile.data import ModelInfo, Profile
 from opscope._profile.merge import by_model, merge
@@ -43,7 +43,7 @@ def _each(folder: Path, suffix: str, read: Callable[[Path], _Part]) -> Iterator[
             yield path.name, read(path)
         except FileNotFoundError:
             pass  # It has just been folded.
-        except DAMAGE as error:
+        except UNREADABLE as error:
             logger.warning("%r is skipped: %s", str(path), reason_of(error))
 
 

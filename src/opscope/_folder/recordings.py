@@ -1,30 +1,19 @@
 """Reads one session's file, whether its writer is alive or dead."""
 
 import mmap
-import struct
+import os
 from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from opscope import _native
 from opscope._block import validation
 from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
-from opscope._errors import OpscopeError
+from opscope._errors import DamagedFileError, OpscopeError
 from opscope._folder import files
 
-DAMAGE = (
-    OpscopeError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    TypeError,
-    MemoryError,
-    struct.error,
-    msgspec.DecodeError,
-)
-"""What reading a file of the folder raises, if that is not what its name says."""
+UNREADABLE = (OpscopeError, OSError, MemoryError)
+"""What a damaged, foreign or oversized file makes a reader raise. Anything else is our own bug."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +31,8 @@ def is_alive(descriptor: int) -> bool:
 def read_recording(path: Path, *, status_only: bool = False) -> Recorded:
     with files.opened(path) as descriptor:
         alive = is_alive(descriptor)
+        if not os.fstat(descriptor).st_size:
+            raise DamagedFileError("cannot mmap an empty file")
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
             copy = _native.read_block(block, status_only, not alive)
     validation.check(copy)

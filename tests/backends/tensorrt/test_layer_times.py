@@ -32,7 +32,7 @@ def recorded(runs, layers=(), capacity=8):
     lanes = SimpleNamespace(take=lambda: lane, give_back=lambda lane: None)
     session = _native.SessionCore()
     rules = InputRules((TensorSpec("x", np.dtype(int), ()),), ())
-    session._open(_native.TensorRtRunner(recorder, lanes, True), rules)
+    _native.attach_runner(session, _native.TensorRtRunner(recorder, lanes, True), rules)
     for _ in runs:
         session.run(np.array(0))
     return Snapshot(recorder.snapshot()).operators("device"), recorder.fault

@@ -36,7 +36,7 @@ def check(module: Any, level: str) -> dict[str, int]:
     loaded = Loaded(canary, graphs, hook(module, canary, graphs, layout, recorder))
     runner = _native.TfliteRunner(recorder, loaded, lambda: Loaded(canary, graphs))
     session = _native.SessionCore()
-    session._open(runner, loaded.rules())
+    _native.attach_runner(session, runner, loaded.rules())
     for flag, answer in ((False, [2, 4, 6]), (True, [-2, -4, -6])):
         (y,) = session.run(dict(zip(graphs.inputs, (np.array(flag), _X), strict=True))).values()
         expect("outputs", [y.tolist(), canary.GetOutputTensor(0).tolist()], [answer] * 2)

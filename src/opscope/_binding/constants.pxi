@@ -1,0 +1,26 @@
+# The recorder's limits and marks. Python reads them from here, so that each is written only once.
+
+cdef extern from "recorder/slow_runs.h" namespace "opscope":
+    const double kHalfLifeNs
+
+cdef extern from "recorder/block.h" namespace "opscope":
+    const uint64_t kTagBytes, kErrorBytes, kShapeWords, kMaxFieldBytes, kStartUnknown
+    const uint64_t kRunSeries
+    const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned
+    const char kFieldSeparator
+
+MAX_TAG_BYTES = kTagBytes
+MAX_ERROR_BYTES = kErrorBytes
+MAX_SHAPE_WORDS = kShapeWords
+MAX_FIELD_BYTES = kMaxFieldBytes
+SLOW_RUN_HALF_LIFE_NS = kHalfLifeNs
+RUN_SERIES = kRunSeries
+START_UNKNOWN_BIT = kStartUnknown
+FIELD_SEPARATOR = bytes([<unsigned char>kFieldSeparator])
+
+FLAG_SAMPLED = kSampled
+FLAG_TRUNCATED = kTruncated
+FLAG_NEW_SHAPE = kNewShape
+FLAG_FIRST_RUN = kFirstRun
+FLAG_USUAL = kUsual
+FLAG_ABANDONED = kAbandoned
