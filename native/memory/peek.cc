@@ -12,13 +12,16 @@
 namespace opscope {
 namespace {
 
-// No page is smaller, so a piece that stops at a multiple of this is all readable or not at all.
+// The smallest page size. A piece of memory that does not cross a multiple of this size is either
+// all readable or all unreadable.
 constexpr Address kPiece = 4096;
 constexpr Address kAddressLimit = Address{1} << 48;
 constexpr size_t kMaxStringBytes = 1 << 24;
 
-// The Itanium C++ ABI, which GCC and Clang follow. A vtable's word -1 is its std::type_info, which
-// holds its own vptr, its name, and then its bases in a form that its own type tells.
+// Offsets from the Itanium C++ ABI, which GCC and Clang follow. The word before a vtable's first
+// slot points to the class's std::type_info. A type_info holds its own vtable pointer, the class's
+// name, and then the base classes. The format of the base classes depends on the type of the
+// type_info object itself.
 constexpr size_t kTypeName = 8, kOnlyBase = 16, kBaseCount = 20, kBases = 24, kBaseStride = 16;
 constexpr const char* kHasOneBase = "N10__cxxabiv120__si_class_type_infoE";
 constexpr const char* kHasManyBases = "N10__cxxabiv121__vmi_class_type_infoE";
@@ -42,9 +45,9 @@ size_t Peek::bytes(Address from, void* to, size_t count) const {
   size_t done = 0;
   while (done < count && from >= kPiece && from < kAddressLimit) {
     const auto piece = static_cast<long>(std::min(count - done, kPiece - from % kPiece));
-    // A raw system call, because a sanitizer's `write` would itself look at the address.
+    // A raw system call, because a sanitizer's wrapper of `write` would itself access the address.
     const long written = syscall(SYS_write, pipe_[1], from, piece);
-    // Even a failed write can leave a slot of the pipe in use, so it is emptied either way.
+    // Even a failed write can leave one of the pipe's buffers in use, so always drain the pipe.
     const long received = read(pipe_[0], static_cast<char*>(to) + done, piece);
     if (written != piece || received != piece) break;
     from += piece;
@@ -67,8 +70,8 @@ std::optional<std::string> Peek::c_string(Address at) const {
 }
 
 std::optional<std::string> Peek::std_string(Address at) const {
-  // libstdc++ since GCC 5: a short text lies in the string itself, where a long one has its
-  // capacity.
+  // The layout of std::string in libstdc++ since GCC 5. A short string is stored inline (the small
+  // string optimisation), at the offset where a long string stores its capacity.
   struct Layout {
     Address data;
     size_t size, capacity, rest_of_text;
@@ -80,7 +83,8 @@ std::optional<std::string> Peek::std_string(Address at) const {
   if (string->size > std::min(is_inline ? kMaxInlineBytes : string->capacity, kMaxStringBytes)) {
     return std::nullopt;
   }
-  std::string text(string->size + 1, '\1');  // With its terminator, which proves it read whole.
+  // The extra byte is for the terminator. Finding it there proves that the whole string was read.
+  std::string text(string->size + 1, '\1');
   if (is_inline) {
     std::memcpy(text.data(), reinterpret_cast<const char*>(&*string) + offsetof(Layout, capacity),
                 text.size());

@@ -1,4 +1,5 @@
-// Reads addresses that are only guesses, without ever faulting.
+// Reads memory at guessed addresses, with no risk of a segmentation fault. The hooks use it to
+// explore a runtime's private objects.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +15,9 @@ constexpr size_t kWord = sizeof(Address);
 
 inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
-// Has the kernel do the reading, by writing the address into a pipe: where the memory is not
-// there, the call fails and nothing else happens. The pipe lives only as long as this does.
+// Makes the kernel do the reading: it writes the memory into a pipe, and reads it back. If the
+// memory is not readable, the write fails with an error and nothing else happens. The pipe is open
+// only while this object exists.
 class Peek {
  public:
   Peek();  // Throws std::system_error if the process has no file descriptors left.
@@ -23,7 +25,7 @@ class Peek {
   Peek(const Peek&) = delete;
   Peek& operator=(const Peek&) = delete;
 
-  // Copies as many of the first bytes as are readable, and says how many.
+  // Copies up to `count` bytes, stopping at the first unreadable byte. Returns the number copied.
   size_t bytes(Address from, void* to, size_t count) const;
 
   template <class T>
@@ -33,15 +35,17 @@ class Peek {
     return found;
   }
 
-  // These give zero for what is unreadable, so a chain of reads needs one check, at its end.
+  // These two return zero for unreadable memory, so a chain of reads needs only one check, at its
+  // end.
   Address word(Address at) const { return value<Address>(at).value_or(0); }
   std::vector<Address> words(Address at, size_t byte_count) const;
 
-  std::optional<std::string> c_string(Address at) const;  // Of up to 255 bytes.
+  std::optional<std::string> c_string(Address at) const;  // At most 255 bytes long.
   std::optional<std::string> std_string(Address at) const;
 
-  // Whether the object's run-time type is, or derives from, the one with this mangled name.
-  // Types are compared by name, because each shared library may have its own copy of one.
+  // Whether the object's run-time type (RTTI) is the type with this mangled name, or derives from
+  // it. Types are compared by name, because each shared library may have its own copy of a
+  // type_info.
   bool is_a(Address object, const std::string& type_name) const;
 
  private:

@@ -1,4 +1,5 @@
-// Learning an offset: try them all, and believe only an answer that stands alone.
+// Helpers for learning a private offset: try every possible offset, and accept the result only if
+// exactly one offset matches.
 #pragma once
 
 #include <cstddef>

@@ -9,7 +9,8 @@
 namespace opscope::onnxruntime {
 namespace {
 
-// OrtApi is a table of functions that only ever grows. Version 14 has all of these.
+// OrtApi is a table of function pointers, and new versions only append to it. Version 14 has all
+// the slots below.
 constexpr uint32_t kApiVersion = 14;
 enum Slot {
   kGetTensorElementType = 60,
@@ -25,7 +26,7 @@ enum Slot {
   kKernelInfoGetInputName = 232,
 };
 
-// By the numbers of ONNXType and of ONNXTensorElementDataType.
+// The two lists of names are indexed by ONNXType and by ONNXTensorElementDataType.
 constexpr int kTensor = 1;
 constexpr const char* kValueTypes[] = {"unknown", "tensor",        "sequence", "map",
                                        "opaque",  "sparse_tensor", "optional"};
@@ -42,7 +43,7 @@ const char* name_in(const char* const (&names)[N], int number) {
 }
 
 using Function = void (*)();
-// Relaxed: the table is constant data, and every store gives the same pointer.
+// Relaxed: the table is constant data, and every store writes the same pointer.
 std::atomic<const Function*> api{nullptr};
 
 template <class Result, class... Arguments>
@@ -59,7 +60,7 @@ bool succeeds(Slot slot, Arguments... arguments) {
 }
 
 std::string input_name(Address kernel_info, size_t index) {
-  size_t size = 0;  // With the terminator.
+  size_t size = 0;  // Includes the null terminator.
   if (!succeeds(kKernelInfoGetInputName, kernel_info, index, static_cast<char*>(nullptr), &size) ||
       size == 0) {
     return {};
@@ -113,7 +114,8 @@ struct ApiBase {
   const Function* (*get_api)(uint32_t version);
 };
 
-// The entry point of a custom operator library. We register none, and only keep the API.
+// ONNX Runtime calls this when it loads a custom operator library. It registers no operator, and
+// only saves the pointer to the API.
 extern "C" __attribute__((visibility("default"))) void* RegisterCustomOps(void* /*options*/,
                                                                           const ApiBase* base) {
   api.store(base->get_api(kApiVersion), std::memory_order_relaxed);

@@ -1,4 +1,4 @@
-// The few calls that we make into ONNX Runtime's public C API.
+// Describes a kernel's inputs through ONNX Runtime's public C API.
 #pragma once
 
 #include <vector>
@@ -8,11 +8,11 @@
 
 namespace opscope::onnxruntime {
 
-// Whether the runtime has handed us its API. It does so when a session's options load this
-// library through `register_custom_ops_library`, which the self-check has a canary's options do.
+// Whether the runtime has passed its API to this library. It does that when session options load
+// this library through `register_custom_ops_library`. The self-check does so for a canary.
 bool has_c_api();
 
-// The inputs that a kernel is about to be given, without those that are absent or prepacked.
+// Describes the inputs of a kernel that is about to run. Absent and prepacked inputs are left out.
 std::vector<InputDescription> describe_inputs(Address kernel_info, const void* kernel_context);
 
 }  // namespace opscope::onnxruntime

@@ -8,17 +8,20 @@
 namespace opscope::onnxruntime {
 namespace {
 
-// Far more than the few frames between ours and the copy take, and less than a run needs anyway,
-// so all of it is the caller's own stack.
+// How far below a marked frame the copy of the options may be. This is far more than the few stack
+// frames in between need. It is also less stack than any run needs, so the whole range lies in the
+// calling thread's own stack.
 constexpr size_t kReach = 32 * 1024;
 constexpr size_t kMaxFrames = 1024;
 
-// All relaxed: a mark matters only to its own run's kernels, and the runtime's hand-over to its
-// threads orders those after it. A frame is unmarked before its memory can hold anything else.
+// The marked frames. All accesses are relaxed. A mark matters only to the kernels of its own run,
+// and the runtime synchronises when it passes those kernels to its threads. A frame is unmarked
+// before its memory can be reused.
 std::atomic<Address> frames[kMaxFrames];
 std::atomic<size_t> slots_ever_used{0};
 
-// The child of a fork gives the stacks of its parent's other threads to new ones.
+// In the child of a fork, new threads reuse the stacks of the parent's other threads. Old marks
+// would match those stacks by mistake.
 void unmark_all() {
   for (size_t slot = 0; slot < slots_ever_used.load(std::memory_order_relaxed); ++slot) {
     frames[slot].store(0, std::memory_order_relaxed);
@@ -26,7 +29,8 @@ void unmark_all() {
 }
 [[maybe_unused]] const bool watches_forks = (on_fork(nullptr, nullptr, unmark_all), true);
 
-// Gives the slot that held `from`, or kMaxFrames.
+// Replaces `from` with `to` in the first slot that holds `from`. Returns that slot, or kMaxFrames
+// if there is none.
 size_t replace(Address from, Address to) {
   size_t slot = 0;
   for (Address found = from; slot < kMaxFrames; ++slot, found = from) {

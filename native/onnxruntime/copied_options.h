@@ -1,6 +1,8 @@
-// Tells the runs of `run_with_ortvaluevector` apart. It takes its RunOptions by value, so its
-// kernels see a copy, on the calling thread's stack. Such a run's key is the address of a local
-// variable in the frame that makes the call, and the copy lies a little below that.
+// Finds the key of a run that was started by `run_with_ortvaluevector`.
+//
+// A run's key is normally an address in its RunOptions. That function takes its RunOptions by
+// value, so its kernels see a copy on the calling thread's stack. For such a run, the key is the
+// address of a local variable in the calling frame. The copy lies a little below that address.
 #pragma once
 
 #include "memory/peek.h"
@@ -8,11 +10,13 @@
 
 namespace opscope::onnxruntime {
 
-// Around the call. Notes a fault if too many such calls are in flight.
+// Call these before and after the run. `mark_frame` notes a fault if too many such runs are in
+// flight.
 void mark_frame(Address frame, Recorder& recorder) noexcept;
 void unmark_frame(Address frame) noexcept;
 
-// The marked frame below which a kernel's options lie, or else their own address.
+// Returns the marked frame that lies just above a kernel's options. If there is no such frame, it
+// returns `options` unchanged.
 Address key_of_options(Address options) noexcept;
 
 }  // namespace opscope::onnxruntime

@@ -23,7 +23,8 @@ namespace {
   label.set(op);
 }
 
-// Records from a destructor, because kernels throw.
+// Calls the kernel's original Compute, and passes its start and end times to `record`. This is done
+// in a destructor, so that a kernel that throws is recorded too.
 template <Ticks (*read)(), class Record>
 Status timed(const Shadow& shadow, void* kernel, void* context, Record record) {
   const struct Stopwatch {
@@ -40,7 +41,8 @@ OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* con
   return label & ~kUnseen;
 }
 
-// On one of the runtime's own threads, under ORT_PARALLEL or run_async.
+// For a kernel that runs on one of the runtime's own threads, under ORT_PARALLEL or run_async. Such
+// a thread has no current run, so the run is found by its key.
 [[gnu::noinline]] Status compute_by_key(void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
   Recorder& recorder = *shadow.recorder;
@@ -54,6 +56,7 @@ OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* con
   });
 }
 
+// Times one kernel, and adds the event to `run`; see Run::add in recorder/run.h.
 template <Ticks (*read)()>
 Status compute_in(Run* run, void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
@@ -63,6 +66,7 @@ Status compute_in(Run* run, void* kernel, void* context) {
                      [run, op](Ticks start, Ticks end) { run->add(op, start, end); });
 }
 
+// The general replacement for a kernel's Compute. It works on any thread and with any clock.
 [[gnu::noinline]] Status compute_on_any_thread(void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
   const ThreadRuns& threads = shadow.recorder->threads();
@@ -70,7 +74,8 @@ Status compute_in(Run* run, void* kernel, void* context) {
   return threads.has_run() ? shadow.compute(kernel, context) : compute_by_key(kernel, context);
 }
 
-// For the counter alone, because asking which clock to read is a cache miss after a large kernel.
+// The fast path, which replaces Compute when the clock is the CPU's counter. It reads the counter
+// directly, because checking which clock to use would be a cache miss after a large kernel.
 Status compute_by_counter(void* kernel, void* context) {
   Run* const run = Shadow::of(kernel).recorder->threads().of_lead();
   if (!run) return compute_on_any_thread(kernel, context);

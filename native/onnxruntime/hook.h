@@ -1,4 +1,5 @@
-// Times the kernels of an ONNX Runtime session.
+// The hook for ONNX Runtime. It replaces the Compute method of each kernel in a session (see
+// shadow.h) with a function that times the call and adds an event to the current run.
 #pragma once
 
 #include <cstdint>
@@ -11,27 +12,29 @@
 
 namespace opscope::onnxruntime {
 
-// Hooks all of the kernels, or throws and hooks none. The hooks go when the kernels do.
+// Hooks all of the kernels, or throws and hooks none. The hooks are freed when the kernels are
+// destroyed.
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
             const std::shared_ptr<Recorder>& recorder);
 
-// Leaves the kernels as if they had never been hooked. No run may be in flight.
+// Removes the hooks from the kernels. No run may be in flight.
 void detach(const std::vector<Kernel>& kernels);
 
 class Shadow;
 
-// While it lives, hooked kernels run as if they were not. For measuring what the hooks cost.
-// No run may be in flight as it begins or ends.
+// While a Bypass exists, hooked kernels run without their hooks. It is for measuring what the hooks
+// cost. No run may be in flight when it is created or destroyed.
 class Bypass {
  public:
   explicit Bypass(const std::vector<Kernel>& hooked);
   ~Bypass();
 
  private:
-  std::vector<std::pair<Address, Shadow*>> shadows_;  // With each one's kernel.
+  std::vector<std::pair<Address, Shadow*>> shadows_;  // Each kernel, and its shadow.
 };
 
-// The key by which kernels on other threads know a run that was given this pybind11 RunOptions.
+// Returns the key of a run that is given this pybind11 RunOptions object. Kernels on other threads
+// find the run by that key.
 inline uintptr_t run_key(const Layout& layout, Address python_options) {
   return *reinterpret_cast<const Address*>(python_options + layout.wrapped) + layout.run_key_target;
 }

@@ -1,5 +1,6 @@
-// Where ONNX Runtime keeps its kernels. None of this is public, and it moves between builds, so it
-// is learnt from canary sessions of known content (scripts/make_canaries.py) and never assumed.
+// The private offsets that lead from an ONNX Runtime session to its kernels. They differ between
+// builds, so they are never assumed. They are learnt from canaries, which are sessions of a small
+// model with known content (scripts/make_canaries.py).
 #pragma once
 
 #include <cstddef>
@@ -15,40 +16,43 @@ constexpr const char* kWrapperType = "N11onnxruntime6python18PyInferenceSessionE
 constexpr const char* kSessionType = "N11onnxruntime16InferenceSessionE";
 constexpr const char* kKernelType = "N11onnxruntime8OpKernelE";
 
-// libstdc++'s unordered_map is a list whose entries are a `next` pointer, a key and a value. The
-// subgraphs are a map from a node's index to a map from an attribute's name to a SessionState.
+// In libstdc++, an unordered_map is a linked list. Each entry holds a `next` pointer, a key and a
+// value. The subgraphs are in two nested maps: node index -> attribute name -> SessionState.
 constexpr size_t kEntryKey = 8, kFirstInnerEntry = 32, kInnerState = 40;
 
-// Byte offsets, each within the object that the one before leads to.
+// Byte offsets. Each comment names the object that the offset is in, and what is stored there.
 struct Layout {
   size_t wrapped;       // In a pybind11 object: the C++ object that it wraps.
   size_t session;       // In PyInferenceSession: the InferenceSession.
-  size_t state;         // In that: the SessionState.
-  size_t back_pointer;  // In that: a pointer back into the InferenceSession...
-  size_t back_target;   // ...to this offset. It tells a true SessionState from stale heap.
-  size_t kernels;       // In SessionState: the vector of kernels, by node index.
-  size_t subgraphs;     // In SessionState: the first entry of the map of subgraphs.
-  size_t kernel_info;   // In OpKernel: the OrtKernelInfo of the public C API.
-  size_t node;          // In that: the Node.
-  size_t node_index;    // In that: its position among the kernels...
-  size_t node_name, node_type, node_provider;  // ...and three strings.
-  size_t run_key;         // In OpKernelContext: a pointer into the run's RunOptions...
-  size_t run_key_target;  // ...to this offset.
+  size_t state;         // In InferenceSession: the SessionState.
+  size_t back_pointer;  // In SessionState: a pointer back into the InferenceSession.
+  // In InferenceSession: where `back_pointer` points. This tells a real SessionState from stale
+  // heap memory.
+  size_t back_target;
+  size_t kernels;      // In SessionState: the vector of kernels, by node index.
+  size_t subgraphs;    // In SessionState: the first entry of the map of subgraphs.
+  size_t kernel_info;  // In OpKernel: the OrtKernelInfo of the public C API.
+  size_t node;         // In OrtKernelInfo: the Node.
+  size_t node_index;   // In Node: its index in the vector of kernels.
+  size_t node_name, node_type, node_provider;  // In Node: three strings.
+  size_t run_key;         // In OpKernelContext: a pointer into the run's RunOptions.
+  size_t run_key_target;  // In RunOptions: where `run_key` points.
 };
 
 struct Kernel {
   Address object;
-  OperatorDescription description;  // Its `parent` is a position among the kernels.
+  OperatorDescription description;  // Its `parent` is an index into the list of kernels.
 };
 
-// Both take the addresses of pybind11 session objects, and throw std::runtime_error when what
-// they find is not what they expect.
+// Both functions below take the addresses of pybind11 session objects. They throw
+// std::runtime_error if the memory does not hold what they expect.
 
-// Learns all but the run key, from two live canaries. Stale heap can look like one by chance, but
-// not like both at one offset.
+// Learns every offset except the two of the run key, which probe.h learns. It uses two live
+// canaries: stale heap memory can match one canary by chance, but not both at the same offset.
 Layout learn_layout(Address first_canary, Address second_canary);
 
-// Every kernel of a session, those of If, Loop and Scan bodies after their parent's.
+// Lists every kernel of a session. The kernels in the body of an If, Loop or Scan come after the
+// kernel of that parent node.
 std::vector<Kernel> find_kernels(const Layout& layout, Address python_session);
 
 }  // namespace opscope::onnxruntime

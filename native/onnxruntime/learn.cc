@@ -10,7 +10,7 @@
 namespace opscope::onnxruntime {
 namespace {
 
-// How far into each object to look: about twice as far as any known build needs.
+// How many bytes of each object to search: about twice as many as any known build needs.
 constexpr size_t kSmallSpan = 32, kNodeSpan = 768, kLargeSpan = 4096;
 
 struct CanaryNode {
@@ -19,7 +19,7 @@ struct CanaryNode {
 constexpr CanaryNode kCanaryNodes[] = {{"first", "Neg"}, {"second", "Abs"}, {"choice", "If"}};
 constexpr size_t kCanaryKernels = std::size(kCanaryNodes), kCanaryIf = 2;
 
-using Pair = std::array<Address, 2>;  // One object, in each of the two canaries.
+using Pair = std::array<Address, 2>;  // The addresses of the same object in the two canaries.
 
 class Learner {
  public:
@@ -49,8 +49,9 @@ class Learner {
     std::vector<Pair> members;
     const auto is_new_member = [&](size_t at) {
       const Pair member = follow(owners, at);
-      // One object in both is one canary's, seen from beyond the end of the other's. And an owner
-      // may hold two pointers to a member, as pybind11 does.
+      // Skip a member that is the same object for both canaries. It belongs to one canary, and was
+      // found by reading past the end of the other canary's object. Also skip a member that was
+      // already found, because an owner may hold two pointers to it, as pybind11 does.
       if (member[0] == member[1] || std::count(members.begin(), members.end(), member) ||
           !peek_.is_a(member[0], type) || !peek_.is_a(member[1], type)) {
         return false;
@@ -69,7 +70,8 @@ class Learner {
                        [&](Address kernel) { return peek_.is_a(kernel, kKernelType); });
   }
 
-  // SessionState has no run-time type, so it is known by what it holds.
+  // SessionState has no run-time type information, so it is recognised by its content: a pointer
+  // back into the session, and the vector of the canary's kernels.
   void learn_state(Pair sessions) {
     std::vector<Layout> candidates;
     for (size_t state = 0; state < kLargeSpan; state += kWord) {

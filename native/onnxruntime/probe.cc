@@ -14,7 +14,8 @@ constexpr const char* kContextType = "N11onnxruntime15OpKernelContextE";
 constexpr size_t kContextSpan = 192, kOptionsSpan = 128;
 constexpr size_t kCanaryCalls = 4;  // Three nodes, and one in a branch.
 
-// The words of each context that was seen, or none where it was no context.
+// For each observed call, the first words of its OpKernelContext. The entry is empty if the
+// argument was not an OpKernelContext.
 thread_local std::vector<std::vector<Address>> contexts;
 
 Status watch(void* kernel, void* context) {
@@ -38,7 +39,7 @@ Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address py
       std::any_of(seen.begin(), seen.end(), [](const auto& words) { return words.empty(); })) {
     throw std::runtime_error("a kernel's Compute is not where it was expected");
   }
-  // A context refers to its run's `terminate` flag, in subgraphs too.
+  // Every context points to the `terminate` flag in its run's RunOptions, also inside subgraphs.
   const Address options = Peek().word(python_options + layout.wrapped);
   layout.run_key = the_only(
       offsets_where(kContextSpan, kWord,

@@ -1,5 +1,5 @@
-// Watches a canary's kernels being called, to prove that the slot we take is Compute and to learn
-// how a kernel's context tells its run.
+// Observes the calls of a canary's kernels. This proves that the vtable slot that the hook replaces
+// is Compute. It also learns how to find a kernel's run from the kernel's context.
 #pragma once
 
 #include <vector>
@@ -8,8 +8,9 @@
 
 namespace opscope::onnxruntime {
 
-// Between the two, run the canary once, on this thread, with the pybind11 RunOptions that
-// `finish_probe` is given. That completes the layout, or throws std::runtime_error.
+// Call `start_probe`, run the canary once on this thread, and then call `finish_probe` with the
+// pybind11 RunOptions of that run. `finish_probe` returns the complete layout, or throws
+// std::runtime_error.
 void start_probe(const Layout& layout, const std::vector<Kernel>& canary);
 Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address python_options);
 

@@ -8,8 +8,8 @@
 namespace opscope::onnxruntime {
 namespace {
 
-// OpKernel declares its destructor, which takes two slots, and then Compute. The self-check
-// proves both on a canary before any other session is touched.
+// OpKernel declares its virtual destructor first, which takes two vtable slots, and then Compute.
+// The self-check proves both slot numbers on a canary before any other session is hooked.
 constexpr size_t kDeletingDestructorSlot = 1, kComputeSlot = 2;
 
 Address slot_of(const void* kernel, size_t slot) {
@@ -81,14 +81,14 @@ void Shadow::install(const std::vector<Kernel>& kernels,
                      const std::vector<std::shared_ptr<Shadow>>& shadows) noexcept {
   for (size_t i = 0; i < kernels.size(); ++i) {
     if (shadows[i]->kernels_++ == 0) shadows[i]->self_ = shadows[i];
-    // Released, so that a thread that is already running and reads the new pointer finds the
-    // shadow behind it complete.
+    // A release store, so that a thread that is already running and reads the new vtable pointer
+    // sees a fully initialised shadow.
     __atomic_store_n(reinterpret_cast<Address*>(kernels[i].object),
                      address_of(shadows[i].get()) + first_slot(), __ATOMIC_RELEASE);
   }
 }
 
-// One thread destroys all of a graph's kernels, so the count needs no lock.
+// One thread destroys all of a graph's kernels, so `kernels_` needs no lock.
 void Shadow::remove(void* kernel) noexcept {
   if (slot_of(kernel, kDeletingDestructorSlot) != reinterpret_cast<Address>(destroy)) return;
   Shadow& shadow = of(kernel);

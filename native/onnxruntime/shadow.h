@@ -1,6 +1,9 @@
-// A copy of a kernel class's vtable, through which we stand in front of its Compute. It serves the
-// kernels of that class in one graph of one session, so other sessions are untouched. A copy for
-// each kernel would be simpler, but costs a real model two cache misses for every operator.
+// A shadow is a copy of a kernel class's vtable in which the hook replaces Compute. A kernel is
+// hooked by pointing its vtable pointer at a shadow.
+//
+// The kernels of one class in one graph of one session share a shadow, so other sessions are not
+// affected. One shadow per kernel would be simpler, but would cost a real model two cache misses
+// for every operator.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +16,9 @@
 
 namespace opscope::onnxruntime {
 
-// The runtime's Status is one pointer with a destructor, which makes a function return it through
-// a hidden argument. This has the same shape. It is only ever passed on, never destroyed by us.
+// Has the same ABI as the runtime's Status, which is one pointer with a non-trivial destructor.
+// Because of the destructor, a function returns it through a hidden pointer argument. The hook only
+// passes a Status on, and never destroys it.
 struct Status {
   Status(const Status&) = delete;
   ~Status() {}
@@ -23,27 +27,30 @@ struct Status {
 
 using Compute = Status (*)(void* kernel, void* context);
 
-// A kernel's operator. Relaxed: it is written before the kernel is hooked, and afterwards only to
-// take `kUnseen` away. A thread that misses that describes the operator again, to no effect.
+// A kernel's operator id, with the bit kUnseen set until the kernel's inputs have been described.
+// Relaxed: a label is written before the kernel is hooked, and later only to clear kUnseen. A
+// thread that still sees the bit describes the operator again, which has no effect.
 using Label = BasicCell<OperatorId>;
 constexpr OperatorId kUnseen = OperatorId{1} << 31;
 
 class alignas(64) Shadow {
  public:
-  // Gives each kernel's shadow, which changes nothing yet.
-  // Throws std::runtime_error if a vtable is unreadable or already a shadow.
+  // Returns a shadow for each kernel, with `stand_in` in place of Compute. The kernels are not
+  // changed yet. Throws std::runtime_error if a vtable is unreadable or is already a shadow.
   static std::vector<std::shared_ptr<Shadow>> make_all(const Layout& layout,
                                                        const std::vector<Kernel>& kernels,
                                                        Compute stand_in);
 
-  // From here on the kernels own their shadows, and the destructor of the last frees each.
+  // Points each kernel at its shadow. The kernels then own the shadows: a shadow is freed when the
+  // last of its kernels is destroyed.
   static void install(const std::vector<Kernel>& kernels,
                       const std::vector<std::shared_ptr<Shadow>>& shadows) noexcept;
 
-  // Gives a kernel its own vtable back, if it has a shadow. No run may be in flight.
+  // Restores a kernel's original vtable, if the kernel has a shadow. No run may be in flight.
   static void remove(void* kernel) noexcept;
 
-  // Gives a kernel its own vtable back for a while, or this one again, and frees nothing.
+  // Points a kernel at this shadow if `in_place` is true, and otherwise at its original vtable.
+  // Unlike `remove`, this frees nothing.
   void set_in_place(Address kernel, bool in_place) noexcept {
     *reinterpret_cast<Address*>(kernel) = in_place ? address_of(this) + first_slot() : own_vtable_;
   }
@@ -52,7 +59,7 @@ class alignas(64) Shadow {
     return *reinterpret_cast<Shadow*>(*static_cast<const Address*>(kernel) - first_slot());
   }
 
-  // The runtime has just followed these same pointers, so they are in the cache.
+  // These two are cheap: the runtime has just followed the same pointers, so they are in the cache.
   Address info_of(const void* kernel) const noexcept {
     return word_at(address_of(kernel) + kernel_info_);
   }
@@ -63,16 +70,17 @@ class alignas(64) Shadow {
   Shadow(const Shadow&) = delete;
   ~Shadow();
 
-  // Throws std::bad_alloc.
+  // Sets the recorder, and registers the Compute slot as one of its switches, so that a pause can
+  // bypass the hook. Throws std::bad_alloc.
   void record_to(const std::shared_ptr<Recorder>& to);
 
-  // What a stand-in needs on every call comes first, in one cache line.
-  Compute compute = nullptr;  // The class's own.
+  // The members that the hook needs on every call come first, in one cache line.
+  Compute compute = nullptr;  // The kernel class's original Compute.
   std::shared_ptr<Recorder> recorder;
 
  private:
-  // A vtable's length cannot be found, so the copy is far longer than any kernel's. What lies
-  // before its first slot is the type's identity and the offsets of its bases.
+  // A vtable does not store its length, so the copy is far longer than any kernel's vtable. The
+  // words before the first slot hold the type_info pointer and the offsets of base classes.
   static constexpr size_t kWordsBefore = 8, kSlots = 64;
 
   Shadow(const Layout& layout, const Peek& peek, Address own_vtable, Compute stand_in);
@@ -86,7 +94,7 @@ class alignas(64) Shadow {
 
   Address own_vtable_;
   size_t kernels_ = 0;
-  std::shared_ptr<Shadow> self_;  // For as long as it has kernels.
+  std::shared_ptr<Shadow> self_;  // Keeps this shadow alive while any kernel uses it.
   Address vtable_[kWordsBefore + kSlots] = {};
 
  public:
@@ -95,7 +103,8 @@ class alignas(64) Shadow {
 
 inline Address Shadow::first_slot() noexcept {
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"  // It has no bases and nothing virtual.
+// offsetof is safe here, because Shadow has no base class and no virtual function.
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
   return offsetof(Shadow, vtable_) + kWordsBefore * kWord;
 #pragma GCC diagnostic pop
 }

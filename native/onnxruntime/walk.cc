@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxKernels = 1 << 24, kMaxSubgraphs = 1 << 20;
 constexpr int kMaxSubgraphDepth = 128;
 
-// Follows a layout, and checks at each step that it still leads to what it should.
+// Follows the offsets of a layout, and checks at each step that they lead to the expected object.
 class Walker {
  public:
   explicit Walker(const Layout& layout) : layout_(layout) {}
@@ -54,7 +54,7 @@ class Walker {
     }
   }
 
-  // Sorted, so that every process numbers a model's operators alike.
+  // The result is sorted, so that every process gives a model's operators the same ids.
   std::map<std::pair<size_t, std::string>, Address> subgraphs_of(Address state) const {
     std::map<std::pair<size_t, std::string>, Address> bodies;
     size_t remaining = peek_.word(state + layout_.subgraphs + kWord);
@@ -85,7 +85,8 @@ class Walker {
     const auto type = peek_.std_string(node + layout_.node_type);
     const auto provider = peek_.std_string(node + layout_.node_provider);
     require(name && type && provider && !type->empty() && !provider->empty(), "a kernel's node");
-    if (name->empty()) name = *type + "_" + std::to_string(index);  // As its own profiler does.
+    // An unnamed node gets the same name as in ONNX Runtime's own profiler.
+    if (name->empty()) name = *type + "_" + std::to_string(index);
     kernels_.push_back({object, {*name, *type, *provider, int64_t(index), parent, {}, graph}});
   }
 

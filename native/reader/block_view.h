@@ -1,4 +1,5 @@
-// The reader's view of a flat block: arrays found by name in its header, with their bounds checked.
+// The reader's view of a block. It finds arrays by their names in the block's header. It checks the
+// bounds of every access, because the block may come from a damaged file.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +25,7 @@ class ArrayView {
     return *reinterpret_cast<const T*>(first_ + index * stride_);
   }
 
-  // Calls `visit` on `count` items of a ring, from `position` on.
+  // Calls `visit` on `count` items of a circular buffer, starting at `position`.
   template <class Visit>
   void for_each_wrapped(uint64_t position, uint64_t count, Visit visit) const {
     if (count > size_) throw DamagedBlock("the recording claims more than its ring holds");
@@ -39,7 +40,7 @@ class ArrayView {
   uint64_t stride_, size_;
 };
 
-// Throws DamagedBlock on anything that is not a sound block.
+// The constructor and the look-ups throw DamagedBlock if the bytes are not a valid block.
 class BlockView {
  public:
   BlockView(const std::byte* data, size_t size) : data_(data), size_(size) {

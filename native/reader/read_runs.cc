@@ -1,4 +1,5 @@
-// Reads the ring, the kept runs, and those that were in flight when their process died.
+// Reads runs from a block: the ring, the kept runs, and the runs that were in flight when their
+// process died.
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -15,7 +16,7 @@ constexpr const char* kRunFields[] = {"id",        "started_at_ns", "duration_ns
                                       "tag_bytes", "shape_words",   "error_bytes"};
 constexpr const char* kEventFields[] = {"operator", "start_ns", "duration_ns"};
 
-// Copies runs from one of the block's stores to the ends of the snapshot's columns for it.
+// Appends runs from one of the block's two RunStores to the snapshot's columns for that store.
 class StoreCopy {
  public:
   StoreCopy(Reading& reading, const std::string& prefix, std::string& details)
@@ -41,7 +42,8 @@ class StoreCopy {
     if (reading_.request.status_only) std::fill_n(run("event_count").rbegin(), count, 0);
   }
 
-  // For the records from `first` on, which must be sound, and consecutive in the store.
+  // Copies the events and details of the copied records from index `first` on. Those records must
+  // not be torn, and must be consecutive in the store.
   void copy_events_and_details(uint64_t first) {
     if (first == size()) return;
     const uint64_t at = run("events_at")[first], count = events_in(first, size());
@@ -52,8 +54,9 @@ class StoreCopy {
                             [&](const Cell& cell) { add_word(cell.get()); });
   }
 
-  // Runs that all pointed to the same events would take memory as the square of the file's size.
-  // A few may seem to, since a live writer can hand on the shared room while it is being copied.
+  // In a damaged file, all runs could point to the same events. Copying them would take memory that
+  // is quadratic in the file's size. A little overlap is allowed, because a live writer can give
+  // shared events to another run during the copy.
   void check_copied_size() {
     constexpr uint64_t kMaxUses = 8;
     within(event("operator").size(), kMaxUses * operators_.size());
@@ -84,7 +87,8 @@ class StoreCopy {
     Column& to;
   };
 
-  // Each is held to the store's size, so that no sum of a damaged file's can wrap.
+  // Checks a count against the store's size, so that a sum of counts from a damaged file cannot
+  // overflow.
   static uint64_t within(uint64_t count, uint64_t most) {
     if (count > most) throw DamagedBlock("the recording claims more than its ring holds");
     return count;
@@ -117,14 +121,15 @@ class StoreCopy {
   const ArrayView<Cell> starts_, durations_, words_;
 };
 
-// Ticks that are centuries apart cannot be turned into nanoseconds.
+// Throws if two times are centuries apart, because their difference in nanoseconds would overflow.
 void check_near(Ticks one, Ticks other, double ns_per_tick) {
   if (static_cast<double>(std::min(one - other, other - one)) * ns_per_tick > 0x1p62) {
     throw DamagedBlock("the recording's clock is unsound");
   }
 }
 
-// The events that a flight's scratch holds of its last run. Gives where the last of them ended.
+// Copies the events of a flight's latest run. Returns the time from the run's start to the latest
+// end of an event, in nanoseconds.
 uint64_t copy_flight_events(Reading& reading, StoreCopy& kept, uint64_t flight, Ticks start,
                             double ns_per_tick) {
   const BlockView& block = reading.block;
@@ -153,8 +158,9 @@ uint64_t copy_flight_events(Reading& reading, StoreCopy& kept, uint64_t flight, 
 
 }  // namespace
 
-// The writer announces what it is about to overwrite. So copy, ask, and drop what was at risk:
-// first the records, then the events and details to which the sound ones point.
+// The writer advances `oldest_run` before it overwrites a run. So the reader copies first, then
+// reads `oldest_run` again, and drops the runs that may have been overwritten during the copy. It
+// does this twice: for the records, and then for the events and details of the remaining records.
 void read_ring(Reading& reading) {
   StoreCopy ring(reading, "", reading.snapshot.details);
   const Cell& oldest = reading.block.counter("oldest_run");
@@ -175,7 +181,8 @@ void read_ring(Reading& reading) {
   reading.column("counters.overwritten_runs") = {static_cast<int64_t>(counted - (end - whole))};
 }
 
-// A slot that changes while it is copied has a run newer than this snapshot, and is left out.
+// Each slot has its own seqlock. A slot that changes during the copy is left out and not retried,
+// because its new run is newer than this snapshot.
 void read_kept_runs(Reading& reading) {
   StoreCopy kept(reading, "kept.", reading.snapshot.kept_details);
   const auto versions = reading.block.array("kept.versions");
@@ -195,6 +202,7 @@ void read_kept_runs(Reading& reading) {
   kept.run("reached").assign(kept.size(), -1);
 }
 
+// Adds the runs that were in flight to the kept runs. Call this only if the writer is dead.
 void read_abandoned_runs(Reading& reading) {
   const BlockView& block = reading.block;
   StoreCopy kept(reading, "kept.", reading.snapshot.kept_details);

@@ -13,10 +13,12 @@
 namespace opscope {
 namespace {
 
-// A change takes microseconds. One that stands for this long has a writer that was stopped.
+// The writer keeps the sequence odd for microseconds. If the sequence keeps one odd value for this
+// long, the writer has been stopped, and the reader no longer waits for it.
 constexpr std::chrono::milliseconds kMaxChangeTime{200};
 
-// Its arrays are looked up beforehand, because copying must fit between the ends of two runs.
+// A copy of an array of Totals. The constructor looks up the arrays in advance, because `copy` must
+// be quick enough to fit between two commits.
 class TotalsCopy {
  public:
   TotalsCopy(const BlockView& block, const std::string& name)
@@ -38,7 +40,7 @@ class TotalsCopy {
     }
   }
 
-  // Takes back what a change that never ended had added.
+  // Undoes what an unfinished change had added, using the undo records in Totals.
   void undo(uint64_t change) {
     const auto changed_in = block_.array(name_ + ".changed_in");
     const auto counts = block_.array(name_ + ".count_before");
@@ -123,7 +125,8 @@ class Distributions {
   Column &mins_, &maxes_;
 };
 
-// The minutes from `first` on, the last of which ends where the totals stand.
+// Copies the minutes at positions `first` up to `end`. A minute's values are the next minute's
+// marks minus its own. The last minute has no next minute, so the snapshot's totals are used.
 void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
   const BlockView& block = reading.block;
   const auto numbers = block.array("minute.number"), used = block.array("minute.series");
@@ -154,6 +157,9 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
 
 }  // namespace
 
+// The reader's side of the block's seqlock: it copies the totals again until no commit overlaps the
+// copy. If the writer was killed or stopped during a commit, the partial commit is undone in the
+// copy.
 void read_totals(Reading& reading) {
   const BlockView& block = reading.block;
   TotalsCopy totals(block, "totals"), subsets(block, "subsets");
@@ -212,7 +218,8 @@ void read_histograms(Reading& reading) {
   Distributions(reading, "cleared").add(cleared_series(reading.clears));
 }
 
-// The writer announces the minute that it is about to overwrite, which is rare enough to try again.
+// The writer advances `oldest_minute` before it overwrites a minute. That is rare, so the reader
+// simply copies the whole history again if it happened during the copy.
 void read_history(Reading& reading) {
   const Cell& oldest = reading.block.counter("oldest_minute");
   const uint64_t end = reading.counter("minutes_written");

@@ -1,5 +1,5 @@
-// One attempt at a snapshot, in parts. `read_totals` comes first, and fixes the run at whose end
-// the others stand.
+// The state and the steps of one attempt to take a snapshot. `read_totals` must be called first. It
+// determines the snapshot's last run, and the other steps read the block as of that run.
 #pragma once
 
 #include <string>
@@ -13,9 +13,10 @@ struct Reading {
   const BlockView& block;
   const Request& request;
   Snapshot snapshot;
-  uint64_t clears = 0;  // As in Counters.
+  uint64_t clears = 0;  // The value of Counters::clears that `read_totals` saw.
 
-  // Its writer was killed or stopped in `clear`, so what that had yet to forget must be left out.
+  // True if the writer was killed or stopped inside `clear`. The snapshot must then leave out the
+  // data that `clear` had not yet removed.
   bool is_half_cleared() const { return clears % 2; }
 
   Column& column(const std::string& name) { return snapshot.columns[name]; }

@@ -18,8 +18,8 @@ std::string text_in(const BlockView& block, const char* name, uint64_t at, uint6
   return {&text[at], bytes};
 }
 
-// The table only grows, and each part is published before what points to it. So reading them in
-// the opposite order finds everything that is pointed to.
+// The operator table only grows, and the writer publishes data before anything that refers to that
+// data. This function reads in the opposite order, so every reference that it reads is valid.
 void read_operators(Reading& reading) {
   const BlockView& block = reading.block;
   const uint64_t count = reading.series_count() - 1;
@@ -52,7 +52,7 @@ Snapshot take_snapshot(const std::byte* block, size_t size, const Request& reque
     read_histograms(reading);
     read_history(reading);
     read_operators(reading);
-    // A `clear` in between would leave the parts at odds.
+    // Retry if `clear` ran meanwhile, because the parts of the snapshot would not match each other.
     if (view.counter("clears").recheck() == reading.clears) {
       return std::move(reading.snapshot);
     }

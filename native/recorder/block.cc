@@ -14,22 +14,24 @@ namespace {
 
 constexpr uint64_t kCacheLine = 64, kPage = 4096;
 
-// A run's record and details cost as much as a dozen events. So that a model of very few operators
-// does not multiply the memory, a large ring holds only one run for every so many events.
+// A run's record and details take as much memory as a dozen events. A large ring therefore has room
+// for only one run per kEventsPerRun events. Otherwise a model with very few operators would need
+// many times the memory.
 constexpr uint64_t kEventsPerRun = 16, kMinRuns = 4096;
 constexpr uint64_t kDetailWordsPerRun = 16;
 constexpr uint64_t kTextPerOperator = 2048, kSpareText = 128 << 10;
 constexpr uint64_t kFaultBytes = 256;
-// Six hours of history, or for a model of very many operators as little as one.
+// The history covers six hours. For a model with very many operators it covers less, but at least
+// one hour.
 constexpr uint64_t kMaxMinutes = 360, kMinMinutes = 60, kMaxMinuteMarks = 1 << 18;
 constexpr uint64_t kFlights = 32, kFlightDetailWords = 256, kMinFlightEvents = 256;
-// Every operator needs an id, and no size computed from a capacity may wrap.
+// Every operator must fit in an OperatorId, and no size computed from a capacity may overflow.
 constexpr uint64_t kMaxCapacity = kNoOperator - 1;
 
 }  // namespace
 
-// Hands out consecutive ranges of the block and names them in its header. Without a block to
-// write to, it only adds up their sizes.
+// Gives each array the next free range of the block, and lists the array in the block's header. If
+// `pages` is null, the planner only adds up the sizes.
 class Block::Planner {
  public:
   struct Field {
@@ -48,7 +50,8 @@ class Block::Planner {
     describe(name, {{}, sizeof(T), sizeof(T), offset, count});
   }
 
-  // Each field of a record is an array of its own to a reader, which so survives their moving.
+  // The header lists each field of a record as a separate strided array. A reader therefore still
+  // works after fields have moved within the record.
   template <class T>
   void records(Array<T>& array, uint64_t count, const std::string& name,
                std::initializer_list<Field> fields) {
@@ -181,7 +184,7 @@ void Block::lay_out(Planner& plan, BlockSizes sizes) {
        FIELD(FlightRecord, concurrency), FIELD(FlightRecord, reached), FIELD(FlightRecord, id),
        FIELD(FlightRecord, tag_bytes), FIELD(FlightRecord, shape_words)});
   plan.values(flight_details, kFlights * kFlightDetailWords, "flight.details");
-  // No more than a scratch may grow to; see Run::grow.
+  // A flight must not hold more events than the limit in Run::grow.
   const uint64_t scratch = std::min(std::max(sizes.operators, kMinFlightEvents),
                                     sizes.buffer_events + 2 * sizes.operators);
   plan.records(

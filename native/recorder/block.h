@@ -1,4 +1,5 @@
-// The writer's view of the flat block: it lays the arrays out and owns their memory.
+// The writer's view of the block. Block lays out the arrays and owns their memory. layout.h defines
+// the records in those arrays.
 #pragma once
 
 #include <cstddef>
@@ -18,14 +19,14 @@ struct Array {
   uint64_t size = 0;
 
   T& operator[](uint64_t index) const { return items[index]; }
-  // For a ring, whose positions only grow.
+  // Indexes a ring buffer by a position that only grows.
   T& wrapped(uint64_t position) const { return items[position % size]; }
 };
 
 constexpr uint64_t kTagBytes = 64;
 constexpr uint64_t kErrorBytes = 1024;
 constexpr uint64_t kShapeWords = 1024;
-constexpr uint64_t kMaxFieldBytes = 4096;  // Of one field of an operator, such as its name.
+constexpr uint64_t kMaxFieldBytes = 4096;  // For one field of an operator, such as its name.
 
 constexpr uint64_t kMaxDetailWords = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
 
@@ -55,9 +56,10 @@ class Block {
   const std::byte* data() const { return pages_->data(); }
   size_t size() const { return pages_->size(); }
 
-  // Neither changes the block's address, so pointers into it hold.
+  // `move_to_file` and `renew` keep the block at the same address, so pointers into it stay valid.
   void move_to_file(int descriptor) { pages_->move_to_file(descriptor); }
-  // Makes it new, and private to this process. If that fails it must never be touched again.
+  // Replaces the block with an empty one that is private to this process. If this fails, the block
+  // must never be accessed again.
   [[nodiscard]] bool renew() noexcept;
 
   uint64_t runs_written() const { return totals[kRunSeries].count.get(); }
@@ -72,16 +74,16 @@ class Block {
   Array<Mark> cleared_totals, cleared_subsets;
   HistogramStore histograms, side_histograms;
   Array<MinuteRecord> minutes;
-  Array<Mark> minute_marks;  // A row as long as `totals` for each minute.
+  Array<Mark> minute_marks;  // One row for each minute. A row is as long as `totals`.
 
   RunStore ring;
-  // Slow runs are in the even slots, each with a usual run after it. Every slot has events of its
-  // own, and the rest of the events are for runs that need more.
+  // Each slow run is in an even slot, and its usual run is in the next slot. Every slot has room
+  // for `kept_slot_events` events. The remaining events are shared by the runs that need more.
   RunStore kept;
-  Array<Cell> kept_versions;  // Odd while a slot is being written.
+  Array<Cell> kept_versions;  // A seqlock for each slot: odd while the slot is being written.
   uint64_t kept_slot_events = 0;
 
-  // Each flight has an equal share of the other two.
+  // Each flight has an equal share of `flight_details` and of `flight_events`.
   Array<FlightRecord> flights;
   Array<uint64_t> flight_details;
   Array<Event> flight_events;

@@ -26,7 +26,8 @@ constexpr auto kWallNs = read_ns<std::chrono::system_clock>;
 constexpr Clock kMonotonic{"monotonic", [] { return static_cast<Ticks>(monotonic_ns()); }, 1.0,
                            kWallNs, thread_cpu_ns};
 
-// Each end of the measurement is good to about 20 ns, so the rate is good to about 1 in 100,000.
+// The start and the end of the calibration are each accurate to about 20 ns. Over 2 ms, the
+// measured rate is therefore accurate to about 1 in 100,000.
 constexpr std::chrono::milliseconds kCalibration{2};
 // The slowest counters in use, on small ARM boards, run at 19.2 MHz.
 constexpr double kMaxNsPerTick = 60;
@@ -52,7 +53,8 @@ bool counter_is_trusted() {
 #elif defined(__linux__) && defined(__aarch64__)
 
 constexpr const char* kCounterName = "cntvct";
-// The architecture gives it one fixed rate, and one value on all cores.
+// The ARM architecture guarantees that this counter has a fixed rate and the same value on all
+// cores.
 bool counter_is_trusted() { return true; }
 
 #else
@@ -67,7 +69,8 @@ struct Reading {
   int64_t ns;
 };
 
-// Both clocks at one instant: the tightest of several tries, as any one may be interrupted.
+// Reads the CPU's counter and the monotonic clock at the same instant. Any attempt may be
+// interrupted, so this makes several attempts and keeps the quickest.
 Reading read_both() {
   Reading best{};
   int64_t narrowest = std::numeric_limits<int64_t>::max();
@@ -102,7 +105,8 @@ Clock detail::clock = kMonotonic;
 int64_t monotonic_ns() { return read_ns<std::chrono::steady_clock>(); }
 
 const Clock& process_clock() {
-  // Unlike a static's guard, this does not stay locked in a child forked during the calibration.
+  // This uses call_once because the guard of a function-local static would stay locked in a child
+  // that is forked during the calibration.
   static std::once_flag chosen;
   std::call_once(chosen, [] { detail::clock = choose_clock(); });
   return detail::clock;

@@ -1,4 +1,5 @@
-// The process's one clock: the CPU's counter where it can be trusted, else the monotonic clock.
+// The clock that times all runs and operators in this process. It is the CPU's counter if that
+// counter can be trusted, and otherwise the monotonic clock.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ struct Clock {
   Ticks (*read)();  // Null for the CPU's counter, which is read inline.
   double ns_per_tick;
   int64_t (*wall_ns)();  // Since the Unix epoch.
-  int64_t (*cpu_ns)();   // Of the calling thread, or -1.
+  int64_t (*cpu_ns)();   // The calling thread's CPU time, or -1 if it is unknown.
 };
 
 namespace detail {
@@ -33,14 +34,14 @@ inline Ticks read_counter() {
 
 }  // namespace detail
 
-// Chooses the clock and measures its rate, on the first call only, which takes 2 ms.
-// Making a Recorder calls this, so nothing is timed before it.
+// Returns the clock. The first call chooses the clock and measures its rate, which takes 2 ms.
+// Recorder's constructor calls this, so the clock is chosen before anything is timed.
 const Clock& process_clock();
 
 // Replaces the clock. For tests, and only while nothing is being timed.
 void use_clock(const Clock& clock);
 
-// What one reading of the clock costs, measured now.
+// Measures how long one reading of the clock takes.
 double clock_cost_ns();
 
 int64_t monotonic_ns();
@@ -48,13 +49,14 @@ int64_t monotonic_ns();
 inline bool clock_is_counter() { return !detail::clock.read; }
 inline Ticks now() { return clock_is_counter() ? detail::read_counter() : detail::clock.read(); }
 
-// The time from `from` to `to`. Zero if a thread moved to a core whose counter is slightly behind.
+// The time from `from` to `to`, or zero if `to` is earlier. That can happen when a thread moves to
+// a core whose counter is slightly behind.
 inline uint64_t elapsed_ns(Ticks from, Ticks to, double ns_per_tick = detail::clock.ns_per_tick) {
   const auto ticks = static_cast<int64_t>(to - from);
   return ticks > 0 ? static_cast<int64_t>(static_cast<double>(ticks) * ns_per_tick) : 0;
 }
 
-// Negative if `to` is the earlier.
+// Like `elapsed_ns`, but negative if `to` is earlier than `from`.
 inline int64_t difference_ns(Ticks from, Ticks to, double ns_per_tick = detail::clock.ns_per_tick) {
   return static_cast<int64_t>(elapsed_ns(from, to, ns_per_tick) -
                               elapsed_ns(to, from, ns_per_tick));

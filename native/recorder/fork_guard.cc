@@ -4,7 +4,8 @@
 
 namespace opscope {
 
-// Made as the library loads, so that no fork can catch another thread making it.
+// Creates the instance when the library loads, so that a fork cannot happen while another thread is
+// creating it.
 const ForkGuard& ForkGuard::made_early_ = instance();
 
 ForkGuard::ForkGuard() { on_fork(lock_all, unlock_all, restart_all); }

@@ -1,5 +1,6 @@
-// Holds every recorder's lock across a fork, so that the child finds none half changed or locked
-// by a thread that it does not have.
+// Makes recorders safe across a fork. It holds every recorder's lock during the fork, and then
+// restarts each recorder in the child. So the child never gets a recorder that is half changed, or
+// that is locked by a thread that exists only in the parent.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ class ForkGuard {
   static void add(Recorder* recorder);
   static void remove(Recorder* recorder);
 
-  // How often this process has been forked from the one that loaded this library.
+  // The number of forks between the process that loaded this library and this process.
   static uint64_t forks() { return forks_; }
 
  private:
@@ -26,7 +27,8 @@ class ForkGuard {
   static void restart_all();
 
   static const ForkGuard& made_early_;
-  static inline uint64_t forks_ = 0;  // Changed only in a fork's child, while that has one thread.
+  // Changed only in the child of a fork, while the child has a single thread.
+  static inline uint64_t forks_ = 0;
   std::mutex mutex_;
   std::unordered_set<Recorder*> recorders_;
 };

@@ -1,6 +1,9 @@
-// Log-linear buckets of nanoseconds: exact below 64, then 32 to an octave.
-// The middle of a bucket is within 1.6% of every value in it. Saved files hold these bucket
-// numbers, and src/opscope/_profile/stats.py inverts them, so the numbering is fixed.
+// The buckets of the log-linear histograms of durations. Below 64 ns, each value has its own
+// bucket. Above that, each octave (a doubling of the duration) has 32 buckets. The middle of a
+// bucket is within 1.6% of every value in the bucket.
+//
+// The numbering must not change. Saved files contain these bucket numbers, and
+// src/opscope/_profile/stats.py converts them back to durations.
 #pragma once
 
 #include <algorithm>
@@ -19,9 +22,9 @@ inline uint64_t bucket_of(uint64_t ns) {
   return std::min((shift << kSubBucketBits) + (ns >> shift), kOctaves * kBucketsPerOctave - 1);
 }
 
-// Where a series' bucket lies in a table of histograms. A series uses few octaves, so the table
-// is laid out for most of its pages to stay untouched: one 4 KiB page holds the same octave of
-// 16 neighbouring series.
+// `histogram_cell` returns the index of a series' bucket in a table of histograms. A series uses
+// few octaves, so the table is arranged to leave most of its pages untouched. One 4 KiB page holds
+// the same octave of 16 neighbouring series.
 constexpr uint64_t kSeriesPerGroup = 16;
 constexpr uint64_t kCellsPerGroup = kSeriesPerGroup * kOctaves * kBucketsPerOctave;
 

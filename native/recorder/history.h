@@ -1,5 +1,6 @@
-// Latency and each operator's time by the minute. A minute holds where the totals stood at its
-// start, so a run pays only for its own histogram, and a reader subtracts.
+// Records the latency and each operator's time for each minute. A minute stores the totals as they
+// were at its start, and a reader subtracts them from the next minute's. So the only work for each
+// run is to add its duration to the current minute's histogram.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +13,15 @@ namespace opscope {
 
 constexpr uint64_t kMinuteNs = 60'000'000'000;
 
-// One thread at a time may use it, while the block's sequence is odd.
+// Only one thread at a time may use a History, and only while the block's sequence is odd.
 class History {
  public:
   History(const Block& block, Statistics& side) : block_(block), side_(side) {}
 
-  // Call it before the run is added to the totals.
+  // Call this before the run is added to the totals.
   void add(uint64_t minute, uint64_t duration_ns) {
-    // Around the turn of a minute, runs need not get here in the order of their ends.
+    // Runs may be committed in a different order than they ended. A run that ended in the previous
+    // minute is counted in the current minute.
     if (!current_ || (minute != *current_ && minute + 1 != *current_)) open(minute);
     side_.add(series_, duration_ns);
   }
@@ -37,7 +39,8 @@ class History {
     Counters& counters = block_.counters[0];
     const uint64_t position = counters.minutes_written.get(), row = position % block_.minutes.size;
     if (position - counters.oldest_minute.get() == block_.minutes.size) {
-      counters.oldest_minute.announce(counters.oldest_minute.get() + 1);  // Before overwriting it.
+      // Tell readers before the oldest minute is overwritten.
+      counters.oldest_minute.announce(counters.oldest_minute.get() + 1);
     }
     const uint64_t series_count = counters.operators.get() + 1;
     block_.minutes[row].number.set(minute);
@@ -45,7 +48,8 @@ class History {
     set_marks(&block_.minute_marks[row * block_.totals.size], block_.totals.items, series_count);
     series_ = kFirstMinuteSeries + row;
     side_.reset_distribution(series_);
-    counters.minutes_written.publish(position + 1);  // Last, in case the process is killed.
+    // Published last, so that a process that is killed here leaves no half-written minute.
+    counters.minutes_written.publish(position + 1);
     current_ = minute;
   }
 

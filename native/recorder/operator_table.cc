@@ -24,7 +24,8 @@ std::string shape_field(const InputDescription& input) {
   return field;
 }
 
-// As the float's bits, which are exact and owe nothing to the application's locale.
+// Writes the float's bits as an integer. That is exact, and independent of the application's
+// locale.
 std::string scale_field(float scale) {
   uint32_t bits;
   std::memcpy(&bits, &scale, sizeof bits);
@@ -75,7 +76,7 @@ void OperatorTable::first_seen(OperatorId op, const std::vector<InputDescription
   try {
     entries_[op].inputs = store(text_of(inputs));
   } catch (...) {
-    write(op);  // It loses its inputs, but not its place.
+    write(op);  // The operator's inputs are lost, but its `order` is still stored.
     throw;
   }
   write(op);
@@ -89,7 +90,8 @@ void OperatorTable::set_metadata(const std::string& about) {
 void OperatorTable::rewrite() noexcept {
   text_.copy(block_.text.items, text_.size());
   for (OperatorId op = 0; op < entries_.size(); ++op) write(op);
-  // Only a fork's child does this, while it has no other thread to read.
+  // Relaxed stores are enough. Only the child of a fork calls this, before it has a thread that
+  // could read the block.
   block_.counters[0].text_bytes.set(text_.size());
   block_.counters[0].operators.set(entries_.size());
 }

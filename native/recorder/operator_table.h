@@ -1,4 +1,5 @@
-// The block's table of operators. Entries are only ever added.
+// Writes the block's table of operators, which gives each operator an id and a description. Entries
+// are never removed.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ struct OperatorDescription {
   int64_t index = -1;  // The runtime's node number, if it has one.
   OperatorId parent = kNoOperator;
   std::vector<std::string> sources;
-  uint64_t graph = 0;  // Tells apart the nodes of two branches that are otherwise alike.
+  uint64_t graph = 0;  // The subgraph's number. It tells apart identical nodes in two branches.
 };
 
 struct InputDescription {
@@ -26,21 +27,24 @@ struct InputDescription {
   int32_t zero_point = 0;
 };
 
-// One thread at a time may use it. Its methods throw std::length_error when the block is full.
+// Only one thread at a time may use an OperatorTable. Its methods throw std::length_error when the
+// block has no more room.
 class OperatorTable {
  public:
   explicit OperatorTable(const Block& block) : block_(block) {}
 
-  // A description that was added before keeps its id, so statistics outlive a rebuilt graph.
+  // Returns the operator's id. The same description always gets the same id, so an operator keeps
+  // its statistics when the runtime rebuilds the graph.
   OperatorId add(const OperatorDescription& description);
 
-  // Notes that an operator is about to run. Only the first call for each has any effect.
+  // Stores an operator's inputs, and its position in the order in which operators first ran. Only
+  // the first call for each operator has an effect.
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs);
 
-  // Stores what a reader in another process needs to know of the session.
+  // Stores the metadata: the description of the session, which a reader in another process needs.
   void set_metadata(const std::string& about);
 
-  // Writes the whole table again, into a block that has been renewed.
+  // Writes the whole table again, after Block::renew has emptied the block.
   void rewrite() noexcept;
 
  private:
@@ -57,8 +61,8 @@ class OperatorTable {
 
   const Block& block_;
   std::unordered_map<std::string, OperatorId> ids_;
-  // Our own copy of the table. A fork's child cannot take it from a block that is a shared file,
-  // because its parent goes on changing that.
+  // A private copy of the table, for `rewrite`. The child of a fork cannot copy the table from a
+  // block in a shared file, because the parent keeps changing that file.
   std::vector<Entry> entries_;
   std::string text_;
   uint64_t seen_ = 0;

@@ -56,7 +56,8 @@ void Pages::move_to_file(int descriptor) {
     if (std::memcmp(data_ + at, zeroes, bytes) == 0) continue;
     std::memcpy(static_cast<std::byte*>(file) + at, data_ + at, bytes);
   }
-  // One step, so a reader in this process sees the same bytes throughout.
+  // mremap replaces the mapping in one step, so a reader in this process sees the same bytes
+  // throughout.
   if (mremap(file, size_, size_, MREMAP_MAYMOVE | MREMAP_FIXED, data_) == MAP_FAILED) {
     const int cause = errno;
     munmap(file, size_);
@@ -75,7 +76,8 @@ Pages::~Pages() { munmap(data_, size_); }
 namespace {
 
 thread_local uint64_t thread_id = 0;
-// The thread that forks keeps its thread-locals in the child, where it has another id.
+// Reset the cached id in the child of a fork. The forking thread keeps its thread-local variables
+// there, but has a different id.
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { thread_id = 0; });
 
 }  // namespace

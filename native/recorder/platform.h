@@ -1,4 +1,4 @@
-// The little that the recorder needs from the operating system.
+// The few things that the recorder needs from the operating system and the CPU.
 #pragma once
 
 #include <cstddef>
@@ -17,11 +17,13 @@ class Pages {
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
 
-  // Copies the content into a file of this size, whose space is already reserved, and maps that
-  // in its place. Nothing may write meanwhile. Throws std::system_error, and then changes nothing.
+  // Copies the content into a file, and maps the file at the same address. The file must have this
+  // size, and its space must already be reserved. Nothing may write to the memory during the call.
+  // On failure it throws std::system_error and leaves the memory as it was.
   void move_to_file(int descriptor);
 
-  // Puts fresh private zeroes in its place. If that fails, the memory may be gone.
+  // Replaces the memory with private zeroed memory at the same address. If this fails, the memory
+  // may no longer be mapped.
   [[nodiscard]] bool renew() noexcept;
 
  private:
@@ -32,7 +34,8 @@ class Pages {
 // The calling thread's id, as `top -H` and Python's `threading.get_native_id` show it.
 uint64_t native_thread_id();
 
-// Not zero, and another for each thread that is alive. It costs one load.
+// Identifies the calling thread at the cost of one load. The token is never zero, and no two live
+// threads have the same token.
 inline uintptr_t thread_token() {
   uintptr_t token;
 #if defined(__linux__) && defined(__x86_64__) && defined(__LP64__)
@@ -46,20 +49,21 @@ inline uintptr_t thread_token() {
   return token;
 }
 
-// How long the calling thread has been on a CPU, or -1 if that cannot be told.
+// The calling thread's CPU time, or -1 if it is not available.
 int64_t thread_cpu_ns();
 
 // Registers functions to run around every fork. Does nothing where there is no fork.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
-// Starts to fetch a cache line that is about to be written.
+// Prefetches a cache line that is about to be written.
 inline void prefetch([[maybe_unused]] const void* address) {
 #if defined(__GNUC__) && defined(__x86_64__)
-  // The builtin would only ask to read it, and another core's line would then be fetched twice.
+  // __builtin_prefetch would prefetch for reading only. A cache line that another core holds would
+  // then be fetched twice: once to read it and once to write it.
   asm volatile("prefetchw (%0)" : : "r"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address, 1);
-  asm volatile("");  // Or GCC removes a loop that only prefetches, as having no effect.
+  asm volatile("");  // Without this, GCC removes a loop that only prefetches.
 #endif
 }
 

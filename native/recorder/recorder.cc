@@ -14,16 +14,19 @@ namespace opscope {
 namespace {
 
 constexpr size_t kMaxSpareRuns = 64;
-// The wall clock is read again this often, so neither its steps nor our rate's error build up.
+// How often the wall clock is read again. This keeps two errors from building up: steps of the wall
+// clock, and the error in the measured tick rate.
 constexpr int64_t kAnchorLifeNs = 1'000'000'000;
-// What keeps a thread off the CPU tends to come again. Throttling does so every 100 ms.
+// For this many runs after an outlier, CPU time is measured for shorter runs too; see run.cc.
+// Whatever kept a thread off the CPU tends to happen again. CPU throttling repeats every 100 ms.
 constexpr uint64_t kWatchedRuns = 1000;
 constexpr const char* kOutOfMemory = "there was not enough memory to record a run";
 
 }  // namespace
 
-// Keeps the block's sequence odd for its lifetime, which tells readers to try again. The odd value
-// is announced before any change, and the even one publishes them all, with the run in the ring.
+// The writer's side of the block's seqlock. While a Change exists, the sequence is odd, which tells
+// readers to retry. The odd value is announced before anything changes. The even value then
+// publishes all the changes, and also the run that was written to the ring before them.
 class Recorder::Change {
  public:
   explicit Change(Recorder& recorder) : sequence_(recorder.block_.counters[0].sequence) {
@@ -59,7 +62,8 @@ void Recorder::move_to_file(int descriptor) {
   std::lock_guard lock(mutex_);
   if (lost_) throw std::system_error(std::make_error_code(std::errc::not_enough_memory));
   if (in_file_) throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy));
-  // Runs that are in flight now write only to their own memory, so none is in the way.
+  // The move is safe with runs in flight. They have no flight in the block, so they write only to
+  // their own memory.
   block_.move_to_file(descriptor);
   in_file_ = true;
   free_flights_ = (uint64_t{1} << block_.flights.size) - 1;
@@ -86,7 +90,8 @@ Run* Recorder::begin() noexcept {
     free_flights_ ^= uint64_t{1} << flight;
     run->take_flight(flight);
   }
-  // A run's concurrency is the most that were in flight at once, so an older run's is never less.
+  // A run's concurrency is the largest number of runs that were in flight at once during it. An
+  // older run's concurrency is never less than a newer run's, so the loop can stop early.
   run->concurrency_ = 0;
   for (auto other = in_flight_.rbegin();
        other != in_flight_.rend() && (*other)->concurrency_ < in_flight_.size(); ++other) {
@@ -114,11 +119,13 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   std::unique_ptr<Run> run(finished);
   const uint64_t cpu_ns = run->cpu_ns_until(end);
   std::lock_guard lock(mutex_);
-  if (run->forks_ != fork_count()) return;  // It is the parent's to count.
+  // A run that began before a fork is recorded only by the parent process.
+  if (run->forks_ != fork_count()) return;
   if (run->key_) forget_key(finished);
   in_flight_.erase(std::find(in_flight_.begin(), in_flight_.end(), finished));
   if (paused_) set_switches();
-  last_end_ = std::max(last_end_, end);  // Runs need not get the lock in the order of their ends.
+  // Runs may get the lock in a different order than they ended.
+  last_end_ = std::max(last_end_, end);
   commit(*run, end, cpu_ns);
   if (run->flight_) {
     block_.flights[*run->flight_].is_active.set(0);
@@ -129,9 +136,12 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   if (spare_runs_.size() < kMaxSpareRuns) spare_runs_.push_back(std::move(run));
 }
 
+// Adds a finished run to the ring (Ring::write, in ring.cc) and then to the statistics and the
+// history (`count`). Last, it offers the run to SlowRuns. The caller holds the lock.
 void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   const uint64_t duration_ns = elapsed_ns(run.start_.get(), end);
-  // After a real model, each of these is a miss in the cache and the page table. Let them overlap.
+  // A real model evicts all of this data, so each access is a cache miss and a TLB miss.
+  // Prefetching lets the misses overlap.
   statistics_.prefetch(kRunSeries, duration_ns);
   history_.prefetch(duration_ns);
   prefetch(&block_.subsets[kTimedRuns]);
@@ -149,8 +159,10 @@ void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   if (is_slowed || (run.timed_ && sample_every_ > 1)) record.flags.add(kSampled);
   if (is_first) record.flags.add(kFirstRun);
   if (is_outlier(record)) watched_until_ = runs_begun_ + kWatchedRuns;
-  if (!run.failed_) {  // A run that failed may have warmed nothing up.
-    // Slowed runs go another way through the runtime, which meets each shape anew.
+  // A failed run may not have warmed anything up, so nothing is learnt from it.
+  if (!run.failed_) {
+    // A run that timing slows takes a different path through the runtime. That path warms up for
+    // each shape separately, so the shape counts as new once on each path.
     if (usual_.is_new(run.shapes_hash_ + is_slowed) && !is_first) record.flags.add(kNewShape);
     if (!is_slowed) usual_.learn(run.elements_, duration_ns);
   }
@@ -160,13 +172,16 @@ void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   if (!is_slowed) slow_runs_.consider(record, end);
 }
 
+// Adds the run to the history and the statistics. This is also what makes the run's record in the
+// ring visible to readers.
 void Recorder::count(const Run& run, const RunRecord& record, uint64_t minute) {
   const uint64_t duration_ns = record.duration_ns.get();
   const Change change(*this);
   history_.add(minute, duration_ns);
-  // A copy, which the stores below cannot be thought to change.
+  // A local copy, so the compiler need not assume that the stores below alias it.
   Statistics statistics = statistics_;
-  if (record.event_count.get() == run.event_count()) {  // The ring has them in nanoseconds.
+  // The ring holds every event of the run, already converted to nanoseconds.
+  if (record.event_count.get() == run.event_count()) {
     ring_.for_each_event(record,
                          [&](OperatorId op, uint64_t ns) { statistics.add(series_of(op), ns); });
   } else {
@@ -193,7 +208,8 @@ void Recorder::start_clock() {
   anchor();
 }
 
-// Only one cell changes, so that a kill cannot leave the two at odds.
+// Ties ticks to the wall clock again. It changes `anchor_wall_ns` and never `anchor_ticks`, so the
+// two values still match if the process is killed here.
 void Recorder::anchor() {
   Counters& counters = block_.counters[0];
   const int64_t wall_ns = process_clock().wall_ns();
@@ -203,7 +219,8 @@ void Recorder::anchor() {
 
 uint64_t Recorder::wall_ns_at(Ticks ticks) {
   const Counters& counters = block_.counters[0];
-  // The counter can also go back, when the machine is suspended or the process is restored.
+  // The difference can be negative: the CPU's counter can go back when the machine is suspended or
+  // the process is restored.
   if (std::abs(difference_ns(anchored_at_, ticks)) > kAnchorLifeNs) anchor();
   return counters.anchor_wall_ns.get() + difference_ns(counters.anchor_ticks.get(), ticks);
 }
@@ -215,7 +232,8 @@ void Recorder::set_key(Run* run, uintptr_t key) noexcept {
     if (const auto found = keyed_runs_.find(key); found == keyed_runs_.end()) {
       keyed_runs_.emplace(key, std::vector{run});
     } else {
-      // The first takes the operators of all, so if it is timed then so are they.
+      // The first run with this key receives the events of all runs with this key. So the other
+      // runs count as timed exactly when the first run is timed.
       std::vector<Run*>& runs = found->second;
       runs.front()->mingled_ = run->mingled_ = true;
       run->timed_ = runs.front()->timed_;
@@ -252,7 +270,7 @@ void Recorder::forget_key(Run* run) {
   count_keys();
 }
 
-// Relaxed: the count is only a hint to take the lock, and publishes nothing.
+// Relaxed: the count only tells a hook whether to take the lock. It publishes no other data.
 void Recorder::count_keys() { keyed_count_.store(keyed_runs_.size(), std::memory_order_relaxed); }
 
 template <class Edit>
@@ -290,8 +308,8 @@ void Recorder::remove_switch(Cell* word) noexcept {
   switches_.erase(word);
 }
 
-// Relaxed: either value serves a runtime that is reading a word. A run that must find its hooks
-// begins under our lock, after this.
+// The stores are relaxed, because a runtime that reads a switch at this moment works with either
+// value. A run that needs its hooks begins later, under the same lock, and so sees the new value.
 void Recorder::set_switches() {
   const bool is_resting = paused_ && in_flight_.empty();
   for (const auto& [word, values] : switches_) {
@@ -307,7 +325,8 @@ void Recorder::pause() {
 
 void Recorder::resume() {
   std::lock_guard lock(mutex_);
-  if (paused_) has_run_ = false;  // The model may have run unseen, so the idle time is unknown.
+  // The model may have run during the pause, so the next run's idle time is unknown.
+  if (paused_) has_run_ = false;
   paused_ = false;
   set_switches();
 }
@@ -321,8 +340,9 @@ void Recorder::clear() {
   side_statistics_.reset_distribution(cleared);
   side_statistics_.merge(cleared, side_statistics_, cleared_series(clears));
   side_statistics_.merge(cleared, statistics_, kRunSeries);
-  // From here on a reader takes all the rest as done. It is also the warning for what a reader
-  // copies outside the sequence. The fence releases the spread above.
+  // A reader that sees the odd value of `clears` treats the rest of this function as done. The odd
+  // value also warns a reader that is copying data outside the seqlock. The fence releases the
+  // distribution of the cleared runs, which was written above.
   std::atomic_thread_fence(std::memory_order_release);
   counters.clears.announce(clears + 1);
   const uint64_t series_count = counters.operators.get() + 1;
@@ -333,10 +353,11 @@ void Recorder::clear() {
   history_.clear();
   slow_runs_.clear();
   until_sample_ = 0;
-  counters.clears.publish(clears + 2);  // Releases all of it.
+  counters.clears.publish(clears + 2);  // Releases all the stores above.
 }
 
-// The runs that other threads had in flight are left to leak: nothing will ever end them.
+// Starts an empty recording in the child of a fork. The runs that other threads had in flight are
+// leaked, because those threads do not exist in the child and will never end them.
 void Recorder::restart_in_child() {
   threads_.forget_other_threads();
   keyed_runs_.clear();

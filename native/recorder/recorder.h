@@ -1,4 +1,13 @@
-// Records the runs of one session. Every method may be called from any thread.
+// The recorder of one session. It owns the block, and adds each finished run to it. Every method
+// may be called from any thread.
+//
+// One run takes these steps, which src/opscope/_binding/recorder.pxi drives:
+//   1. `begin` returns a Run (run.h). The caller gives it a tag and input shapes, and starts it.
+//   2. `enter` makes it the calling thread's current run (thread_runs.h).
+//   3. The runtime executes the model. For each operator, a hook finds the current run and calls
+//      Run::add. The hooks are onnxruntime/hook.cc, tflite/subgraph.cc and tflite_micro/hook.cc.
+//   4. `leave` undoes `enter`.
+//   5. `end` calls `commit`, which adds the run to the ring (ring.h) and to the statistics.
 #pragma once
 
 #include <atomic>
@@ -25,61 +34,71 @@ inline uint64_t fork_count() { return ForkGuard::forks(); }
 
 class Recorder {
  public:
-  // Throws std::bad_alloc. Of the first three, a count of zero is taken as 1.
-  // Where `timing_is_costly`, a run is slower for having its operators timed. It is then always
-  // marked as sampled, and is neither kept as a slow run nor taken as the usual.
+  // Throws std::bad_alloc. For the first three arguments, 0 is treated as 1.
+  // Set `timing_is_costly` if timing the operators makes a run slower. A timed run is then always
+  // marked as sampled. It is not kept as a slow run, and it does not affect the usual duration.
   Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t sample_every,
            uint64_t slow_runs = 0, bool timing_is_costly = false);
   ~Recorder();
 
   const Block& block() const { return block_; }
-  // In a fork's child that could not get a block of its own. Nothing may then touch the block.
+  // True in the child of a fork that could not get memory for its own block. The block must not be
+  // accessed then.
   bool is_lost() const { return lost_; }
 
-  // Goes on in a file of the block's size, until the process forks. Throws std::system_error,
-  // as it does if it is in a file already.
+  // Moves the block into a file of the block's size, and records there from then on. The child of a
+  // fork goes back to private memory. Throws std::system_error if the move fails, or if the block
+  // is already in a file.
   void move_to_file(int descriptor);
   void set_metadata(const std::string& about) noexcept;
 
-  // A run is begun, described, started and ended. `begin` gives null while paused or out of
-  // memory, and the methods here accept that null.
+  // `begin` returns null while the recorder is paused, or if it is out of memory. Every method of
+  // Recorder that takes a Run accepts that null. `end` commits the run and takes the Run back.
   Run* begin() noexcept;
   void end(Run* run, Ticks end) noexcept;
 
-  // Around a thread's execution of `run`, which may be null.
-  // A keyed run belongs to no thread: others add to it too, so all must use `add_by_key`.
+  // Call `enter` before this thread executes `run`, and `leave` afterwards. `run` may be null.
+  // A run with a key does not become the thread's current run. Other threads add events to it too,
+  // so every thread must use `add_by_key`, which takes the lock.
   ThreadRuns::Entry enter(Run* run) noexcept {
     return threads_.enter(run && run->timed_ ? run : nullptr, !(run && run->key_));
   }
   void leave(const ThreadRuns::Entry& entry) noexcept { threads_.leave(entry); }
   const ThreadRuns& threads() const { return threads_; }
 
-  // A run whose operators execute on other threads is found by a key that those threads can see.
-  // Runs that have one key at one time cannot be told apart: their operators count in the
-  // statistics, and go into the ring with none of them. A run is given at most one key.
+  // For a run whose operators execute on other threads. Those threads find the run by a key that
+  // they can see. Call `set_key` at most once for a run.
+  // Runs that have the same key at the same time cannot be told apart. Their events count in the
+  // statistics, but the ring stores these runs without events.
   void set_key(Run* run, uintptr_t key) noexcept;
   void reach_by_key(uintptr_t key, OperatorId op) noexcept;
   void add_by_key(uintptr_t key, OperatorId op, Ticks start, Ticks end) noexcept;
-  // Relaxed: the runtime's own hand-over to its threads orders this after `set_key`.
+  // Relaxed: the runtime synchronises when it passes work to its threads, which orders this load
+  // after `set_key`.
   bool has_keyed_runs() const { return keyed_count_.load(std::memory_order_relaxed) != 0; }
 
-  // As in OperatorTable, but a failure is noted as a fault, and `add_operator` gives kNoOperator.
+  // See OperatorTable. These two note a fault instead of throwing, and `add_operator` then returns
+  // kNoOperator.
   OperatorId add_operator(const OperatorDescription& description) noexcept;
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs) noexcept;
 
-  // A word through which a hook is reached. It is set to `resting` while the recorder is paused
-  // and no run is in flight, so that a pause costs nothing. Throws std::bad_alloc.
+  // A switch is a word through which the runtime calls a hook, such as a vtable slot. While the
+  // recorder is paused and no run is in flight, the recorder sets the word to `resting`. That
+  // bypasses the hook, so a pause costs nothing. Throws std::bad_alloc.
   void add_switch(Cell* word, uint64_t resting);
   void remove_switch(Cell* word) noexcept;
 
   void pause();
   void resume();
-  // Forgets all that was recorded. Ids go on rising, and a run in flight counts when it ends.
+  // Discards the recorded runs, statistics and history. Run ids and lifetime totals keep rising. A
+  // run that is in flight is recorded when it ends.
   void clear();
 
-  // Keeps the first thing that went wrong in recording, for the application to be told once.
+  // A fault is a failure of the recording itself. Only the first fault is kept, so that the
+  // application is told once.
   void note_fault(const char* what) noexcept;
-  // Acquires the text that `note_fault` released.
+  // Returns the fault's text, or null. The acquire load pairs with the store in
+  // `note_fault_locked`.
   const char* fault() const {
     return has_fault_.load(std::memory_order_acquire) ? fault_ : nullptr;
   }
@@ -104,15 +123,17 @@ class Recorder {
   void write_fault() noexcept;
   void restart_in_child();
 
-  // What every run touches comes first, to lie in few cache lines.
+  // The members that every run uses come first, so that they occupy few cache lines.
   ThreadRuns threads_;
-  std::mutex mutex_;  // Taken as a run begins and as it ends, and never by a reader.
+  std::mutex mutex_;  // Every run takes it in `begin` and in `end`. Readers never take it.
   const uint64_t sample_every_;
   const bool timing_is_costly_;
   bool paused_ = false, has_run_ = false, lost_ = false, in_file_ = false;
   std::atomic<bool> has_fault_{false};
   uint64_t until_sample_ = 0, runs_begun_ = 0, watched_until_ = 0;
-  uint64_t free_flights_ = 0;  // A bit for each. Only a file has any, as only it outlives us.
+  // One bit for each free flight. Flights are used only while the block is in a file, because only
+  // a file outlives the process.
+  uint64_t free_flights_ = 0;
   std::vector<std::unique_ptr<Run>> spare_runs_;
   std::vector<Run*> in_flight_;  // In the order in which they began.
   Ticks last_end_ = 0, anchored_at_ = 0;

@@ -54,6 +54,7 @@ void Ring::prefetch() const {
   opscope::prefetch(&ring.details.wrapped(details_written_));
 }
 
+// Drops the oldest runs until the new run's record, events and details all fit.
 void Ring::evict(uint64_t event_count, uint64_t detail_words) {
   Counters& counters = block_->counters[0];
   const uint64_t written = block_->runs_written();
@@ -66,13 +67,16 @@ void Ring::evict(uint64_t event_count, uint64_t detail_words) {
       break;
     }
   }
-  // The rings are far larger than the caches, so fetch what the next run will start with.
+  // The ring is far larger than the CPU caches, so prefetch the record that the next call will
+  // read.
   opscope::prefetch(&block_->ring.runs.wrapped(oldest + 1).events_at);
   opscope::prefetch(&block_->ring.runs.wrapped(oldest + 1).details_at);
-  counters.oldest_run.announce(oldest);  // Before any word of the evicted runs is overwritten.
+  // Readers must be told before any word of the evicted runs is overwritten.
+  counters.oldest_run.announce(oldest);
 }
 
-// It works on copies, which its stores cannot be thought to change.
+// Converts the events from ticks to nanoseconds and stores them. It works on local copies, so the
+// compiler need not assume that the stores alias them.
 void Ring::write_events(const Run& run, uint64_t count, Statistics statistics) {
   const RunStore ring = block_->ring;
   const Event* const events = run.first_;

@@ -1,4 +1,6 @@
-// Writes finished runs into the block's rings, overwriting the oldest runs whole.
+// The ring holds the latest finished runs. It consists of circular buffers in the block, for run
+// records, events and details. Recorder::commit writes each run here, and the oldest runs are
+// evicted whole to make room. reader/read_runs.cc reads the ring.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +11,9 @@
 
 namespace opscope {
 
-// Calls `take` on `count` of the positions below `available`, whose operators `op_at` gives. If
-// that is not all, the outermost operators come first, and the earliest of the others fill up.
+// Chooses `count` of `available` events, and calls `take(i)` for each chosen event, in order.
+// `op_at(i)` returns the operator of event i. If not all events fit, the events of outermost
+// operators have priority. The earliest nested events fill the room that is left.
 template <class OpAt, class Take>
 void choose_events(const Block& block, uint64_t available, uint64_t count, OpAt op_at, Take take) {
   if (count == available) {
@@ -31,16 +34,18 @@ void choose_events(const Block& block, uint64_t available, uint64_t count, OpAt 
   }
 }
 
-// One thread at a time may use it.
+// Only one thread at a time may use a Ring.
 class Ring {
  public:
   explicit Ring(const Block& block) : block_(&block) {}
 
-  // Fills in all of the next record that `run` can tell. Readers see it once it has been counted.
-  // A run has pushed `statistics` out of the caches, so meanwhile it fetches what that will need.
+  // Writes the run's events and details, and the fields of its record that come from `run`. The
+  // caller fills in the other fields. Readers see the record once the totals count the run.
+  // It also prefetches the parts of `statistics` that the commit updates next, because running the
+  // model has evicted them from the caches.
   RunRecord& write(const Run& run, Statistics statistics);
 
-  // Starts to fetch the places at which the next run is written.
+  // Prefetches the memory to which the next run is written.
   void prefetch() const;
 
   // Calls `visit(op, duration_ns)` for each event of a record that is still in the ring.

@@ -10,16 +10,21 @@ namespace opscope {
 
 namespace {
 
-// Reading a thread's CPU time is a system call, which takes 4 to 9 us after a model has had the
-// caches. So a run must usually be long to be read at its start, or less so while outliers are
-// being watched for. It is read at its end only if it was slow, or very long, or is one of the few
-// that tell what is usual.
+// Reading a thread's CPU time is a system call. It takes 4 to 9 us after a model has filled the
+// caches, so it is done only for some runs.
+// At the start of a run, it is read if the usual duration is at least kMinNsForCpuTime. Soon after
+// an outlier, kMinNsAfterOutlier is enough.
+// At the end of such a run, it is read again if the run took at least 1.5 times the usual duration,
+// or at least kAlwaysCpuTimeNs. It is also read while the usual duration is unknown, and for one
+// run in kUsualCpuTimeEvery, so that some ordinary runs have a CPU time to compare with.
 constexpr uint64_t kMinNsForCpuTime = 2'000'000, kMinNsAfterOutlier = 500'000;
 constexpr uint64_t kAlwaysCpuTimeNs = 20'000'000;
-constexpr uint64_t kUsualCpuTimeEvery = 7;  // Prime, so that shapes that take turns all get some.
+// A prime number, so that it seldom lines up with input shapes that repeat in a cycle. Otherwise
+// some shapes would never be sampled.
+constexpr uint64_t kUsualCpuTimeEvery = 7;
 
 uint64_t mix(uint64_t bits) {
-  bits *= 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
+  bits *= 0x9e3779b97f4a7c15;  // 2^64 divided by the golden ratio.
   return bits ^ bits >> 29;
 }
 
@@ -41,7 +46,9 @@ void Run::set_tag(std::string_view tag) noexcept try {
 
 void Run::set_error(std::string_view error) noexcept try {
   failed_ = true;
-  error_ = "failed";  // Readers know a failed run by its text. This one needs no allocation.
+  // Readers recognise a failed run by its non-empty error text. This default is short enough to
+  // need no allocation.
+  error_ = "failed";
   if (!error.empty()) error_ = cut(error, kErrorBytes);
 } catch (const std::bad_alloc&) {
   lost_details_ = true;
@@ -54,11 +61,11 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
     hash = mix(hash) + shape[axis];
   }
   elements_ += elements;
-  shapes_hash_ += mix(hash);  // A sum, as inputs may be given in any order.
+  shapes_hash_ += mix(hash);  // A sum, so that the order of the inputs does not matter.
 
   const size_t words = shapes_.size() + 2 + rank;
   if (words > kShapeWords) return;
-  shapes_.reserve(words);  // So that no shape is left half written.
+  shapes_.reserve(words);  // Allocate first, so that a failure cannot leave half of a shape.
   shapes_.push_back(number);
   shapes_.push_back(rank);
   for (size_t axis = 0; axis < rank; ++axis) shapes_.push_back(shape[axis]);
@@ -68,13 +75,13 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 
 void Run::start() noexcept {
   if (flight_) describe_flight();
-  // While the usual is unknown it is kAbsent, which is long enough.
+  // An unknown usual duration is kAbsent, the largest value, so the CPU time is read in that case.
   const uint64_t shortest_ns = watched_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
   cpu_start_ns_ = usual_.ns(elements_) >= shortest_ns ? detail::clock.cpu_ns() : -1;
   start_.set(now());
   if (!flight_) return;
   block_.flights[*flight_].start.set(start_.get());
-  block_.flights[*flight_].is_active.publish(1);  // After all that describes it.
+  block_.flights[*flight_].is_active.publish(1);  // Releases the flight's other fields.
 }
 
 uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
@@ -82,7 +89,7 @@ uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
   const uint64_t usual_ns = usual_.ns(elements_), duration_ns = elapsed_ns(start_.get(), end);
   const bool is_ordinary = usual_ns != kAbsent && serial_ % kUsualCpuTimeEvery != 0 &&
                            duration_ns < std::min(usual_ns + usual_ns / 2, kAlwaysCpuTimeNs);
-  // It is of no use for a run whose work was done on other threads.
+  // This thread's CPU time means nothing for a run whose work was done on other threads.
   if (is_ordinary || key_ || thread_ != native_thread_id()) return kAbsent;
   return detail::clock.cpu_ns() - cpu_start_ns_;
 }
@@ -110,7 +117,8 @@ void Run::describe_flight() noexcept {
   block_.flights[*flight_].shape_words.set(shape_words);
 }
 
-// In a fork's child, which gives the parent's flights to runs of its own.
+// Called in the child of a fork for each run that was in flight. The run must stop writing to its
+// flight, because the child will give that flight to a run of its own.
 void Run::disown() noexcept {
   first_ = next_ = limit_ = nullptr;
   lost_events_ = true;
@@ -124,8 +132,9 @@ bool Run::make_room() noexcept {
   return false;
 }
 
-// The scratch may hold what the ring can, then each outermost operator once, and as much again
-// to work in.
+// Moves the events to a larger scratch on the heap, and returns false if it cannot. The size limit
+// is the sum of three parts: as many events as the ring holds, one event per operator for the
+// outermost events that `spill` keeps, and one more event per operator as free space.
 bool Run::grow() noexcept {
   const uint64_t size = event_count();
   const uint64_t most = block_.ring.event_operator.size + 2 * block_.operators.size;
@@ -144,8 +153,9 @@ bool Run::grow() noexcept {
   return true;
 }
 
-// Turns the events that the ring could never hold into statistics. Outermost operators are kept,
-// because a Loop ends after all its turns, and a run without it would tell nothing.
+// Frees room in the scratch. The events beyond the ring's capacity are added to `overflow_` and
+// then dropped. Events of outermost operators are kept: a Loop's event comes after the events of
+// all its iterations, and the run would be meaningless without it.
 bool Run::spill() noexcept try {
   if (event_count() <= block_.ring.event_operator.size) return false;
   if (!overflow_) overflow_ = std::make_unique<Overflow>(block_);

@@ -1,5 +1,9 @@
-// A run in flight: the scratch into which hooks write ticks. Nothing in it is shared, and the
-// recorder reuses it, so a run allocates only when it is longer than every one before.
+// A run in flight. Hooks append events to the run's scratch, which is an array of events in ticks.
+// When the run is over, Recorder::end (recorder.cc) commits it.
+//
+// A Run has no lock. One thread writes to it, or, if it has a key, several threads write under the
+// recorder's lock. The recorder reuses Run objects, so a scratch grows only for a run that has more
+// events than that scratch has held before.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +24,8 @@ struct Span {
   uint64_t start_ns, duration_ns;
 };
 
-// Both ends are measured from the run's start, so rounding never lets a child outlast its parent.
+// Converts an event to nanoseconds. Its start and its end are both measured from the run's start,
+// so rounding never makes a child operator end after its parent.
 inline Span span_within(Ticks run_start, const Event& event, double ns_per_tick) {
   const uint64_t start_ns = elapsed_ns(run_start, event.start, ns_per_tick);
   if (event.is_duration) return {start_ns | kStartUnknown, event.end};
@@ -31,32 +36,38 @@ class alignas(64) Run {
  public:
   Run(const Block& block, const Usual& usual) : block_(block), usual_(usual) {}
 
-  // Call it as an operator starts. Should the process die, this is what the run had reached.
+  // Call this when an operator starts. If the process dies, a reader can tell which operator the
+  // run had reached.
   void reach(OperatorId op) noexcept { reached_->set(op); }
 
-  // The hot path. Call it as an operator ends, so children come before their parent.
-  // An operator for which the table had no room is left to the remainder.
+  // The hot path. Call this when an operator ends, so a child's event comes before its parent's.
+  // `op` is kNoOperator if the operator table was full. The event is then dropped, and its time
+  // counts towards its parent, or as time outside the operators.
   void add(OperatorId op, Ticks start, Ticks end) noexcept { append({start, end, op, false}); }
 
-  // For an operator whose duration the runtime reports, without a start. It began after `after`.
+  // For an operator whose runtime reports a duration but no start time. `after` is a moment during
+  // the run, and only orders this event among the others.
   void add_duration(OperatorId op, Ticks after, uint64_t duration_ns) noexcept {
     append({after, duration_ns, op, true});
   }
 
-  // Whether it is this run's turn to have its operators timed.
+  // Whether this run's operators are to be timed. One run in every `sample_every` is timed.
   bool is_timed() const { return timed_; }
-  // For a run whose operators could not be timed after all, before any has been added.
+  // Marks the run as not timed, when timing turns out to be impossible. Call this only before any
+  // event has been added.
   void forgo_timing() noexcept { timed_ = false; }
 
-  // What does not fit the limits in block.h is left out.
+  // These three leave out whatever exceeds the size limits in block.h.
   void set_tag(std::string_view tag) noexcept;
   void set_error(std::string_view error) noexcept;
   void add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcept;
 
-  // Starts the run's clock. Call it last, so that describing a run is no part of its duration.
+  // Takes the run's start time. Call this after `set_tag` and `add_input`, so that they do not
+  // count towards the run's duration.
   void start() noexcept;
 
-  // For hooks that learn an operator's parent only by being inside it.
+  // The operator that is executing. It is the parent of any operator that starts inside it. Hooks
+  // that cannot know an operator's parent in advance keep this up to date.
   OperatorId enclosing = kNoOperator;
 
  private:
@@ -76,13 +87,14 @@ class alignas(64) Run {
     place.end = event.end;
     place.op = event.op;
     place.is_duration = event.is_duration;
-    // Its start is what makes it this run's, should the process be killed, so that comes last.
+    // If the process is killed, a reader uses `start` to decide whether the event belongs to this
+    // run. So `start` is written last, and the fence stops the compiler from reordering the stores.
     std::atomic_signal_fence(std::memory_order_seq_cst);
     place.start = event.start;
   }
 
   Span span_of(const Event& event) const {
-    // Another run's operator may come before this one's start.
+    // A mingled run also holds events of other runs, which may have started before this run did.
     if (mingled_) return {0, elapsed_ns(event.start, event.end)};
     return span_within(start_.get(), event, detail::clock.ns_per_tick);
   }
@@ -102,33 +114,36 @@ class alignas(64) Run {
   bool spill() noexcept;
   void reset() noexcept;
 
-  // All that a hook touches is in the first cache line.
+  // The members that a hook uses on its fast path are all in the first cache line.
   Event* next_ = nullptr;
   Event* limit_ = nullptr;
   Cell* reached_ = &unseen_;
   Cell unseen_{};
-  Event* first_ = nullptr;  // Of its flight's events, or of its own.
+  Event* first_ = nullptr;  // The start of the scratch: in the flight, or in `own_events_`.
   std::unique_ptr<Event[]> own_events_;
   uint64_t own_capacity_ = 0;
   std::unique_ptr<Overflow> overflow_;
   const Block& block_;
   const Usual& usual_;
-  // With a flight, its scratch is in the block for as long as it fits there.
+  // The run's flight, if it has one; see FlightRecord. The scratch is then in the block, until the
+  // events no longer fit there.
   std::optional<uint64_t> flight_;
 
-  // Relaxed: a mingled run's other threads may load it while it is set, but never use the value.
+  // Relaxed: the other threads of a mingled run may load this while it is being set, but they never
+  // use the value.
   BasicCell<Ticks> start_{};
-  std::optional<Ticks> idle_since_;  // The end of the run before, unless that was still going.
+  // When the previous run ended. Empty if another run was still in flight when this run began.
+  std::optional<Ticks> idle_since_;
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
   bool follows_another_ = false, timed_ = false, failed_ = false;
-  bool watched_ = false;                             // It comes soon after an outlier.
-  bool lost_events_ = false, lost_details_ = false;  // For want of memory.
-  bool mingled_ = false;  // Its events cannot be told from another run's.
+  bool watched_ = false;                             // The run began soon after an outlier.
+  bool lost_events_ = false, lost_details_ = false;  // Lost because memory ran out.
+  bool mingled_ = false;  // Another run had the same key, so their events cannot be told apart.
 
   std::string tag_, error_;
   std::vector<uint64_t> shapes_;
-  uint64_t elements_ = 0, shapes_hash_ = 0;  // Over all of its inputs.
+  uint64_t elements_ = 0, shapes_hash_ = 0;  // Summed over all of the run's inputs.
   int64_t cpu_start_ns_ = -1;
 };
 

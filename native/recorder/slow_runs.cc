@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t kMaxUsualRunDistance = 256;
 
-// The power of two by which an outlier exceeds the usual.
+// An outlier's magnitude: log2 of its duration divided by the usual duration, rounded down.
 int magnitude(const RunRecord& run) {
   return highest_bit(run.duration_ns.get() / std::max<uint64_t>(run.usual_ns.get(), 1) | 1);
 }
@@ -52,7 +52,7 @@ void SlowRuns::consider_as_slowest(const RunRecord& run, Ticks end) {
   slowest_bar_ns_ = bar_ns();
 }
 
-// An empty place has id 0, and so comes first.
+// Returns the place of the group's oldest run. An empty place has id 0, so it is chosen first.
 uint64_t SlowRuns::oldest(Group group) const {
   uint64_t found = group.first;
   for (uint64_t place = group.first; place < group.first + group.size; ++place) {
@@ -61,6 +61,8 @@ uint64_t SlowRuns::oldest(Group group) const {
   return found;
 }
 
+// Returns the place for a new outlier: an empty place if there is one, or else the place of the
+// oldest outlier of the most common magnitude.
 uint64_t SlowRuns::commonest(const RunRecord& newcomer) const {
   uint64_t found = oldest(outliers_);
   if (kept(found).id.get() == 0) return found;
@@ -78,12 +80,14 @@ uint64_t SlowRuns::commonest(const RunRecord& newcomer) const {
 }
 
 void SlowRuns::keep(uint64_t place, const RunRecord& run) {
-  write(2 * place + 1, nullptr, 0);  // Frees its events for the run that matters more.
+  // Empty the usual run's slot first, so that the slow run can use the shared events that it held.
+  write(2 * place + 1, nullptr, 0);
   write(2 * place, &run, 0);
   if (const RunRecord* usual = usual_beside(run)) write(2 * place + 1, usual, kUsual);
 }
 
-// By the time that someone asks, the ring may hold no run of these shapes to compare with.
+// Finds a recent usual run with the same input shapes as `run`, or returns null. It is kept with
+// the slow run because, by the time of a snapshot, the ring may hold no such run to compare with.
 const RunRecord* SlowRuns::usual_beside(const RunRecord& run) const {
   const uint64_t usual_ns = run.usual_ns.get(), newest = run.id.get() - 1;
   if (usual_ns == kAbsent) return nullptr;
@@ -96,7 +100,8 @@ const RunRecord* SlowRuns::usual_beside(const RunRecord& run) const {
         !(other.flags.get() & unusual_flags_) &&
         (other.event_count.get() || !run.event_count.get()) &&
         other.duration_ns.get() <= usual_ns + usual_ns / 4) {
-      // Only some have a CPU time, without which the slow run's says less.
+      // Only some runs have a CPU time. If the slow run has one, prefer a usual run that has one
+      // too, so that the two can be compared.
       if (run.cpu_ns.get() == kAbsent || other.cpu_ns.get() != kAbsent) return &other;
       if (!found) found = &other;
     }
@@ -104,8 +109,9 @@ const RunRecord* SlowRuns::usual_beside(const RunRecord& run) const {
   return found;
 }
 
-// The slot's own events if they are enough, else the first gap among the shared ones that is, else
-// the most that there is.
+// Finds room for a kept run's events. The first choice is the slot's own room. The second choice is
+// the first gap in the shared room that is large enough. If neither is large enough, this returns
+// the largest room that is available.
 SlowRuns::Range SlowRuns::room_for(uint64_t slot, uint64_t events) {
   Range best{slot * block_.kept_slot_events, block_.kept_slot_events};
   if (events <= best.size) return best;
@@ -127,6 +133,7 @@ SlowRuns::Range SlowRuns::room_for(uint64_t slot, uint64_t events) {
   return best;
 }
 
+// Copies `run` from the ring into a slot. If `run` is null, this empties the slot.
 void SlowRuns::write(uint64_t slot, const RunRecord* run, uint64_t flags) {
   const RunStore &from = block_.ring, &to = block_.kept;
   RunRecord& record = to.runs[slot];
@@ -167,7 +174,7 @@ void SlowRuns::write(uint64_t slot, const RunRecord* run, uint64_t flags) {
           from.details.wrapped(run->details_at.get() + i).get());
     }
   }
-  version.publish(version.get() + 1);  // Releases all of it.
+  version.publish(version.get() + 1);  // Releases the whole slot.
 }
 
 }  // namespace opscope

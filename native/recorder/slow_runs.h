@@ -1,10 +1,13 @@
-// Keeps a few runs long after the ring has overwritten them. The slots are in three groups, so
-// that no kind of run can crowd out another:
-//   slowest   by duration, which counts for half every two hours, so warm-up and old spikes fade
-//   failures  the latest. One may be among the slowest too, but is never an outlier
-//   outliers  runs that took at least twice what is usual for their inputs' size. A new one always
-//             gets in, in place of the oldest of the most common magnitude, so that neither old
-//             spikes nor a stream of small ones push out a rare stall.
+// Keeps a few slow runs long after the ring has overwritten them. They are kept in three groups, so
+// that one kind of run cannot crowd out another:
+//   slowest   The longest runs. A kept run's duration is weighted by a decay that halves it every
+//             two hours, so warm-up runs and old spikes are replaced in time.
+//   failures  The latest failed runs. A failed run may also be among the slowest. It is not kept as
+//             an outlier, unless this group has no room at all.
+//   outliers  Runs that took at least twice the usual duration for the size of their inputs. A new
+//             outlier is always kept. It replaces the oldest outlier of the most common magnitude,
+//             so neither old spikes nor a stream of small spikes can push out a rare stall.
+// A "place" in a group is two slots of Block::kept: one for the slow run and one for its usual run.
 #pragma once
 
 #include <cstdint>
@@ -23,12 +26,12 @@ inline bool is_outlier(const RunRecord& run) {
   return run.duration_ns.get() / 2 >= run.usual_ns.get();
 }
 
-// One thread at a time may use it. After its constructor it allocates nothing.
+// Only one thread at a time may use a SlowRuns. Only its constructor allocates memory.
 class SlowRuns {
  public:
   SlowRuns(const Block& block, uint64_t count, bool sampled_is_unusual = false);
 
-  // `run` is the newest in the ring.
+  // Keeps `run` if it belongs in one of the groups. `run` must be the newest run in the ring.
   void consider(const RunRecord& run, Ticks end) {
     const uint64_t duration_ns = run.duration_ns.get();
     if (duration_ns > slowest_bar_ns_ || end - faded_at_ > bar_life_) consider_as_slowest(run, end);
@@ -59,13 +62,15 @@ class SlowRuns {
   const Block& block_;
   const Group slowest_, failures_, outliers_;
   const uint64_t unusual_flags_;
-  // What a run must exceed to be among the slowest. It sinks, so it is worked out anew at times.
+  // The duration that a run must exceed to be among the slowest. It falls as the kept durations
+  // decay, so it is also computed again once it is older than `bar_life_`.
   uint64_t slowest_bar_ns_ = 0;
   const Ticks bar_life_;
-  // What each of the slowest counted for at `faded_at_`. In ticks, because the wall clock steps.
+  // The decayed duration of each of the slowest runs, as of `faded_at_`. That time is in ticks,
+  // because the wall clock can jump.
   std::vector<double> faded_ns_;
   Ticks faded_at_ = 0;
-  std::vector<Range> taken_;  // Only to work in.
+  std::vector<Range> taken_;  // Temporary storage for `room_for`.
 };
 
 }  // namespace opscope

@@ -1,4 +1,4 @@
-// Lifetime statistics of many series of durations: exact totals, and a histogram for each.
+// Updates the statistics of many series of durations. Each series has exact totals and a histogram.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +9,12 @@
 
 namespace opscope {
 
-// A view of zeroed memory that someone else owns. One thread at a time may use it.
+// A view of zero-initialised memory that the caller owns. Only one thread at a time may use it.
 class Statistics {
  public:
   Statistics(Totals* totals, BucketCounts histograms) : totals_(totals), histograms_(histograms) {}
 
-  // Names the change that the additions from now on are part of; see Totals.
+  // Sets the sequence number that later additions write to their undo records; see Totals.
   void begin_change(uint64_t sequence) { change_ = sequence; }
 
   void add(uint64_t series, uint64_t ns) {
@@ -42,7 +42,7 @@ class Statistics {
                theirs.inverted_min_ns.get(), theirs.max_ns.get(), theirs.octaves.get());
   }
 
-  // Empties the histogram, the minimum and the maximum.
+  // Empties the histogram, the minimum and the maximum. `count` and `total_ns` are not changed.
   void reset_distribution(uint64_t series) {
     Totals& totals = totals_[series];
     for_each_bucket(totals.octaves.get(),
@@ -55,8 +55,8 @@ class Statistics {
                   uint64_t max_ns, uint64_t octaves) const {
     const uint64_t count_before = totals.count.get(), total_ns_before = totals.total_ns.get();
     if (totals.changed_in.get() != change_) {
-      // These are read only once this thread has stopped, so it is enough that the compiler keeps
-      // the stores in order.
+      // Write the undo record. A reader uses it only after this thread has stopped, so compiler
+      // fences are enough to keep the stores in order.
       totals.count_before.set(count_before);
       totals.total_ns_before.set(total_ns_before);
       std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -75,6 +75,7 @@ class Statistics {
   BucketCounts histograms_;
 };
 
+// Saves the current values of `count` totals in `marks`.
 inline void set_marks(Mark* marks, const Totals* totals, uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) {
     marks[i].count.set(totals[i].count.get());

@@ -1,3 +1,4 @@
+// Truncates text to the block's size limits.
 #pragma once
 
 #include <cstddef>
@@ -5,7 +6,7 @@
 
 namespace opscope {
 
-// The longest start of `text` that fits in `bytes` and does not end inside a UTF-8 character.
+// The longest prefix of `text` that fits in `bytes` and does not end inside a UTF-8 character.
 inline std::string_view cut(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return text;
   while (bytes > 0 && (text[bytes] & 0xc0) == 0x80) --bytes;

@@ -1,7 +1,9 @@
-// What each thread is running for one recorder. It is how a hook finds the scratch to write to.
+// Tracks each thread's current run for one recorder. A hook uses it to find the Run (run.h) to
+// which it adds events.
 //
-// A shared library reaches its thread-locals through a call and several cache lines. So one thread
-// at a time, the lead, has its place in the recorder, and only the others use a thread-local.
+// In a shared library, access to a thread-local variable costs a function call and several cache
+// lines. As a fast path, one thread at a time, called the lead, stores its current run in this
+// object. Only the other threads use a thread-local variable.
 #pragma once
 
 #include <atomic>
@@ -15,22 +17,27 @@ class Run;
 
 class ThreadRuns {
  public:
+  // A thread's current run.
   struct Place {
-    const ThreadRuns* owner = nullptr;  // Null unless the run belongs to this thread alone.
+    // Null outside `enter` and `leave`, and for a run with a key.
+    const ThreadRuns* owner = nullptr;
     Run* timed = nullptr;
   };
 
-  // What `leave` needs to put a thread back as it was. Runs nest, as an operator may call a model.
+  // What `leave` needs to restore the thread's previous state. Runs can nest, because an operator
+  // may run another model.
   struct Entry {
     Place* place = nullptr;
     Place outer, own;
     bool took_lead = false;
   };
 
-  // `timed` is null if this thread's operators are not to be timed.
+  // `timed` is null if this thread's operators are not to be timed. `is_this_threads` is false for
+  // a run that other threads add events to as well.
   Entry enter(Run* timed, bool is_this_threads = true) noexcept {
     Entry entry;
-    // Acquires `lead_place_` from the lead before.
+    // The compare-exchange acquires `lead_place_` from the previous lead, which released it in
+    // `leave`.
     uintptr_t lead = lead_.load(std::memory_order_relaxed);
     entry.took_lead =
         !lead && lead_.compare_exchange_strong(lead, thread_token(), std::memory_order_acquire);
@@ -42,20 +49,22 @@ class ThreadRuns {
   }
 
   void leave(const Entry& entry) noexcept {
-    // Greenlets can leave out of order, and the place may by now be another thread's or run's.
+    // Greenlets can leave in a different order than they entered. The place may therefore belong to
+    // another thread or another run by this time.
     if (entry.place == &lead_place_ && !is_lead()) return;
     if (entry.place->timed == entry.own.timed) *entry.place = entry.outer;
     if (entry.took_lead) lead_.store(0, std::memory_order_release);
   }
 
-  // The hot path: this thread's timed run if it is the lead, and otherwise null.
+  // The fast path. Returns this thread's timed run if this thread is the lead, and otherwise null.
   Run* of_lead() const noexcept { return is_lead() ? lead_place_.timed : nullptr; }
 
-  // Null if this thread has no run, or one whose operators are not to be timed.
+  // Returns null if this thread has no run, or if the run's operators are not to be timed.
   Run* timed() const noexcept { return has_run() ? place().timed : nullptr; }
   bool has_run() const noexcept { return place().owner == this; }
 
-  // In a fork's child, where a new thread may come to have the token of one that is gone.
+  // Call this in the child of a fork. A new thread there may get the token of a thread that existed
+  // only in the parent, and must not be mistaken for the lead.
   void forget_other_threads() noexcept {
     if (is_lead()) return;
     lead_place_ = {};
@@ -63,11 +72,13 @@ class ThreadRuns {
   }
 
  private:
-  // Relaxed: a thread can find only its own token here, and only if it stored that itself.
+  // Relaxed: the result is true only if `lead_` holds this thread's token, and only this thread
+  // stores that token.
   bool is_lead() const noexcept { return lead_.load(std::memory_order_relaxed) == thread_token(); }
   const Place& place() const noexcept { return is_lead() ? lead_place_ : local_place_; }
 
-  // A line of its own, as every thread reads it for each operator.
+  // On a separate cache line to avoid false sharing, because every thread reads it for each
+  // operator.
   alignas(64) std::atomic<uintptr_t> lead_{0};
   Place lead_place_;
   static thread_local Place local_place_;

@@ -1,5 +1,6 @@
-// What is usual for a session: how long a run with inputs of some size takes, and which shapes it
-// has seen. Both take a fixed amount of memory, however many shapes there are.
+// Tracks the usual duration of a run, which is a running median for each size of input. It also
+// tracks which input shapes the session has seen. Both take a fixed amount of memory, however many
+// shapes there are.
 #pragma once
 
 #include <algorithm>
@@ -12,21 +13,25 @@
 
 namespace opscope {
 
-// Any thread may call `ns`. The rest is for one at a time.
+// Any thread may call `ns` at any time. Only one thread at a time may call the other methods.
 class Usual {
  public:
-  // A running median, or kAbsent until there have been a few runs of about this many elements.
+  // The usual duration of runs with about this many input elements. It is kAbsent until there have
+  // been kRunsToSettle such runs.
   uint64_t ns(uint64_t elements) const { return ~sizes_[class_of(elements)].inverted_ns.get(); }
 
   void learn(uint64_t elements, uint64_t duration_ns) {
     Size& size = sizes_[class_of(elements)];
     if (size.runs < kRunsToSettle) {
-      // The first runs are cold, and the quickest of them is nearest to those that follow.
+      // The first runs are cold. The quickest of them is the best estimate for the runs that
+      // follow.
       size.median_ns = size.runs++ ? std::min(size.median_ns, duration_ns) : duration_ns;
       if (size.runs < kRunsToSettle) return;
     } else {
-      // A fixed step towards each sample settles where half are on either side, and a spike moves
-      // it no more than any other run. It comes down from a long warm-up in larger steps.
+      // Move the estimate towards the sample by a limited step. The estimate settles where half of
+      // the samples are on each side, and a spike moves it no further than any other slow run. The
+      // step is larger for a far quicker sample, so that the estimate falls soon after a long
+      // warm-up.
       const uint64_t step = size.median_ns / (duration_ns < size.median_ns / 4 ? 8 : 32) + 1;
       size.median_ns = std::clamp(duration_ns, size.median_ns - std::min(step, size.median_ns),
                                   size.median_ns + step);
@@ -34,7 +39,8 @@ class Usual {
     size.inverted_ns.set(~size.median_ns);
   }
 
-  // True at most once for a hash. Among very many shapes a new one may pass for known.
+  // Returns true at most once for each hash. Hashes can collide, so among very many shapes a new
+  // shape may be reported as already seen.
   bool is_new(uint64_t shapes_hash) {
     const size_t bit = shapes_hash % seen_.size();
     if (seen_[bit]) return false;
@@ -54,7 +60,9 @@ class Usual {
   static constexpr uint64_t kRunsToSettle = 3, kClassesPerOctave = 4;
 
   struct Size {
-    Cell inverted_ns{};  // Relaxed: it only decides whether CPU time is worth measuring.
+    // The median with its bits inverted, so that 0 reads as kAbsent. Relaxed: outside the
+    // recorder's lock, the value only decides whether to measure CPU time.
+    Cell inverted_ns{};
     uint64_t median_ns = 0, runs = 0;
   };
 

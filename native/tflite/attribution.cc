@@ -10,10 +10,11 @@
 namespace opscope::tflite {
 namespace {
 
-// Aligning takes two bytes for each pair of an operator and a node, for a moment.
+// Limits the temporary memory of an Alignment, which takes two bytes per (operator, node) pair.
 constexpr size_t kMaxPairs = 1 << 24;
 
-// For each of XNNPACK's values, the nodes that write it, in order. Only a variable has several.
+// Maps each of XNNPACK's values to the nodes that write it, in order. Only a variable has more than
+// one writer.
 std::unordered_map<uint32_t, std::deque<int>> writers_of_values(
     const Graph& graph, const std::vector<int>& nodes,
     const std::unordered_map<int, uint32_t>* value_of) {
@@ -28,7 +29,8 @@ std::unordered_map<uint32_t, std::deque<int>> writers_of_values(
   for (const int index : nodes) {
     const Node& node = *graph.entry(index).node;
     const std::string type = graph.type_of(index);
-    // To XNNPACK a variable's handle is the variable itself.
+    // XNNPACK uses a variable's handle as the variable itself, so an assignment writes its first
+    // input.
     if (type == "ASSIGN_VARIABLE" && node.inputs->size) note(*node.inputs->begin(), index);
     if (type == "VAR_HANDLE") continue;
     for (const int tensor : *node.outputs) note(tensor, index);
@@ -36,7 +38,8 @@ std::unordered_map<uint32_t, std::deque<int>> writers_of_values(
   return writers;
 }
 
-// Adds to `group` the unclaimed nodes that feed it: XNNPACK fused them into it.
+// Adds to `group` the unclaimed nodes that produce its inputs, directly or indirectly. Those nodes
+// have no operator of their own, so XNNPACK must have fused them into this group.
 void claim_producers(const Graph& graph, const std::unordered_map<int, int>& producer_of,
                      std::unordered_set<int>& claimed, std::vector<int>& group) {
   for (size_t next = 0; next < group.size(); ++next) {
@@ -57,8 +60,8 @@ void put_main_first(const Graph& graph, std::vector<int>& group) {
   if (main != group.end()) std::rotate(group.begin(), main, main + 1);
 }
 
-// The longest common subsequence of reports and nodes, in which a node that XNNPACK seldom fuses
-// away counts double.
+// Pairs reports with nodes by a weighted longest common subsequence. A node that XNNPACK seldom
+// fuses into another node has twice the weight.
 class Alignment {
  public:
   Alignment(const Graph& graph, const std::vector<int>& nodes, const std::vector<Report>& reports)
@@ -79,7 +82,9 @@ class Alignment {
     }
   }
 
-  // Each report's position among the nodes, or -1. Every best pairing lies between these two.
+  // Returns each report's position among the nodes, or -1 for an unpaired report. There may be
+  // several best pairings. `best(false)` returns the earliest and `best(true)` the latest, and
+  // every other best pairing lies between those two.
   std::vector<int> best(bool passes_nodes_first) const {
     std::vector<int> positions(gains_.size(), -1);
     for (size_t r = 0, n = 0; score(r, n) > 0;) {
@@ -96,7 +101,7 @@ class Alignment {
   }
 
  private:
-  // The best that can be had from report `r` and node `n` onwards.
+  // The best possible score from report `r` and node `n` onwards.
   int score(size_t r, size_t n) const { return scores_[r * width_ + n]; }
   int if_paired(size_t r, size_t n) const {
     return gains_[r][n] ? gains_[r][n] + score(r + 1, n + 1) : 0;
@@ -105,7 +110,7 @@ class Alignment {
   size_t width_;
   std::vector<uint16_t> scores_;
   std::unordered_map<std::string, std::vector<uint8_t>> gains_by_name_;
-  std::vector<const uint8_t*> gains_;  // For each report, what pairing it with each node is worth.
+  std::vector<const uint8_t*> gains_;  // For each report, the score of pairing it with each node.
 };
 
 }  // namespace
@@ -118,7 +123,8 @@ Attribution attribute_by_values(const Graph& graph, const std::vector<int>& node
     for (const int tensor : *graph.entry(index).node->outputs) producer_of[tensor] = index;
   }
 
-  // An operator that writes one of the model's tensors does the work of that tensor's node...
+  // An operator that writes one of the model's tensors belongs to the node that produces that
+  // tensor.
   auto writers = writers_of_values(graph, nodes, value_of);
   std::vector<int> owners(operators.size(), -1);
   for (size_t i = 0; i < operators.size(); ++i) {
@@ -129,7 +135,8 @@ Attribution attribute_by_values(const Graph& graph, const std::vector<int>& node
       if (found->second.size() > 1) found->second.pop_front();
     }
   }
-  // ...and one that XNNPACK added prepares the way for the first that reads it.
+  // Any other operator was added by XNNPACK. It belongs to the same node as the first operator that
+  // reads its output.
   std::unordered_map<uint32_t, int> first_reader_of;
   for (size_t i = operators.size(); i-- > 0;) {
     for (const uint32_t value : operators[i].outputs) {

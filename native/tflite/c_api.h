@@ -1,5 +1,6 @@
-// The parts of TFLite's C structs that we use. They are the interface between the runtime and its
-// delegates and kernels, so they only grow at their ends. The self-check proves them on a canary.
+// Declares the parts of TFLite's C structs that the hook uses. These structs are the ABI between
+// the runtime and its delegates and kernels, so new versions only append fields. The self-check
+// proves these declarations on a canary.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +29,8 @@ struct Tensor {
   void* unused_a;
   const char* name;
   void* unused_b[5];
-  const IntArray* dims_signature;  // As `dims`, with -1 where free. May be null or empty.
+  // Like `dims`, with -1 for a dynamic dimension. May be null or empty.
+  const IntArray* dims_signature;
 };
 static_assert(sizeof(Tensor) == 112 && offsetof(Tensor, name) == 56);
 
@@ -56,11 +58,13 @@ struct Node {
   void* user_data;
   void* builtin_data;
   void* unused_b[2];
-  Delegate* delegate;  // Set on a node that stands for a delegate's partition.
+  Delegate* delegate;  // Set if the node is a partition: a group of nodes that a delegate runs.
 };
 static_assert(offsetof(Node, delegate) == 64);
 
-// A partition's `builtin_data` holds its delegate, then that one's data if it is opaque, then this.
+// Returns the nodes that a partition replaced. A partition's `builtin_data` starts with a pointer
+// to its delegate. For an opaque delegate, a pointer to the delegate's data follows. The next
+// pointer is the list of nodes.
 inline const IntArray& replaced_nodes(const Node& partition) {
   const bool is_opaque = !partition.delegate->prepare && partition.delegate->opaque_builder;
   return *static_cast<const IntArray* const*>(partition.builtin_data)[is_opaque ? 2 : 1];
@@ -69,7 +73,8 @@ inline const IntArray& replaced_nodes(const Node& partition) {
 using Invoke = Status (*)(Context*, Node*);
 using InvokeWithData = Status (*)(void* data, Context*, Node*);
 
-// How kernels of the newer, opaque interface are registered. It takes precedence over `invoke`.
+// The registration of a kernel that uses the newer, opaque interface. The runtime prefers it to
+// Registration::invoke.
 struct ExternalRegistration {
   const char* custom_name;
   int version;
@@ -77,8 +82,8 @@ struct ExternalRegistration {
   Invoke prepare, invoke;
   void* unused_b;
   int32_t builtin_code;
-  int node_index;  // Unless -1, this only stands for that node's own registration.
-  // Older runtimes' end here.
+  int node_index;  // If not -1, this struct only refers to that node's own registration.
+  // In older runtimes, the struct ends here.
   void* unused_c[4];
   InvokeWithData prepare_with_data, invoke_with_data;
 };
@@ -97,7 +102,7 @@ static_assert(offsetof(Registration, external) == 64);
 
 constexpr int32_t kCustomCode = 32, kDelegateCode = 51;
 
-// Has the virtual functions of tflite::Profiler, in their order.
+// Declares the virtual functions of tflite::Profiler in the same order, so that the vtables match.
 class Profiler {
  public:
   static constexpr int kDelegateOperatorEvents = 4 | 8;
@@ -110,7 +115,7 @@ class Profiler {
   virtual void add_event_with_data(const char*, int, const void*) {}
 };
 
-// There is one for each subgraph.
+// Each subgraph has its own Context.
 struct Context {
   size_t tensor_count;
   Status (*get_execution_plan)(Context*, const IntArray**);

@@ -77,7 +77,7 @@ std::string Graph::name_of(int index) const {
 std::string Graph::default_name(int index) const {
   const Node& node = *entry(index).node;
   const std::string numbered = type_of(index) + '_' + std::to_string(index);
-  // A partition's first output already names an operator inside it.
+  // A partition is not named after its first output, because an operator inside it has that name.
   if (node.delegate) return number_ ? numbered + '@' + std::to_string(number_) : numbered;
   const int output = node.outputs->size ? *node.outputs->begin() : kOmittedTensor;
   const char* name = output == kOmittedTensor ? nullptr : context_->tensors[output].name;

@@ -1,4 +1,4 @@
-// One subgraph's nodes and tensors, in the words of our operator table.
+// Reads one subgraph's nodes and tensors, and describes them for the recorder's operator table.
 #pragma once
 
 #include <string>
@@ -21,26 +21,28 @@ class Graph {
     Registration* registration;
   };
 
-  // Make it within a delegate's Prepare. Only then does the context hold the functions that list
-  // nodes, though they stay callable afterwards.
+  // Construct a Graph inside a delegate's Prepare. The context holds the functions that list nodes
+  // only during Prepare. The Graph saves those functions, and they can still be called afterwards.
   Graph(Context* context, size_t number);
 
   Context* context() const { return context_; }
   std::vector<Entry> plan() const;
   Entry entry(int index) const;
 
-  // The model's nodes that a delegate's node stands for. Those that only unpack weights are left
-  // out, as that is done once, before any run.
+  // Returns the model's nodes that a partition replaced. Nodes that only unpack weights are left
+  // out, because the delegate does that work once, before any run.
   std::vector<int> replaced_by(const Node& partition) const;
 
-  // Names the model's nodes before any runs, so that a name does not depend on what ran first.
+  // Gives each of the model's nodes a name that is not in `taken`, and adds the name to `taken`.
+  // Call this before any run, so that the names do not depend on which node ran first.
   void name_nodes(std::unordered_set<std::string>& taken);
 
   std::string name_of(int index) const;
   std::string type_of(int index) const;
   OperatorDescription describe(int index) const;
 
-  // Inside a partition the runtime's tensors are not resized, so there a free dimension stays free.
+  // Describes a node's inputs. Pass `partition` for a node inside a partition. The runtime does not
+  // resize a partition's internal tensors, so their dynamic dimensions are reported as -1.
   std::vector<InputDescription> inputs_of(int index, const Node* partition = nullptr) const;
 
  private:

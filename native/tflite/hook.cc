@@ -4,11 +4,11 @@
 
 namespace opscope::tflite {
 
-// Without the flag, applying a delegate would freeze the graph's shapes.
+// Without kAllowsDynamicTensors, applying a delegate would freeze the graph's shapes.
 Hook::Hook() : before_{this, prepare, {}, kAllowsDynamicTensors, nullptr}, after_(before_) {}
 
-// Runs for each subgraph, and again whenever the runtime undoes its delegates and applies them
-// anew. It never fails, because that would make the runtime drop every delegate.
+// The runtime calls this for each subgraph, and again whenever it undoes and reapplies its
+// delegates. It never returns an error, because the runtime would then drop every delegate.
 Status Hook::prepare(Context* context, Delegate* delegate) noexcept {
   Hook& hook = *static_cast<Hook*>(delegate->data);
   try {

@@ -1,4 +1,5 @@
-// Gets into a TFLite interpreter as a delegate that claims no node.
+// The hook for TFLite. It gets access to an interpreter's subgraphs by acting as a delegate that
+// claims no node. It creates a Subgraph (subgraph.h) for each of them, which does the timing.
 #pragma once
 
 #include <memory>
@@ -11,29 +12,31 @@
 
 namespace opscope::tflite {
 
-// Serves one interpreter, and must live for as long as that may run.
+// A Hook serves one interpreter, and must exist for as long as that interpreter may run.
 class Hook {
  public:
   Hook();
   Hook(const Hook&) = delete;
 
-  // Give the interpreter these two around the application's own delegates, or with none of those,
-  // just the second. The runtime's default, XNNPACK, comes after all of them.
+  // Give the interpreter these two delegates, one before and one after the application's own
+  // delegates. If the application has no delegates, give it only the second. The runtime applies
+  // its default delegate, XNNPACK, after all of them.
   Address delegate_before() { return address_of(&before_); }
   Address delegate_after() { return address_of(&after_); }
 
-  // Once the interpreter is made: how many nodes the model has.
+  // The number of nodes in the model. It is known once the interpreter has been created.
   size_t node_count() const { return names_.size(); }
 
-  // Each throws std::runtime_error if something has gone wrong so far.
-  // Without a layout, XNNPACK's operators are timed by its public reports.
+  // These three throw std::runtime_error if something has gone wrong so far.
+  // If `layout` is null, XNNPACK's operators are timed from XNNPACK's public reports.
   void start(std::shared_ptr<Recorder> recorder, const XnnpackLayout* layout);
   void start_learning(std::shared_ptr<Recorder> recorder);
   XnnpackLayout learnt_layout() const;
 
   void set_attached(bool attached);
 
-  // The subgraph whose tensor of this index has its data at this address, or null.
+  // Returns the context of the subgraph in which the tensor with this index has its data at this
+  // address. Returns null if there is no such subgraph.
   const Context* context_holding(size_t tensor, Address data) const;
 
  private:

@@ -6,7 +6,7 @@
 namespace opscope::tflite {
 namespace {
 
-// Each list of types has a space on both sides of every one.
+// In these lists, every type has a space on both sides, so that `is_among` can match whole words.
 constexpr std::string_view kViews = " RESHAPE SQUEEZE EXPAND_DIMS VAR_HANDLE ";
 constexpr std::string_view kFusable =
     " PAD PADV2 RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 QUANTIZE DEQUANTIZE CAST TRANSPOSE "
@@ -20,11 +20,11 @@ constexpr std::string_view kUnary =
     "QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH ";
 
 struct Kind {
-  std::string_view reported;  // How XNNPACK's name starts.
+  std::string_view reported;  // A prefix of the name that XNNPACK reports.
   std::string_view types;
 };
 
-// The first row that matches counts. A name that is in none is taken for a unary operator's.
+// The first matching row is used. A name that matches no row is treated as a unary operator.
 constexpr Kind kKinds[] = {
     {"Convolution", kHeavy},
     {"Deconvolution", kHeavy},

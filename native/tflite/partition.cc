@@ -81,7 +81,8 @@ std::vector<OperatorId> Partition::enter(Recorder& recorder, OperatorId partitio
   return {};
 }
 
-// No known build replaces a kernel's runtime. Should one, we must not follow stale pointers.
+// Checks that the delegate's kernel still has the same xnn_runtime and records. No known build
+// replaces them, but if a build did, the saved pointers would dangle.
 bool Partition::is_same_runtime() const noexcept {
   return at<Address>(kernel_ + layout_->runtime) == runtime_ &&
          at<Address>(runtime_ + layout_->records) == records_ &&
@@ -96,16 +97,19 @@ void Partition::add_timestamps(Run& run, const std::vector<OperatorId>& ids, Tic
                                int64_t end_ns) noexcept {
   if (!is_same_runtime()) return;
   const int64_t start_ns = ns_of(at<timespec>(runtime_ + layout_->start));
-  if (start_ns == last_start_ns_) return;  // The call ran nothing, and these are the last one's.
+  // An unchanged start means that this call ran nothing, and the timestamps are the previous
+  // call's.
+  if (start_ns == last_start_ns_) return;
   last_start_ns_ = start_ns;
 
-  // The two clocks drift by some millionths, which must not move a child out of its parent.
+  // Convert XNNPACK's CLOCK_MONOTONIC times to ticks. The two clocks drift apart by a few parts per
+  // million, so clamp each time to keep the operators inside their partition.
   const double rate = ticks_per_ns();
   const auto ticks_at = [&](int64_t ns) {
     const auto before_end = static_cast<int64_t>(static_cast<double>(end_ns - ns) * rate);
     return end - std::min<Ticks>(std::max<int64_t>(before_end, 0), end - start);
   };
-  // The call has pushed these out of the caches. Asked for together, they arrive together.
+  // The call has evicted the timestamps from the caches. Prefetching lets the cache misses overlap.
   for (const Group& group : groups_) prefetch(&at<char>(group.last.record + layout_->ends));
   if (layout_->ends_indirect) {
     for (const Group& group : groups_) prefetch(at<const void*>(group.last.record + layout_->ends));
@@ -124,7 +128,8 @@ void Partition::add_timestamps(Run& run, const std::vector<OperatorId>& ids, Tic
 void Partition::add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                             const std::vector<uint64_t>& microseconds) const noexcept {
   if (groups_.empty() || microseconds.size() != groups_.back().end) return;
-  // The two clocks' drift must not let the children outlast their parent, however that is rounded.
+  // Limit the sum of the operators' durations to the partition's duration, despite drift between
+  // the two clocks. The limit is 1 ns lower to allow for rounding.
   uint64_t left_ns = std::max<uint64_t>(elapsed_ns(start, end), 1) - 1;
   size_t report = 0;
   for (size_t i = 0; i < ids.size(); ++i) {

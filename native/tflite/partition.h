@@ -1,4 +1,5 @@
-// The operators inside one of XNNPACK's partitions, and their times in each call of it.
+// Times the operators inside one XNNPACK partition. A partition is a group of the model's nodes
+// that TFLite runs as a single delegate node.
 #pragma once
 
 #include <cstdint>
@@ -13,30 +14,33 @@ namespace opscope::tflite {
 
 class Partition {
  public:
-  // From a call that the application made anyway. With a layout that reproduces that call's
-  // reports, later calls are timed from XNNPACK's timestamps, and otherwise from its reports.
+  // Learns the partition's operators from one of the application's own calls, so no extra run is
+  // needed. If the timestamps that `layout` leads to reproduce that call's reports, later calls are
+  // timed from the timestamps. Otherwise they are timed from XNNPACK's reports.
   Partition(const Graph& graph, const Graph::Entry& entry, const ObservedCall& call,
             const std::optional<XnnpackLayout>& layout);
 
   bool reads_timestamps() const { return layout_.has_value(); }
 
-  // Enters the operators in the table, under the partition's own, and gives their ids. It gives
-  // none if there is no room.
+  // Adds the operators to the operator table as children of `partition`, and returns their ids.
+  // Returns an empty list if there is no room for all of them.
   std::vector<OperatorId> enter(Recorder& recorder, OperatorId partition) const noexcept;
 
-  // Spares XNNPACK its clock in a call that is not to be timed.
+  // Turns XNNPACK's timestamps on or off, so that XNNPACK reads no clock in a call that is not
+  // timed.
   void want_timestamps(bool wanted);
 
-  // Right after a call that took from `start` to `end`. `end_ns` is CLOCK_MONOTONIC at `end`.
+  // These two add the operators' events to `run`. Call one of them right after a call of the
+  // partition that lasted from `start` to `end`. `end_ns` is CLOCK_MONOTONIC at `end`.
   void add_timestamps(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                       int64_t end_ns) noexcept;
   void add_reports(Run& run, const std::vector<OperatorId>& ids, Ticks start, Ticks end,
                    const std::vector<uint64_t>& microseconds) const noexcept;
 
  private:
-  // Consecutive operators of XNNPACK's that are one of ours.
+  // Consecutive XNNPACK operators that are recorded as one operator.
   struct Group {
-    size_t end;  // Past its last report.
+    size_t end;  // The index after the group's last report.
     InnerOperator last;
   };
   struct Described {

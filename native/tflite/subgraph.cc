@@ -8,12 +8,13 @@
 namespace opscope::tflite {
 namespace {
 
-// The runtime reports this to a subgraph's profiler after it has applied a delegate there, though
-// not when it applies that one again after a resize.
+// The runtime sends this event to a subgraph's profiler after it has applied a delegate to the
+// subgraph. It does not send the event when it reapplies that delegate after a resize.
 constexpr const char* kDelegateApplied = "ModifyGraphWithDelegate";
 
-// Relaxed: every store gives the same address, and a thread that runs one of our subgraphs was
-// handed it after that was made.
+// The vtable of Subgraph, by which `Subgraph::of` recognises a profiler as a Subgraph.
+// Relaxed: every store writes the same address, and a thread can run a Subgraph only after that
+// Subgraph has been constructed and passed to the thread.
 std::atomic<Address> our_vtable{0};
 
 Address vtable_of(const Profiler* profiler) {
@@ -22,7 +23,7 @@ Address vtable_of(const Profiler* profiler) {
   return vtable;
 }
 
-// Gives a variable another value for as long as this lives.
+// Sets a variable, and restores its previous value at the end of the scope.
 template <class T>
 class Override {
  public:
@@ -91,7 +92,8 @@ void Subgraph::set_attached(bool attached) {
   graph_.context()->profiler = attached ? this : nullptr;
 }
 
-// Nodes may have moved, and partitions been freed, so nothing that points to them is kept.
+// Hooks every node of the execution plan. Applying a delegate may have moved nodes and freed
+// partitions, so all saved pointers to them are dropped first.
 void Subgraph::reroute_plan() noexcept try {
   planned_.clear();
   for (const Graph::Entry& entry : graph_.plan()) {
@@ -142,6 +144,8 @@ Subgraph::Site* Subgraph::site_of(Planned& planned, OperatorId parent) noexcept 
   return nullptr;
 }
 
+// Every hooked node's call arrives here, from its trampoline through `dispatch`. This times the
+// call, and adds the event to the thread's current run; see Run::add in recorder/run.h.
 Status Subgraph::run(const KernelCall& call) {
   Run* const run = capture_.recorder ? capture_.recorder->threads().timed() : nullptr;
   const bool is_partition = call.node->delegate != nullptr;
@@ -190,7 +194,8 @@ Status Subgraph::run_partition(Planned& planned, Site& site, Run& run, const Ker
 }
 
 void Subgraph::observe(Planned& planned, const ObservedCall& call) noexcept try {
-  planned.is_open = false;  // It stays one operator, unless all of this succeeds.
+  // The partition is recorded as a single operator unless everything below succeeds.
+  planned.is_open = false;
   if (call.reports.empty()) return;
   if (capture_.learns_layout) {
     capture_.layout = learn_xnnpack_layout(call, graph_, *planned.entry.node);

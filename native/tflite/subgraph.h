@@ -1,5 +1,7 @@
-// Times the nodes of one subgraph. It is that subgraph's `context->profiler`, which is how a
-// trampoline finds it, how it hears of new partitions, and what makes XNNPACK keep timestamps.
+// Times the nodes of one TFLite subgraph. A Subgraph installs itself as `context->profiler`, for
+// three reasons. A trampoline finds the Subgraph there. The runtime tells the profiler when it has
+// applied a delegate, which may create partitions. And XNNPACK takes timestamps only if a profiler
+// is set.
 #pragma once
 
 #include <exception>
@@ -21,41 +23,45 @@ struct Capture {
   std::shared_ptr<Recorder> recorder;  // Null until recording starts.
   std::optional<XnnpackLayout> layout;
   bool learns_layout = false;  // In a canary: fill in `layout` from the first partition.
-  std::string failure;         // The first, while there is no recorder to tell.
+  std::string failure;         // The first failure that happened while `recorder` was null.
 
   void fail(const char* what) noexcept;
 };
 
-// Like the subgraph itself, it is used by one thread at a time.
+// Only one thread at a time may use a Subgraph, as is true of the runtime's subgraph.
 class Subgraph final : public Profiler {
  public:
   Subgraph(Context* context, size_t number, Capture& capture);
 
   Graph& graph() { return graph_; }
 
-  // Delegates that are applied after `arm` see a profiler. Those before it are the application's,
-  // which might start costly profiling of their own if they did, so they are timed from outside.
+  // `disarm` removes this profiler from the context, and `arm` installs it and hooks the nodes.
+  // Only delegates that are applied after `arm` see the profiler. The application's delegates are
+  // applied before `arm`, because they might start costly profiling of their own if they saw a
+  // profiler. Each of their partitions is timed as a single operator.
   void disarm() { graph_.context()->profiler = nullptr; }
   void arm();
   void reroute_plan() noexcept;
 
-  // Takes the trampolines out, or puts them back. For measuring what they cost.
+  // Removes the trampolines, or puts them back. This is used to measure what they cost, and when it
+  // turns out that the interpreter's operators will not be timed.
   void set_attached(bool attached);
 
   static Subgraph* of(const Context* context);
   Status run(const KernelCall& call);
 
  private:
-  // A node as it is reached from one parent. Several IF or WHILE nodes may share a subgraph.
+  // A node under one parent operator. Several IF or WHILE nodes may share a subgraph, and the node
+  // is a separate operator under each of them.
   struct Site {
     OperatorId parent, op;
     std::optional<std::vector<OperatorId>> inner;
   };
   struct Planned {
     Graph::Entry entry;
-    bool is_open;  // One of XNNPACK's partitions that we can see into.
+    bool is_open;  // True for an XNNPACK partition whose inner operators can be timed.
     std::vector<Site> sites;
-    std::unique_ptr<Partition> partition;  // Once it has been observed.
+    std::unique_ptr<Partition> partition;  // Null until a call of the partition has been observed.
   };
 
   void add_event(const char* tag, int type, uint64_t metric, int64_t, int64_t) override;
@@ -67,9 +73,9 @@ class Subgraph final : public Profiler {
   Graph graph_;
   Capture& capture_;
   std::vector<Planned> planned_;
-  size_t expected_ = 0;  // Nodes run in the order of the plan.
+  size_t expected_ = 0;  // Where `find` looks first. Nodes run in the order of the plan.
   std::unordered_set<const Delegate*> applications_delegates_;
-  std::vector<Report>* reports_ = nullptr;  // While a partition is being observed.
+  std::vector<Report>* reports_ = nullptr;  // Set only while a partition is being observed.
   std::vector<uint64_t> microseconds_;
 };
 

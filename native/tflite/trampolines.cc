@@ -34,7 +34,8 @@ Status announced(Prepare prepare, Context* context, Delegate* delegate) {
   return status;
 }
 
-// Its trampolines give `call` the function that they stand for, and then their arguments.
+// A table of N trampolines. Each trampoline calls `call` with the original function that it
+// replaces, followed by its own arguments.
 template <size_t N, auto call, class... Arguments>
 class Table {
  public:
@@ -43,13 +44,14 @@ class Table {
   static bool reroute(Function& function) {
     if (position_of(function) < N) return true;
     for (size_t i = 0; i < N; ++i) {
-      // An entry is written once, by whoever gets there first. No lock is held over a fork.
+      // Each entry is written once, by the first thread that claims it. The table is lock-free, so
+      // a fork cannot leave a lock held.
       Function held = kernels_[i].load(std::memory_order_relaxed);
       if (!held && kernels_[i].compare_exchange_strong(held, function, std::memory_order_relaxed)) {
         held = function;
       }
       if (held != function) continue;
-      // Released, because interpreters on other threads may share an external registration.
+      // A release store, because interpreters on other threads may share an external registration.
       __atomic_store_n(&function, trampolines()[i], __ATOMIC_RELEASE);
       return true;
     }
@@ -91,18 +93,21 @@ using Hidden = Table<kFewTrampolines, hidden, Context*, Node*>;
 using HiddenWithData = Table<kFewTrampolines, hidden_with_data, void*, Context*, Node*>;
 using Announced = Table<kFewTrampolines, announced, Context*, Delegate*>;
 
-// Calls `change` on the function that the runtime will call, in the order in which it looks.
+// Calls `change` on the invoke function that the runtime will use. It checks the possible functions
+// in the same order as the runtime does.
 template <class Change>
 bool with_invoke(Registration& registration, Change change) {
   ExternalRegistration* const external = registration.external;
   if (external && external->builtin_code != registration.builtin_code) return false;
   if (external && external->node_index == -1) {
     if (external->invoke) return change(Plain(), external->invoke);
-    // With no other way to run, it must be of the longer, newer form.
+    // The kernel has no other invoke function, so its ExternalRegistration must be the newer,
+    // longer struct. Only then is it safe to read `invoke_with_data`.
     if (!registration.invoke)
       return external->invoke_with_data && change(WithData(), external->invoke_with_data);
   }
-  // The runtime knows a custom operator that nobody registered by the address of its `invoke`.
+  // The runtime recognises an unresolved custom operator by the address of its `invoke`, so that
+  // address must not be replaced.
   const bool may_be_unresolved =
       registration.builtin_code == kCustomCode && !registration.init && !registration.prepare;
   return registration.invoke && !may_be_unresolved && change(Plain(), registration.invoke);

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kMaxSteps = 5, kMaxValues = 16;
 constexpr size_t kMaxRecords = 1 << 20, kMaxTensors = 1 << 22;
 
-// How far into each object to look: about twice as far as any known build needs.
+// How many bytes of each object to search: about twice as many as any known build needs.
 constexpr size_t kKernelSpan = 384, kRuntimeHead = 32, kRuntimeSpan = 256, kRecordSpan = 1024;
 
 std::optional<int64_t> timestamp(const Peek& peek, Address at, const ObservedCall& call) {
@@ -28,7 +28,7 @@ Address ends_of(const Peek& peek, const XnnpackLayout& layout, Address record) {
   return layout.ends_indirect ? peek.word(record + layout.ends) : record + layout.ends;
 }
 
-// Adds every way to read the records that reproduces the reports.
+// Adds to `candidates` every layout of the records whose timestamps reproduce the reports.
 void try_records(const Peek& peek, XnnpackLayout trial, const ObservedCall& call,
                  std::vector<XnnpackLayout>& candidates) {
   const Address records = peek.word(peek.word(call.kernel + trial.runtime) + trial.records);
@@ -77,7 +77,8 @@ std::vector<uint32_t> value_ids(const Peek& peek, const XnnpackLayout& layout, A
   return ids;
 }
 
-// Adds every way to read value ids that gives each canary operator its node's tensors.
+// Adds to `candidates` every layout of the value ids in which each canary operator has the inputs
+// and outputs of its node.
 void try_values(const Peek& peek, XnnpackLayout trial, const ObservedCall& call,
                 const std::vector<const Node*>& nodes, std::vector<XnnpackLayout>& candidates) {
   const auto operators = find_operators(peek, trial, call).value();
@@ -134,7 +135,7 @@ std::optional<std::vector<InnerOperator>> find_operators(const Peek& peek,
       microseconds += (*end - *previous) / 1000;
       previous = end;
     }
-    if (steps == 0) continue;  // It was fused into another.
+    if (steps == 0) continue;  // This operator did not run, because it was fused into another.
     if (operators.size() == call.reports.size() ||
         call.reports[operators.size()].microseconds != microseconds) {
       return std::nullopt;
@@ -150,7 +151,8 @@ DataFlow read_data_flow(const Peek& peek, const XnnpackLayout& layout, Address r
 }
 
 std::unordered_map<int, uint32_t> read_tensor_map(const Peek& peek, Address first_entry) {
-  // libstdc++'s unordered_map is a list, whose head is followed by its length.
+  // In libstdc++, an unordered_map is a linked list. The map's size is stored after the list's
+  // head.
   struct Entry {
     Address next;
     int tensor;

@@ -1,6 +1,7 @@
-// Where XNNPACK keeps the timestamps that it takes of its own operators. Its public report of them
-// is cut to microseconds and has no starts, so we read them where they lie. The offsets are private
-// and move between builds: they are learnt from a canary, and never assumed.
+// The private offsets of the timestamps that XNNPACK takes of its own operators. XNNPACK's public
+// report truncates durations to microseconds and has no start times, so the hook reads the
+// timestamps directly. The offsets differ between builds, so they are learnt from a canary and
+// never assumed.
 #pragma once
 
 #include <cstddef>
@@ -16,18 +17,20 @@
 
 namespace opscope::tflite {
 
-// Byte offsets.
+// Byte offsets, except for `record_size` and the two flags. "The runtime" here is the xnn_runtime.
 struct XnnpackLayout {
   size_t runtime;     // In the delegate's kernel: the xnn_runtime.
-  size_t tensor_map;  // In it too: the map from tensors to value ids, or 0 if they are equal.
+  size_t tensor_map;  // In the kernel: the map from tensors to value ids. 0 if they are equal.
   size_t records;     // In the runtime: the array of operators' records, then their count.
   size_t profiling;   // In the runtime: the byte that turns timestamps on.
   size_t start;       // In the runtime: when the last call began.
   size_t record_size;
-  size_t ends;             // In a record: when each of its steps ended...
-  size_t ends_indirect;    // ...or, if this is 1, a pointer to those.
-  size_t inputs, outputs;  // In a record: two lists of value ids...
-  size_t counted;  // ...each after its 32-bit length if this is 1. Else only their firsts are read.
+  size_t ends;             // In a record: the time at which each of its steps ended.
+  size_t ends_indirect;    // A flag. If 1, the record holds a pointer to those times instead.
+  size_t inputs, outputs;  // In a record: two lists of value ids.
+  // A flag. If 1, each list follows its 32-bit length. If 0, only the first id of each list is
+  // read.
+  size_t counted;
 };
 
 // What XNNPACK publicly reports of an operator.
@@ -43,7 +46,7 @@ struct ObservedCall {
   std::vector<Report> reports;
 };
 
-// An operator that ran, in the order of the reports.
+// An XNNPACK operator that ran. Lists of these are in the same order as the reports.
 struct InnerOperator {
   Address record;
   size_t last_step;
@@ -55,16 +58,18 @@ struct DataFlow {
 
 inline int64_t ns_of(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
-// Gives nothing unless the timestamps reproduce every reported duration exactly.
+// Finds the record of each reported operator. Returns nullopt unless the timestamps reproduce every
+// reported duration exactly.
 std::optional<std::vector<InnerOperator>> find_operators(const Peek& peek,
                                                          const XnnpackLayout& layout,
                                                          const ObservedCall& call);
 
-// These give what they can read, which is nothing where the layout is wrong.
+// These two return as much as they can read. If the layout is wrong, the result may be empty.
 DataFlow read_data_flow(const Peek& peek, const XnnpackLayout& layout, Address record);
 std::unordered_map<int, uint32_t> read_tensor_map(const Peek& peek, Address first_entry);
 
-// From the canary's partition, in which each node is one operator. Throws std::runtime_error.
+// Learns the layout from a call of the canary's partition, in which each node is exactly one
+// XNNPACK operator. Throws std::runtime_error.
 XnnpackLayout learn_xnnpack_layout(const ObservedCall& call, const Graph& graph,
                                    const Node& partition);
 

@@ -5,7 +5,7 @@
 namespace opscope::tflite_micro {
 namespace {
 
-constexpr uint32_t kUntimed = 0, kTimed = 1;  // The handles of events.
+constexpr uint32_t kUntimed = 0, kTimed = 1;  // The handles that `begin_event` returns.
 
 }  // namespace
 

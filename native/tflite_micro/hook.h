@@ -1,4 +1,6 @@
-// Times the operators of one TFLite Micro interpreter, as its graph's profiler.
+// The hook for TFLite Micro. It installs itself as the profiler of one interpreter's graph. The
+// graph calls `begin_event` and `end_event` around each operator, and the hook adds an event to the
+// current run; see Run::add in recorder/run.h.
 #pragma once
 
 #include <memory>
@@ -10,7 +12,7 @@
 
 namespace opscope::tflite_micro {
 
-// The interpreter must outlive it, and run on one thread at a time.
+// The interpreter must outlive the Hook, and must run on only one thread at a time.
 class Hook final : Profiler {
  public:
   // `object` is the runtime's Python wrapper. Throws std::runtime_error if it cannot be hooked.
@@ -18,26 +20,29 @@ class Hook final : Profiler {
   Hook(const Hook&) = delete;
   ~Hook() override { set_attached(false); }
 
-  // Give it each subgraph's nodes in their order, before attaching it.
+  // Add each subgraph's nodes in their order, before calling `set_attached(true)`.
   void add_node(OperatorDescription description, std::vector<InputDescription> inputs);
   void set_attached(bool attached);
 
-  // Calls the exported MicroInterpreter::Invoke, and gives its status.
+  // Calls `function`, which is the exported MicroInterpreter::Invoke, and returns its status.
   int invoke(Address function) {
     return reinterpret_cast<int (*)(Address)>(function)(interpreter_);
   }
 
-  // The memory of an input or an output, which never moves. `function` is as for tensor_of.
+  // Returns the address and size of an input's or output's data, which never moves. `function` is
+  // the same as for `tensor_of`.
   std::pair<Address, size_t> memory_of(Address function, size_t position) const;
 
  private:
   struct Described {
     OperatorDescription description;
     std::vector<InputDescription> inputs;
-    // A subgraph may have several callers, and under each its node is another operator.
+    // Pairs of (parent, operator). Several nodes may call one subgraph, and this node is a separate
+    // operator under each of those parents.
     std::vector<std::pair<OperatorId, OperatorId>> by_parent;
   };
-  // The operator that a node was last time, kept small so that a run touches few cache lines.
+  // Caches a node's parent and operator from its latest call. It is small, so that a run touches
+  // few cache lines.
   struct Latest {
     OperatorId parent = kNoOperator, op = kNoOperator;
   };
@@ -60,7 +65,9 @@ class Hook final : Profiler {
   const Address interpreter_, graph_;
   const std::shared_ptr<Recorder> recorder_;
   std::vector<Subgraph> subgraphs_;
-  std::vector<Open> open_;  // Room for one in each subgraph, which only recursion can exceed.
+  // The stack of operators that have begun and not ended. It has room for one operator per
+  // subgraph, which only recursion can exceed.
+  std::vector<Open> open_;
   uint32_t depth_ = 0;
 };
 

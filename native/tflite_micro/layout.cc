@@ -9,12 +9,14 @@
 namespace opscope::tflite_micro {
 namespace {
 
-// How far to search in each object. The wrapper holds a table of 200 operators.
+// How many bytes of each object to search. The wrapper is large, because it holds a table of 200
+// operators.
 constexpr size_t kObjectBytes = 64, kWrapperBytes = 64 << 10, kInterpreterBytes = 1024;
 constexpr size_t kGraphBytes = 128, kResolverWithinBytes = 64, kTensorBytes = 64;
 constexpr const char* kResolverType = "N6tflite17PythonOpsResolverE";
 
-// Builds a graph of no model, whose profiler is a marker. It owns nothing, so needs no destructor.
+// Constructs a graph without a model, passing a marker as the profiler, and then searches the graph
+// for that marker. Such a graph owns nothing, so its destructor need not be called.
 void learn_graph(Address constructor, Layout& layout) {
   using Construct = void (*)(void* graph, void* context, void* model, void* allocator,
                              void* variables, const void* profiler);
@@ -27,7 +29,8 @@ void learn_graph(Address constructor, Layout& layout) {
   layout.graph_vtable = graph[0];
 }
 
-// An interpreter starts with a reference to its resolver, which lies in the wrapper that owns it.
+// Whether `wrapper` owns `interpreter`. Near its start, an interpreter has a reference to its
+// operator resolver. That resolver lies inside the wrapper that owns the interpreter.
 bool is_owned_by(const Peek& peek, Address interpreter, Address wrapper, size_t member) {
   const std::vector<Address> head = peek.words(interpreter, kResolverWithinBytes);
   return std::any_of(head.begin(), head.end(), [&](Address word) {
@@ -57,7 +60,8 @@ Layout learn_objects(Address graph_constructor, Address first_canary, Address se
   std::vector<Layout> candidates;
   for (layout.wrapper = 0; layout.wrapper < kObjectBytes; layout.wrapper += kWord) {
     const Address wrapper = peek.word(first_canary + layout.wrapper);
-    // pybind11 follows the pointer with its holder, which is the same pointer again.
+    // pybind11 stores the pointer and then its holder, which is the same pointer again. Skip the
+    // holder.
     const bool is_holder = wrapper == peek.word(first_canary + layout.wrapper - kWord);
     if (is_holder || !holds_resolver(peek, wrapper)) continue;
     const std::vector<Address> members = peek.words(wrapper, kWrapperBytes);
@@ -120,7 +124,7 @@ uint32_t PositionProbe::begin_event(const char*) try {
   peek_.bytes(graph_, seen_.emplace_back(kGraphBytes / sizeof(uint32_t)).data(), kGraphBytes);
   return 0;
 } catch (const std::bad_alloc&) {
-  return 0;  // With an event missing, nothing will match.
+  return 0;  // The event is lost, so `learnt` will find no match and throw.
 }
 
 Layout PositionProbe::learnt(const std::vector<Position>& expected) const {

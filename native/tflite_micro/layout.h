@@ -1,4 +1,5 @@
-// Where TFLite Micro keeps what the hook needs. All of it is learnt on canaries.
+// The private offsets that the TFLite Micro hook needs. All of them are learnt from canaries, which
+// are interpreters of a small model with known content.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,8 @@
 
 namespace opscope::tflite_micro {
 
-// Has the virtual functions of tflite::MicroProfilerInterface, in their order.
+// Declares the virtual functions of tflite::MicroProfilerInterface in the same order, so that the
+// vtables match.
 class Profiler {
  public:
   virtual ~Profiler() = default;
@@ -21,31 +23,36 @@ class Profiler {
 
 struct Layout {
   size_t wrapper;      // In the Python object: the pointer to its InterpreterWrapper.
-  size_t interpreter;  // In that: the pointer to its MicroInterpreter.
-  size_t graph;        // In that: its MicroInterpreterGraph, which holds the next three.
+  size_t interpreter;  // In InterpreterWrapper: the pointer to its MicroInterpreter.
+  size_t graph;  // In MicroInterpreter: its MicroInterpreterGraph, which holds the next three.
   size_t profiler;
-  size_t subgraph, node;  // The 32-bit numbers of what is running.
+  size_t subgraph, node;  // The 32-bit indices of the subgraph and node that are running.
   Address graph_vtable;
   size_t tensor_data, tensor_bytes;  // In a TfLiteTensor, which Micro lays out in its own way.
 };
 
 using Position = std::pair<uint32_t, uint32_t>;  // A subgraph, and a node in it.
 
-// These throw std::runtime_error unless each offset has a single candidate.
+// The functions that learn offsets throw std::runtime_error unless each offset has exactly one
+// candidate.
 
-// The way to the profiler, from the graph's exported constructor and two Python objects.
+// Learns the offsets that lead from a Python object to the graph's profiler. It needs the graph's
+// exported constructor, and the Python objects of two canaries.
 Layout learn_objects(Address graph_constructor, Address first_canary, Address second_canary);
 
-// Adds the tensor's offsets. The canary's first input has one byte, and its second holds `content`.
+// Adds the tensor offsets to `layout`. The canary's first input must be one byte long, and its
+// second input must hold `content`.
 Layout learn_tensor(Layout layout, Address canary, Address input_function,
                     const std::string& content);
 
-// Calls the exported MicroInterpreter::input or ::output, and gives its TfLiteTensor.
+// Calls `function`, which is the exported MicroInterpreter::input or ::output, and returns the
+// address of the TfLiteTensor.
 inline Address tensor_of(Address interpreter, Address function, size_t position) {
   return reinterpret_cast<Address (*)(Address, size_t)>(function)(interpreter, position);
 }
 
-// Watches one run of a canary, whose nodes are known to begin in the order of `expected`.
+// Learns the offsets `subgraph` and `node` by observing one run of a canary. The canary's nodes
+// must begin in the order given by `expected`.
 class PositionProbe final : Profiler {
  public:
   PositionProbe(const Layout& layout, Address canary);
@@ -63,8 +70,8 @@ class PositionProbe final : Profiler {
   std::vector<std::vector<uint32_t>> seen_;
 };
 
-// Gives the MicroInterpreter of a Python object. Throws unless its graph is where it should be,
-// and has no profiler.
+// Returns the MicroInterpreter of a Python object. Throws if the graph is not where the layout
+// says, or if the graph already has a profiler.
 Address free_interpreter_of(const Layout& layout, Address object);
 
 inline Profiler*& profiler_of(const Layout& layout, Address graph) {

@@ -1,4 +1,4 @@
-# The recorder's limits and marks. Python reads them from here, so that each is written only once.
+# The recorder's limits and flags. Python reads them from here, so that each is defined only once.
 
 cdef extern from "recorder/slow_runs.h" namespace "opscope":
     const double kHalfLifeNs

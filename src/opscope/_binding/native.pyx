@@ -1,5 +1,8 @@
 # cython: auto_pickle=False, wraparound=False
-"""The binding of native/, and the path that every call takes. _native.pyi describes it."""
+"""The Python binding of the C++ code in native/, and the fast path of every run.
+
+_native.pyi declares its interface. To follow one run, start at SessionCore.run in session.pxi.
+"""
 
 cimport cython
 cimport numpy as cnp

@@ -1,3 +1,6 @@
+# The Python class Recorder, which wraps the C++ recorder (native/recorder/recorder.h). The runners
+# and the drop-in classes use it to record each run. Start reading at `Recorder.record`.
+
 cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
     ctypedef uint64_t Ticks
 
@@ -82,8 +85,9 @@ cdef void add_other(Run* run, uint64_t number, value) noexcept:
     cdef vector[intptr_t] shape
     try:
         if hasattr(value, "has_value") and not value.has_value():
-            return  # An empty optional OrtValue, which crashes when asked for its shape.
-        shape = value.shape() if callable(value.shape) else value.shape  # OrtValue has a method.
+            return  # Asking an empty optional OrtValue for its shape would crash.
+        # The `shape` of an OrtValue is a method.
+        shape = value.shape() if callable(value.shape) else value.shape
     except Exception:
         return  # It is not a tensor.
     run.add_input(number, shape.data(), shape.size())
@@ -91,7 +95,7 @@ cdef void add_other(Run* run, uint64_t number, value) noexcept:
 
 @cython.final
 cdef class Recorder:
-    cdef shared_ptr[CRecorder] recorder  # Null in one that records nothing.
+    cdef shared_ptr[CRecorder] recorder  # Null if this Recorder records nothing.
     cdef dict input_numbers
     cdef public object on_fault, on_first_run_after_fork
     cdef uint64_t forks
@@ -163,7 +167,10 @@ cdef class Recorder:
         return copy_of(block.data(), block.size(), Request(since, status_only, False))
 
     cdef Run* open(self) except? NULL:
-        """A run with its tag, for the caller to give its inputs and to start."""
+        """Begin a run and set its tag. Return NULL if the run is not recorded.
+
+        The caller adds the inputs and starts the run.
+        """
         if self.forks != fork_count():
             self.forks = fork_count()
             if self.on_first_run_after_fork is not None:
@@ -176,6 +183,8 @@ cdef class Recorder:
             run.set_tag(string_view(tag, len(tag)))
         return run
 
+    # Begins a run, gives it the shapes of `inputs`, and starts it. Returns NULL if the run is not
+    # recorded.
     cdef Run* begin(self, inputs) except? NULL:
         cdef Run* run = self.open()
         if run == NULL:
@@ -191,10 +200,12 @@ cdef class Recorder:
                     else:
                         add_other(run, number, value)
             except Exception:
-                pass  # What is wrong with the inputs is for the runtime to say.
+                pass  # The runtime will report what is wrong with the inputs.
         run.start()
         return run
 
+    # Ends the run. Recorder::end (native/recorder/recorder.cc) commits it to the ring and the
+    # statistics. `error` is None for a run that succeeded.
     cdef int end(self, Run* run, error) except -1:
         cdef Ticks end = now()
         if run == NULL:
@@ -218,6 +229,9 @@ cdef class Recorder:
             self.recorder.get().leave(entry)
         return self.end(run, error)
 
+    # Records `function(*arguments)` as one run. `enter` makes it this thread's current run. While
+    # `function` executes the model, the runtime's hook (such as native/onnxruntime/hook.cc) finds
+    # that run and adds an event for each operator. `leave` then calls `end`.
     cpdef record(self, function, tuple arguments, inputs):
         cdef Run* run = self.begin(inputs)
         cdef Entry entry = self.enter(run)

@@ -1,11 +1,12 @@
-# Session.run. It passes inputs that are plainly right straight on, and leaves all else, and every
-# error message, to opscope._inputs.
+# Session.run, where a run starts. It checks the inputs and passes them to the backend's Runner. The
+# fast path here accepts only arrays that already have the right type and shape. opscope._inputs
+# handles all other inputs, and writes every error message.
 
 @cython.final
 cdef class InputCheck:
     cdef object name
-    cdef cnp.dtype dtype  # None if it is not a plain tensor.
-    cdef vector[intptr_t] shape  # With -1 for a free dimension.
+    cdef cnp.dtype dtype  # None if the input is not a plain tensor.
+    cdef vector[intptr_t] shape  # -1 stands for a dynamic dimension.
 
     def __cinit__(self, spec):
         self.name = spec.name
@@ -26,6 +27,9 @@ cdef class InputCheck:
         return True
 
 
+# Runs the model on one backend, and records the run through a Recorder (recorder.pxi). The
+# subclasses are OnnxRuntimeRunner (below), TfliteRunner (tflite_runner.pxi) and TensorRtRunner
+# (tensorrt.pxi).
 cdef class Runner:
     cdef dict execute(self, dict feed, list names):
         raise NotImplementedError
@@ -42,7 +46,8 @@ cdef class SessionCore:
 
         `inputs` maps names to arrays. A model with one input also takes a bare array.
         """
-        cdef Runner runner = self._runner  # Held, because another thread may close the session.
+        # Hold a reference, because another thread may close the session during the run.
+        cdef Runner runner = self._runner
         if runner is None:
             raise self._rules.closed()
         cdef dict feed = self._plain_feed(inputs)
@@ -71,7 +76,7 @@ cdef class SessionCore:
         return None
 
 
-# These two are not methods, because every method of SessionCore is a method of the public Session.
+# These two are not methods, because the public Session inherits every method of SessionCore.
 
 def attach_runner(SessionCore session not None, Runner runner, rules):
     session._checks = tuple([InputCheck(spec) for spec in rules.inputs])
@@ -95,5 +100,6 @@ cdef class OnnxRuntimeRunner(Runner):
         self.run_options = run_options
 
     cdef dict execute(self, dict feed, list names):
+        # The run continues in Recorder.record, in recorder.pxi.
         cdef list values = self.recorder.record(self.run, (names, feed, self.run_options), feed)
         return {names[i]: values[i] for i in range(len(names))}

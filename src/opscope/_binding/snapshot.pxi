@@ -1,3 +1,5 @@
+# Takes a snapshot of a block (native/reader/snapshot.h), and converts it to numpy arrays and bytes.
+
 cdef extern from "reader/snapshot.h" namespace "opscope" nogil:
     cppclass Byte "std::byte"
 
@@ -23,7 +25,7 @@ cdef extern from * nogil:
       }
     }
     """
-    # Returns what is wrong with the block, or an empty text.
+    # Returns what is wrong with the block, or an empty string if the snapshot succeeded.
     string try_snapshot(const Byte* block, size_t size, const Request&, Snapshot&) except +
 
 

@@ -1,4 +1,5 @@
-# Runs on TensorRT. This uses only its public Python API, so it is in the build without hooks too.
+# The runner for TensorRT. It uses only TensorRT's public Python API, so it is also part of the
+# build without hooks.
 
 cdef double MAX_LAYER_MS = 1e9
 
@@ -10,9 +11,9 @@ cdef string utf8(str text) except *:
 cdef class LayerTimes:
     cdef Recorder recorder
     cdef object describe
-    cdef dict slots  # By a layer's name, its place in the vectors.
+    cdef dict slots  # Maps a layer's name to its index in the two vectors.
     cdef vector[OperatorId] operators
-    cdef vector[int64_t] durations_ns  # With -1 for a layer that has not been reported.
+    cdef vector[int64_t] durations_ns  # -1 for a layer that has not been reported.
 
     def __cinit__(self, Recorder recorder not None, describe):
         if not recorder.recorder:
@@ -26,7 +27,7 @@ cdef class LayerTimes:
         cdef size_t slot = self.add_layer(name) if found is None else found
         if self.durations_ns[slot] < 0:
             self.durations_ns[slot] = 0
-        if 0 < ms < MAX_LAYER_MS:  # A layer in a loop is reported once for each turn.
+        if 0 < ms < MAX_LAYER_MS:  # A layer in a loop is reported once for each iteration.
             self.durations_ns[slot] += <int64_t>(ms * 1e6 + 0.5)
 
     cdef add_layer(self, name):
@@ -83,6 +84,8 @@ cdef class TensorRtRunner(Runner):
         finally:
             self.give_back(lane)
 
+    # TensorRT has no hook. It reports its layers' times to LayerTimes, and they are added to the
+    # run just before Recorder.end (recorder.pxi).
     cdef dict record(self, lane, dict feed, list names):
         cdef Run* run = self.recorder.begin(feed)
         cdef bint profiled = self.times_layers and run != NULL and run.is_timed()

@@ -1,12 +1,14 @@
+# Lets TfliteRunner (tflite_runner.pxi) drive a TFLite Micro interpreter.
+
 cdef enum:
-    MICRO_ERROR = 1  # The one status that the runtime's own wrapper takes for a failure.
+    MICRO_ERROR = 1  # The only status that the runtime's own wrapper treats as a failure.
 
 MICRO_FAILURE = "TFLite Micro could not run an operator, and has said why on standard error"
 
 
-@cython.no_gc_clear  # A hook must leave its interpreter before that is freed.
+@cython.no_gc_clear  # A subclass's hook must be detached before the interpreter is freed.
 cdef class MicroCalls:
-    """Gives TFLite Micro's wrapper the methods by which a TfliteRunner calls TFLite's."""
+    """Adapts TFLite Micro's wrapper to the interface of TFLite's wrapper, for TfliteRunner."""
 
     cdef object wrapper, set_input, get_output, invoke
 

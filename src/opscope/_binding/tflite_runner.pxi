@@ -1,12 +1,13 @@
-# Drives an interpreter of TFLite or TFLite Micro, which takes one run at a time.
+# The runner for TFLite and TFLite Micro. An interpreter can execute only one run at a time, so the
+# runner holds a lock during each run.
 
 @cython.final
 cdef class TfliteInput:
     cdef object name
-    cdef uint64_t number  # By which the recorder knows it.
+    cdef uint64_t number  # The recorder's number for this input.
     cdef size_t tensor
-    cdef vector[intptr_t] shape  # As it is allocated now.
-    cdef cnp.ndarray array  # Only during a run.
+    cdef vector[intptr_t] shape  # The shape for which the tensor is currently allocated.
+    cdef cnp.ndarray array  # Set only during a run.
 
     def __cinit__(self, Recorder recorder not None, name, tensor, shape):
         self.name = name
@@ -49,7 +50,7 @@ cdef extern from "<mutex>" nogil:
 
 @cython.final
 cdef class RunLock:
-    """A lock. Python's own reads the clock each time that it is taken."""
+    """A std::mutex. Python's own lock is slower, because it reads the clock on every acquire."""
 
     cdef mutex lock
 
@@ -74,10 +75,10 @@ cdef class TfliteRunner(Runner):
     cdef tuple invoke_arguments
     cdef TfliteTensors tensors
     cdef list inputs
-    cdef list output_names  # Those that were asked for last.
+    cdef list output_names  # The outputs that the latest run asked for.
     cdef vector[size_t] output_tensors
     cdef uint64_t forks
-    cdef bint is_consistent  # False while the interpreter is between two consistent states.
+    cdef bint is_consistent  # If false, the interpreter may be half changed, and is loaded again.
 
     def __cinit__(self, Recorder recorder not None, loaded, load):
         self.recorder = recorder
@@ -89,7 +90,8 @@ cdef class TfliteRunner(Runner):
     cdef adopt(self, loaded):
         self.loaded = loaded
         self.tensors = loaded.tensors
-        # Unbound, as a bound method would pack these into a new tuple for every call.
+        # Use the unbound method, because a bound method would build a new argument tuple on every
+        # call.
         self.invoke = type(loaded.wrapper).Invoke
         self.invoke_arguments = loaded.wrapper, loaded.subgraph
         self.inputs = [TfliteInput(self.recorder, *entry) for entry in loaded.allocated_inputs()]
@@ -101,8 +103,9 @@ cdef class TfliteRunner(Runner):
             self.forks = fork_count()
             if self.run_lock.try_acquire():
                 return 0
-            # It is held by a thread that this process does not have, in mid-run. So may be the
-            # interpreter's own locks, for which freeing that would wait for good.
+            # The process was forked during a run, so the lock is held by a thread that exists only
+            # in the parent. That thread may also hold the interpreter's own locks, and freeing the
+            # interpreter would then deadlock. So leak the interpreter, and load a new one.
             Py_INCREF(self.loaded)
             self.run_lock = RunLock()
             self.is_consistent = False
@@ -126,7 +129,8 @@ cdef class TfliteRunner(Runner):
                 self.output_tensors = [self.loaded.output_tensors[name] for name in names]
                 self.output_names = names
             for each in self.inputs:
-                # Checked, as the caller's other threads may have changed it during the wait.
+                # A checked cast, because another thread may have changed `feed` while this thread
+                # waited for the lock.
                 (<TfliteInput>each).array = <cnp.ndarray?>feed[(<TfliteInput>each).name]
             return self.record()
         finally:
@@ -134,6 +138,8 @@ cdef class TfliteRunner(Runner):
                 (<TfliteInput>each).array = None
             self.run_lock.release()
 
+    # The same steps as Recorder.record in recorder.pxi. During `infer`, the hook adds the events:
+    # see native/tflite/subgraph.cc or native/tflite_micro/hook.cc.
     cdef dict record(self):
         cdef Run* run = self.recorder.open()
         if run:
@@ -165,10 +171,12 @@ cdef class TfliteRunner(Runner):
 
     cdef resize(self):
         cdef TfliteInput entry
-        # Only these: on aarch64 the runtime crashes when a scalar is resized, even to a scalar.
+        # Resize only the inputs whose shapes changed. On aarch64, the runtime crashes when a scalar
+        # is resized, even to a scalar.
         changed = [entry for entry in self.inputs if not entry.fits()]
         shapes = [(<object>entry.array).shape for entry in changed]
-        # After a failed allocation some runtimes go on to compute with the old shapes.
+        # After a failed allocation, some runtimes keep computing with the old shapes. So if the
+        # resize fails, the next run loads a new interpreter.
         self.is_consistent = False
         self.loaded.resize({entry.tensor: shape for entry, shape in zip(changed, shapes)})
         for entry, shape in zip(changed, shapes):

@@ -1,3 +1,5 @@
+# The binding of the ONNX Runtime hook, which is in native/onnxruntime/.
+
 cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
     struct Layout:
         size_t wrapped, session, state, back_pointer, back_target, kernels, subgraphs
@@ -26,6 +28,7 @@ cdef extern from "onnxruntime/copied_options.h" namespace "opscope::onnxruntime"
     void unmark_frame(uintptr_t frame)
 
 
+# The run's key is the address of a local variable; see native/onnxruntime/copied_options.h.
 def record_with_copied_options(Recorder recorder not None, function, tuple arguments, inputs):
     cdef char local = 0
     cdef uintptr_t frame = <uintptr_t>&local
@@ -78,7 +81,7 @@ cdef class OnnxRuntimeKernels:
             self.bypass.reset(new Bypass(self.kernels))
 
     def __dealloc__(self):
-        self.bypass.reset()  # While the kernels are still alive.
+        self.bypass.reset()  # This must happen while the kernels are still alive.
 
     def detach(self):
         self.bypass.reset()

@@ -1,3 +1,5 @@
+# The binding of the TFLite hook, which is in native/tflite/.
+
 cdef extern from "tflite/hook.h" namespace "opscope::tflite":
     struct XnnpackLayout:
         size_t runtime, tensor_map, records, profiling, start
@@ -32,10 +34,12 @@ cdef enum:
 
 
 cdef class DirectTfliteTensors(TfliteTensors):
-    """Copies plain arrays itself, which costs a fraction of a call into the runtime."""
+    """Copies plain arrays with memcpy, which is much cheaper than a call into the runtime."""
 
     cdef const TfliteContext* context  # The wrapper owns it.
-    cdef list dtypes  # By tensor. None for all but the inputs and outputs that are plain arrays.
+    # Indexed by tensor. An entry is None unless the tensor is an input or output that is a plain
+    # array.
+    cdef list dtypes
 
     cdef put(self, size_t index, cnp.ndarray array):
         cdef const Tensor* tensor = &self.context.tensors[index]
@@ -61,7 +65,7 @@ cdef class DirectTfliteTensors(TfliteTensors):
         cdef cnp.ndarray array = <cnp.ndarray>cnp.PyArray_SimpleNew(
             tensor.dims.size, shape, dtype.type_num
         )
-        if tensor.bytes != <size_t>cnp.PyArray_NBYTES(array):  # It is sparse, or packed.
+        if tensor.bytes != <size_t>cnp.PyArray_NBYTES(array):  # The tensor is sparse or packed.
             return TfliteTensors.get(self, index)
         memcpy(cnp.PyArray_DATA(array), tensor.data, tensor.bytes)
         return array

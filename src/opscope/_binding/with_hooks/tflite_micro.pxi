@@ -1,3 +1,5 @@
+# The binding of the TFLite Micro hook, which is in native/tflite_micro/.
+
 from libc.stdint cimport int32_t, uint32_t
 from libcpp.utility cimport pair
 
@@ -50,9 +52,12 @@ def learn_micro_layout(
 
 
 cdef class DirectMicroTensors(TfliteTensors):
-    """Copies arrays itself. After a long run, the wrapper's cold code costs more than recording."""
+    """Copies arrays with memcpy instead of calling the runtime's wrapper.
 
-    cdef list inputs, outputs  # By position: a view of the arena, or None.
+    After a long run the wrapper's code is not in the cache, and costs more than recording does.
+    """
+
+    cdef list inputs, outputs  # Indexed by position. Each entry is a view of the arena, or None.
 
     cdef put(self, size_t position, cnp.ndarray array):
         cdef cnp.ndarray view = self.inputs[position]
@@ -79,7 +84,7 @@ cdef class DirectMicroTensors(TfliteTensors):
 
 @cython.no_gc_clear
 cdef class HookedMicroCalls(MicroCalls):
-    """Times operators. Unlike the runtime's own wrapper, it lets go of the GIL for a run."""
+    """Times operators. Unlike the runtime's own wrapper, it releases the GIL during a run."""
 
     cdef unique_ptr[MicroHook] hook
     cdef uintptr_t invoke_function
@@ -93,7 +98,7 @@ cdef class HookedMicroCalls(MicroCalls):
         self.set_attached(True)
 
     def __dealloc__(self):
-        self.hook.reset()  # While the interpreter is still there.
+        self.hook.reset()  # This must happen while the interpreter is still alive.
 
     cdef add_node(self, node):
         cdef MicroOperator described
@@ -114,7 +119,8 @@ cdef class HookedMicroCalls(MicroCalls):
         self.hook.get().add_node(described, inputs)
 
     def direct_tensors(self, uintptr_t input_function, inputs, uintptr_t output_function, outputs):
-        cdef DirectMicroTensors tensors = DirectMicroTensors(self, 0)  # It keeps the arena alive.
+        # `tensors` holds a reference to `self`, which keeps the arena alive.
+        cdef DirectMicroTensors tensors = DirectMicroTensors(self, 0)
         tensors.inputs = [self.view(input_function, *each) for each in enumerate(inputs)]
         tensors.outputs = [self.view(output_function, *each) for each in enumerate(outputs)]
         return tensors
