@@ -9,6 +9,7 @@ import numpy as np
 
 import opscope
 from benchmarks.figures import Figure
+from opscope._api.profile import data_of
 from opscope._cli.main import main
 from tests.browser import chromium, find_chromium
 from tests.models.onnx_models import long_chain
@@ -41,9 +42,9 @@ def _saved(folder: Path, operators: int, events: int) -> Path:
             session.run(np.ones(4, np.float32))
         profile = session.profile()
     assert profile.overwritten_runs and len(profile.operators) == operators
-    slow = profile._run_table.take(np.arange(SLOW_RUNS))
+    slow = data_of(profile).run_table.take(np.arange(SLOW_RUNS))
     path = folder / f"{operators}-{events}.json"
-    dataclasses.replace(profile, _slow_table=slow).save(path)
+    dataclasses.changed(profile, slow_table=slow).save(path)
     return path
 
 

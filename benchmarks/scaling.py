@@ -13,6 +13,7 @@ import numpy as np
 import opscope
 from benchmarks.figures import Figure
 from benchmarks.paired import Arm, Estimate, take_turns
+from opscope._api.profile import data_of
 from opscope._report.content import Shown
 from opscope._report.page import page
 from tests.models.onnx_models import long_chain
@@ -52,7 +53,7 @@ def _jobs(
         "load a folder": lambda: opscope.load(folder),
         "merge": lambda: opscope.merge(profiles),
         "diff": lambda: str(opscope.diff(whole, whole)),
-        "report": lambda: page([Shown(whole)]),
+        "report": lambda: page([Shown(data_of(whole))]),
     }
 
 

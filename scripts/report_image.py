@@ -16,6 +16,8 @@ import numpy as np
 from PIL import Image
 
 import opscope
+from opscope._api.profile import data_of
+from opscope._profile.data import ProfileData
 from opscope._report.content import Shown
 from opscope._report.page import page
 from tests.browser import chromium
@@ -45,11 +47,11 @@ def serve(model: Path) -> opscope.Profile:
         return session.profile()
 
 
-def anonymous(profile: opscope.Profile) -> opscope.Profile:
+def anonymous(profile: ProfileData) -> ProfileData:
     """The picture is public, and the name of the machine that made it is not."""
     tables = {
         name: dataclasses.replace(table, host=["worker-1"] * len(table.id))
-        for name in ("_run_table", "_slow_table", "_usual_table")
+        for name in ("run_table", "slow_table", "usual_table")
         for table in [getattr(profile, name)]
     }
     return dataclasses.replace(profile, **tables)
@@ -59,7 +61,7 @@ def photograph(profile: opscope.Profile) -> Image.Image:
     """From the top of the page to the timeline's legend."""
     with chromium() as browser:
         tab = browser.new_page(viewport={"width": WIDTH, "height": 2000}, color_scheme="light")
-        tab.set_content(page([Shown(anonymous(profile), "minilm.json")]))
+        tab.set_content(page([Shown(anonymous(data_of(profile)), "minilm.json")]))
         legend = tab.locator("#timeline > .legend").bounding_box()
         height = legend["y"] + legend["height"] + 8
         png = tab.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": height})

@@ -16,7 +16,7 @@ from opscope._folder.reader import ModelStatus
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import ModelInfo
-from opscope._profile.stats import Stats
+from opscope._profile.stats import stats_of_durations
 from tests.support import ROOT
 
 OPSCOPE = [sys.executable, "-m", "opscope"]
@@ -57,7 +57,7 @@ def prometheus_tool(name):
 def counters(durations_ns=(), failed=0, **operators):
     """Each operator is given as `name=(type, calls, self_ns)`."""
     return Counters(
-        Stats._of(frozen(list(durations_ns))),
+        stats_of_durations(frozen(list(durations_ns))),
         failed,
         tuple((name, op_type, "CPU") for name, (op_type, _, _) in operators.items()),
         frozen([calls for _, calls, _ in operators.values()]),
@@ -84,5 +84,5 @@ def slow_run(tag, second, error=None):
         started_at=started_at,
         pid=77,
         _usual_ns=10**6,
-        _is_abandoned=False,
+        id=1,
     )

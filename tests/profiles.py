@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from dataclasses import fields as fields_of
-from types import MappingProxyType
 
+from opscope._api.profile import Profile, data_of
 from opscope._profile.columns import ABSENT, frozen
-from opscope._profile.data import ModelInfo, Profile
+from opscope._profile.data import ModelInfo, ProfileData
 from opscope._profile.history import MINUTE_NS, MinuteRow
 from opscope._profile.operator import OperatorRow, link_operators
 from opscope._profile.runs import Novelty, RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, make_stats
 
 STARTED_AT_NS = 1_767_225_600_123_456_789  # 2026-01-01T00:00:00.123456789Z
 ENVIRONMENT = {
@@ -120,28 +120,33 @@ def make_profile(
     usual: Sequence[RunRow] = (),
     **fields,
 ) -> Profile:
-    """A profile whose lifetime is `runs`, all timed. `fields` replace any of `Profile`'s."""
+    """A profile whose lifetime is `runs`, all timed. `fields` replace any of `ProfileData`'s."""
     latency = stats_of(run.duration_ns for run in runs)
     defaults = {
         "model": ModelInfo("model.onnx", "1234-abcdef"),
         "backend": "onnxruntime",
-        "environment": MappingProxyType(ENVIRONMENT),
+        "environment": dict(ENVIRONMENT),
         "load_ns": 25_000_000,
         "capture": "native",
         "capture_reason": "the self-check passed",
         "latency": latency,
         "operators": link_operators(operators),
         "overwritten_runs": 0,
-        "_sample_every": 1,
-        "_first_run_ns": runs[0].duration_ns if runs else None,
-        "_failed_runs": sum(run.error is not None for run in runs),
-        "_timed_runs": latency.count,
-        "_timed_ns": latency.total_ns,
-        "_run_table": run_table(runs),
-        "_slow_table": run_table(slow),
-        "_usual_table": run_table(usual),
+        "sample_every": 1,
+        "first_run_ns": runs[0].duration_ns if runs else None,
+        "failed_runs": sum(run.error is not None for run in runs),
+        "timed_runs": latency.count,
+        "timed_ns": latency.total_ns,
+        "run_table": run_table(runs),
+        "slow_table": run_table(slow),
+        "usual_table": run_table(usual),
     }
-    return Profile(**defaults | fields)
+    return Profile(ProfileData(**defaults | fields))
+
+
+def changed(profile: Profile, **fields) -> Profile:
+    """A copy in which `fields` replace those of its `ProfileData`."""
+    return Profile(replace(data_of(profile), **fields))
 
 
 def loop_profile(**fields) -> Profile:
@@ -196,11 +201,11 @@ def kept_profile() -> Profile:
         minute(0, [8000], [1, 1, 2], [4000, 3000, 2000]),
         minute(2, [12000], [1, 1, 1], [6000, 3000, 2000]),
     )
-    return loop_profile(slow=[slow], usual=[RunRow(7000, [(0, 50, 4000)], id=6)], _minutes=minutes)
+    return loop_profile(slow=[slow], usual=[RunRow(7000, [(0, 50, 4000)], id=6)], minutes=minutes)
 
 
 def _imported(name, backend, operators, **fields) -> Profile:
-    unsaid = {"environment": MappingProxyType({}), "load_ns": None, "_first_run_ns": None}
+    unsaid = {"environment": {}, "load_ns": None, "first_run_ns": None}
     return make_profile(
         operators,
         model=ModelInfo(name, None),
@@ -215,10 +220,12 @@ def totals_only_profile() -> Profile:
     """As from trtexec: ten runs of two layers, with no latency, run, type or histogram."""
     unsaid = {"index": None, "placement": None, "timed_on": "device"}
     layers = [
-        replace(operator(name, None, **unsaid), time=Stats(10, 10 * ns, _median_ns=ns - 1))
+        replace(
+            operator(name, None, **unsaid), time=make_stats(10, 10 * ns, stated_median_ns=ns - 1)
+        )
         for name, ns in (("Conv_0 + Relu_1", 3000), ("Gemm_2", 1000))
     ]
-    return _imported("layers.json", "tensorrt", layers, _timed_runs=10, _timed_ns=40_000)
+    return _imported("layers.json", "tensorrt", layers, timed_runs=10, timed_ns=40_000)
 
 
 def ticks_profile() -> Profile:
@@ -237,14 +244,15 @@ def ticks_profile() -> Profile:
         "tflite-micro",
         operators,
         time_unit="ticks",
-        _timed_runs=2,
-        _timed_ns=12_022,
-        _run_table=replace(run_table(runs), is_dated=False),
+        timed_runs=2,
+        timed_ns=12_022,
+        run_table=replace(run_table(runs), is_dated=False),
     )
 
 
 def contents(profile: Profile) -> dict:
     """Everything that a profile holds, as plain values that compare exactly."""
+    profile = data_of(profile)
     tables = {
         name: {column.name: list(getattr(table, column.name)) for column in fields_of(table)[:-1]}
         | {"is_dated": table.is_dated}
@@ -253,7 +261,7 @@ def contents(profile: Profile) -> dict:
     }
     minutes = [
         (row.number, row.latency, list(row.operator_calls), list(row.operator_ns))
-        for row in profile._minutes
+        for row in profile.minutes
     ]
-    plain = {"environment": dict(profile.environment), "_minutes": minutes}
+    plain = {"environment": dict(profile.environment), "minutes": minutes}
     return vars(profile) | tables | plain

@@ -4,21 +4,20 @@ import importlib as _importlib
 import typing as _typing
 
 from opscope._api.diff import Diff, diff
-from opscope._capture.sessions import profiles
+from opscope._api.explanation import Explanation
+from opscope._api.load import load, load_all
+from opscope._api.profile import Profile, merge
 from opscope._capture.settings import Recording
 from opscope._capture.tags import tag
 from opscope._errors import OpscopeError
-from opscope._loading import load, load_all
 from opscope._patch import patch, unpatch
-from opscope._profile.data import ModelInfo, Profile
+from opscope._profile.data import ModelInfo
 from opscope._profile.history import Minute
-from opscope._profile.merge import merge
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Event, Run
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec
-from opscope._session import Session
-from opscope._text.explanation import Explanation
+from opscope._session import Session, profiles
 from opscope._version import __version__ as __version__
 
 __all__ = [

@@ -8,47 +8,19 @@ from pathlib import Path
 from opscope._errors import OpscopeError, UsageError
 from opscope._folder.reader import read_folder
 from opscope._importers.source import Progress, Source
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._words import counted
 
 PathName = str | os.PathLike[str]
 
 
-def load(
-    path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
-) -> Profile:
-    """Read a saved profile, another tool's, or a recording folder of one model.
-
-    `tick_rate` is the ticks in a second of a TFLite Micro log. `layer_info` is the file of
-    trtexec's --exportLayerInfo that goes with its profile. Raises `OpscopeError`.
-    """
-    profiles = _at_least_one(load_all(path, tick_rate=tick_rate, layer_info=layer_info), path)
-    if len(profiles) > 1:
-        raise OpscopeError(
-            f"{os.fspath(path)} holds several models ({listed(profiles)}); "
-            "read them with opscope.load_all"
-        )
-    return profiles[0]
-
-
-def load_all(
-    path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
-) -> list[Profile]:
-    """As `load`, with a profile for each model of a recording folder or a log."""
-    return completed(_read(path), tick_rate, [] if layer_info is None else [layer_info])
-
-
-def load_some(path: PathName, progress: Progress | None = None) -> list[Profile]:
-    return _at_least_one(_read(path, progress), path)
-
-
-def completed(
-    profiles: list[Profile], tick_rate: float | None, layer_infos: Sequence[PathName]
-) -> list[Profile]:
+def with_reading_options(
+    profiles: list[ProfileData], tick_rate: float | None, layer_infos: Sequence[PathName]
+) -> list[ProfileData]:
     """The profiles, with what was given beside their files added to those that it is for."""
     from opscope._importers import detection, layer_info, ticks
 
-    changed: dict[Profile, Profile] = {}
+    changed: dict[ProfileData, ProfileData] = {}
     if tick_rate is not None:
         ticks.check_rate(tick_rate)
         in_ticks = [each for each in profiles if each.time_unit == "ticks"]
@@ -78,7 +50,7 @@ def opened(path: PathName, progress: Progress | None = None) -> Iterator[Source]
         ) from error
 
 
-def _read(path: PathName, progress: Progress | None = None) -> list[Profile]:
+def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileData]:
     from opscope._importers import detection  # Put off, as a program that only records needs none.
 
     name = os.fspath(path)
@@ -91,7 +63,7 @@ def _read(path: PathName, progress: Progress | None = None) -> list[Profile]:
         raise OpscopeError(f"cannot read {name}: out of memory; read it with more") from error
 
 
-def _at_least_one(profiles: list[Profile], path: PathName) -> list[Profile]:
+def at_least_one(profiles: list[ProfileData], path: PathName) -> list[ProfileData]:
     if not profiles:
         raise OpscopeError(
             f"{os.fspath(path)} is a folder that holds no recording that can be read; give the "
@@ -100,24 +72,24 @@ def _at_least_one(profiles: list[Profile], path: PathName) -> list[Profile]:
     return profiles
 
 
-def listed(profiles: Sequence[Profile]) -> str:
+def listed(profiles: Sequence[ProfileData]) -> str:
     return ", ".join(
         f"{each.model.name!r}{_fingerprint(each)}{_setup(each, profiles)}" for each in profiles
     )
 
 
-def label(profile: Profile, profiles: Sequence[Profile]) -> str:
+def label(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
     """Its model's name, with what tells it from others of that name."""
     names = [each.model.name for each in profiles if each.model != profile.model]
     fingerprint = _fingerprint(profile) if profile.model.name in names else ""
     return profile.model.name + fingerprint + _setup(profile, profiles)
 
 
-def _fingerprint(profile: Profile) -> str:
-    return "" if profile._is_imported else f" {profile.model.fingerprint}"
+def _fingerprint(profile: ProfileData) -> str:
+    return "" if profile.is_imported else f" {profile.model.fingerprint}"
 
 
-def _setup(profile: Profile, profiles: Sequence[Profile]) -> str:
+def _setup(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
     """Empty, unless its model was also recorded in a way that does not merge with it."""
     if sum(each.model == profile.model for each in profiles) == 1:
         return ""

@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from opscope._api.profile import Profile
 from opscope._arguments import is_whole
 from opscope._backends import open_backend
 from opscope._backends.model_file import read_model
 from opscope._capture.capture import RecorderControls
+from opscope._capture.sessions import live_captures
 from opscope._capture.settings import Recording, resolve
 from opscope._errors import UsageError
 from opscope._native import SessionCore, attach_runner, detach_runner
-from opscope._profile.data import Profile
 from opscope._profile.tensor_spec import TensorSpec
 
 MAX_THREADS = 1024
@@ -64,7 +65,7 @@ class Session(SessionCore):
 
     def profile(self, since: int | None = None) -> Profile:
         """A snapshot; recording goes on. With a run's id, `runs` holds only later ones."""
-        return self._capture.profile(since)
+        return Profile(self._capture.snapshot(since))
 
     def reset_state(self) -> None:
         """Make a model that keeps state between runs start afresh. What was recorded stays."""
@@ -83,3 +84,8 @@ class Session(SessionCore):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def profiles() -> list[Profile]:
+    """A snapshot of every session that is alive in this process, oldest first."""
+    return [Profile(capture.snapshot()) for capture in live_captures()]

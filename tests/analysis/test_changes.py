@@ -1,6 +1,5 @@
 import pickle
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from tests.profiles import (
     LAYERS,
     MS,
     RunRow,
+    changed,
     layered_run,
     loop_profile,
     make_profile,
@@ -223,7 +223,7 @@ def test_runs_that_a_devices_profiler_slowed_do_not_decide():
     def profile(usual_us):
         layers = timed(layer("Conv_0"), layer("Relu_1")).operators
         runs = [run_of([800, 190], sampled=True), *[RunRow(usual_us * US)] * 9] * 5
-        return replace(pair(runs, _timed_runs=5, _sample_every=10), operators=layers)
+        return changed(pair(runs, timed_runs=5, sample_every=10), operators=layers)
 
     diff = compared(profile(500), profile(600))
     assert (diff.run.before_ns, diff.run.after_ns) == pytest.approx((500 * US, 600 * US))
@@ -237,11 +237,11 @@ def test_totals_stand_in_where_no_run_is_kept():
         operator("b", "Relu", [190 * US] * 20),
     ]
     emptied = make_profile(spiked, [run_of([1600, 190])] * 19 + [run_of([10**6, 190])])
-    diff = compared(full, replace(emptied, _run_table=RunTable.empty()))
+    diff = compared(full, changed(emptied, run_table=RunTable.empty()))
     assert diff.run.after_ns == pytest.approx(1800 * US, rel=0.02)
     assert diff.rows[0].name == "a"
     assert diff.rows[0].after_ns == pytest.approx(1600 * US, rel=0.02)
-    parents = compared(loop_profile(), loop_profile(_run_table=RunTable.empty()))
+    parents = compared(loop_profile(), loop_profile(run_table=RunTable.empty()))
     assert any("times are means" in each for each in parents.warnings)
 
 

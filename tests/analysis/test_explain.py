@@ -7,9 +7,10 @@ import pytest
 
 import opscope
 from opscope._analysis.baseline import element_count
+from opscope._api.profile import data_of
 from opscope._profile.columns import LazySequence
 from opscope._profile.runs import Novelty
-from tests.profiles import LAYERS, MS, RunRow, make_profile, operator
+from tests.profiles import LAYERS, MS, RunRow, changed, make_profile, operator
 from tests.profiles import layered_run as run
 
 USUAL = [run()] * 20
@@ -277,7 +278,7 @@ def test_only_a_sample_of_a_full_ring_is_decoded():
     profile = make_profile(LAYERS, USUAL * 250, slow=[run(10, id=0)])
     decoded = set()
     shapes = LazySequence(lambda at: decoded.add(at) or {"x": (1, 4)}, range(5000))
-    profile = replace(profile, _run_table=replace(profile._run_table, input_shapes=shapes))
+    profile = changed(profile, run_table=replace(data_of(profile).run_table, input_shapes=shapes))
     assert "of 101 runs" in str(profile.explain(0))
     assert len(decoded) == 101
 

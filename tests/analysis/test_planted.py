@@ -16,7 +16,7 @@ import pytest
 
 import opscope
 from opscope._cli.main import main
-from opscope._profile.runs import Novelty
+from opscope._profile.runs import Novelty, novelty_of
 from tests.backends_under_test import ONNX, installed, loop_inputs
 from tests.models.stalling import padding, padding_inputs, waves
 from tests.support import ROOT
@@ -230,7 +230,7 @@ def test_a_steady_load_is_given_no_cause_that_is_not_there(backend, width):
         )
         borne_out = {
             None: True,
-            "first_run": run.id == 1 and run._novelty == Novelty.FIRST_RUN,
+            "first_run": run.id == 1 and novelty_of(run) == Novelty.FIRST_RUN,
             "off_cpu": run.cpu_ns is not None and run.duration_ns - run.cpu_ns > excess_ns / 4,
             "one_operator": max(event.duration_ns for event in run.events) > excess_ns / 4,
             "outside_operators": outside_ns > excess_ns / 4,

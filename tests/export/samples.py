@@ -1,11 +1,9 @@
 """Profiles that every format is tried on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from opscope._profile.data import ModelInfo
-from tests.profiles import RunRow, make_profile, operator
+from tests.profiles import RunRow, changed, make_profile, operator
 
 HOSTILE = [
     '<img src=x onerror="alert(1)"> & (more)',
@@ -42,13 +40,13 @@ def device_profile():
     layers.append(operator("gemm", "Gemm", [2000], **on_device))
     sampled = RunRow(9000, [(0, None, 3000), (1, None, 2000)], sampled=True)
     runs = [RunRow(7000), sampled, RunRow(7000)]
-    fields = {"_sample_every": 3, "_timed_runs": 1, "_timed_ns": 9000}
+    fields = {"sample_every": 3, "timed_runs": 1, "timed_ns": 9000}
     return make_profile(layers, runs, backend="tensorrt", **fields)
 
 
 def whole_runs_profile():
     profile = make_profile(runs=[RunRow(7000), RunRow(9000)], capture="runs")
-    return replace(profile, _timed_runs=0, _timed_ns=0)
+    return changed(profile, timed_runs=0, timed_ns=0)
 
 
 def recorded_loop(backend):

@@ -7,6 +7,7 @@ import weakref
 import pytest
 
 import opscope
+from opscope._api.profile import data_of
 from opscope._folder import archives, folding, reader
 from opscope._folder.reader import read_status
 from tests.backends_under_test import X, loop_inputs
@@ -196,5 +197,5 @@ def test_a_reader_lets_go_of_an_archive_that_a_fold_has_replaced(backend, folder
     for _ in range(3):
         backend.session(directory=folder, buffer_events=64).run(X)
         folding.fold_dead(folder)
-        seen.append(weakref.ref(opscope.load(folder)))
+        seen.append(weakref.ref(data_of(opscope.load(folder))))
     assert [each() is None for each in seen] == [True, True, False]

@@ -6,6 +6,7 @@ import shutil
 import zlib
 
 import opscope
+from opscope._api.profile import Profile
 from opscope._cli.main import main
 from opscope._cli.metrics import FolderReader
 from opscope._export import FORMATS
@@ -100,7 +101,7 @@ def _look_at(profile):
         hash((run, *run.events[:20]))
     list(profile.history)
     saved = profile.to_json()
-    assert json_reader.decode(saved.encode(), "what was saved").to_json() == saved
+    assert Profile(json_reader.decode(saved.encode(), "what was saved")).to_json() == saved
     with contextlib.suppress(opscope.OpscopeError):
         twice = opscope.merge([profile, profile])
         assert twice.latency.count == 2 * profile.latency.count and twice.summary()

@@ -3,6 +3,7 @@
 import pytest
 
 import opscope
+from opscope._api.profile import data_of
 from tests.profiles import contents
 from tests.schema import check_file
 
@@ -30,7 +31,7 @@ def assert_behaves(profile, tmp_path):
     assert profile.model.fingerprint is None
     assert len(totals(profile)) == len(profile.operators)
     own_ns = sum(op.self_ns for op in profile.operators)
-    assert own_ns + (profile.remainder_ns or 0) == profile._timed_ns
+    assert own_ns + (profile.remainder_ns or 0) == data_of(profile).timed_ns
 
     profile.save(tmp_path / "saved.json")
     check_file(tmp_path / "saved.json")

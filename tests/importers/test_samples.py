@@ -5,6 +5,7 @@ import json
 import pytest
 
 import opscope
+from opscope._api.profile import data_of
 from tests.importers.checks import assert_behaves, load_text, totals
 from tests.support import shared_data
 
@@ -21,7 +22,7 @@ def test_trtexecs_profiles(tmp_path, name):
     profile = opscope.load(path)
     first, *rows = json.loads(path.read_bytes())
     assert totals(profile) == {r["name"]: (first["count"], round(r["timeMs"] * 1e6)) for r in rows}
-    shares = [100 * op.self_ns / profile._timed_ns for op in profile.operators]
+    shares = [100 * op.self_ns / data_of(profile).timed_ns for op in profile.operators]
     assert shares == pytest.approx([row["percentage"] for row in rows], abs=0.001)
     assert_behaves(profile, tmp_path)
 
@@ -60,11 +61,15 @@ def test_benchmark_models_old_table(tmp_path):
 def test_tflite_micros_log_and_its_table_agree(tmp_path):
     path = sample("tflm_log_and_ticks_per_tag.txt")
     profile = opscope.load(path)
-    assert (len(profile.operators), profile._timed_ns, profile.load_ns) == (31, 2_820_774, 371_724)
+    assert (len(profile.operators), data_of(profile).timed_ns, profile.load_ns) == (
+        31,
+        2_820_774,
+        371_724,
+    )
     lines = [line for line in path.read_text().splitlines() if " took " not in line]
     for tag in (by_tag := load_text(tmp_path, "\n".join(lines))).operators:
         assert tag.self_ns == sum(op.self_ns for op in profile.operators if op.op_type == tag.name)
-    assert by_tag._timed_ns == 2_820_774
+    assert by_tag.timed_ns == 2_820_774
 
 
 def test_tflite_micros_csv():

@@ -3,6 +3,7 @@ from datetime import datetime, timezone
 
 import pytest
 
+from opscope._api.profile import data_of
 from opscope._profile import runs
 from tests.profiles import RunRow, loop_profile, make_profile, operator
 
@@ -16,7 +17,7 @@ def test_own_times_and_the_remainder_add_up_to_the_runs():
 
 
 def test_the_remainder_is_of_the_timed_runs_alone():
-    profile = make_profile([operator("a", samples_ns=[700])], [RunRow(1000)] * 5, _timed_ns=1000)
+    profile = make_profile([operator("a", samples_ns=[700])], [RunRow(1000)] * 5, timed_ns=1000)
     assert profile.remainder_ns == 300
 
 
@@ -72,7 +73,7 @@ def test_nothing_can_be_assigned():
         with pytest.raises(FrozenInstanceError):
             setattr(value, name, 0)
     with pytest.raises(ValueError, match="read-only"):
-        profile._run_table.duration_ns[0] = 0
+        data_of(profile).run_table.duration_ns[0] = 0
 
 
 def test_changing_the_shapes_of_a_run_leaves_the_profile_alone():

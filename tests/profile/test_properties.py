@@ -4,16 +4,17 @@ import math
 from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
-from types import MappingProxyType
 
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from opscope import ModelInfo, Stats, TensorSpec, merge
+from opscope._api.profile import Profile, data_of
 from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.stats import stats_of_durations, sum_stats
 from opscope._profile.tensor_spec import dtype_named
 from opscope._storage import json_reader
-from tests.profiles import RunRow, contents, make_profile, minute, operator, stats_of
+from tests.profiles import RunRow, changed, contents, make_profile, minute, operator, stats_of
 
 seeded = settings(
     derandomize=True,
@@ -38,7 +39,10 @@ def or_absent(values):
 def test_a_percentile_is_within_two_percent_of_the_sample_at_its_rank(values, per_mille):
     rank = max(math.ceil(Fraction(per_mille, 1000) * len(values)), 1)
     expected = sorted(values)[rank - 1]
-    assert abs(Stats._of(frozen(values)).percentile(per_mille / 10) - expected) <= expected / 50
+    assert (
+        abs(stats_of_durations(frozen(values)).percentile(per_mille / 10) - expected)
+        <= expected / 50
+    )
 
 
 @seeded
@@ -54,8 +58,8 @@ def test_a_percentile_that_falls_on_a_step_is_the_sample_below_it(per_mille, tho
 @given(st.lists(samples, min_size=1, max_size=5))
 def test_statistics_add_up_to_those_of_all_the_samples(parts):
     whole = stats_of(ns for part in parts for ns in part)
-    assert sum((Stats._of(frozen(part)) for part in parts), Stats()) == whole
-    assert Stats._sum([stats_of(part) for part in reversed(parts)]) == whole
+    assert sum((stats_of_durations(frozen(part)) for part in parts), Stats()) == whole
+    assert sum_stats([stats_of(part) for part in reversed(parts)]) == whole
 
 
 # A model with a branch. A worker lists the operators that it has run, in the order that they did.
@@ -98,7 +102,7 @@ def profile_of(pid, names, runs):
         calls = [calls_of(name, within) for name in names]
         latency = [ns for _, ns, _ in within]
         minutes.append(minute(at, latency, list(map(len, calls)), list(map(sum, calls))))
-    return make_profile(operators, rows, rows[:1], overwritten_runs=pid, _minutes=tuple(minutes))
+    return make_profile(operators, rows, rows[:1], overwritten_runs=pid, minutes=tuple(minutes))
 
 
 @seeded
@@ -128,7 +132,7 @@ def test_a_merge_in_any_order_and_grouping_is_the_profile_of_all_the_runs(given_
     for kind in ("runs", "slow_runs"):
         expected = Counter(seen(run) for part in parts for run in getattr(part, kind))
         assert Counter(map(seen, getattr(merged, kind))) == expected
-    assert merged._run_table.started_at_ns.tolist() == sorted(at for at, _, _ in runs)
+    assert data_of(merged).run_table.started_at_ns.tolist() == sorted(at for at, _, _ in runs)
 
     for at, row in zip(sorted({run[0] for run in runs}), merged.history, strict=True):
         within = [run for run in runs if run[0] == at]
@@ -197,20 +201,22 @@ def profiles(draw):
         operators,
         *(draw(run_rows(len(names))) for _ in range(3)),
         model=ModelInfo(draw(texts), draw(st.none() | texts)),
-        environment=MappingProxyType(draw(st.dictionaries(texts, setting, max_size=3))),
+        environment=draw(st.dictionaries(texts, setting, max_size=3)),
         load_ns=draw(st.none() | durations),
         capture_reason=draw(texts),
-        _minutes=tuple(minute(at, draw(samples), draw(column), draw(column)) for at in numbers),
+        minutes=tuple(minute(at, draw(samples), draw(column), draw(column)) for at in numbers),
     )
     if draw(st.integers(0, 4)) == 4:
-        profile = replace(profile, time_unit="ticks", latency=Stats(), _minutes=())
-    return replace(profile, _run_table=replace(profile._run_table, is_dated=draw(st.booleans())))
+        profile = changed(profile, time_unit="ticks", latency=Stats(), minutes=())
+    return changed(
+        profile, run_table=replace(data_of(profile).run_table, is_dated=draw(st.booleans()))
+    )
 
 
 @seeded
 @given(profiles())
 def test_a_profile_comes_back_from_json_as_it_was(profile):
     text = profile.to_json()
-    loaded = json_reader.decode(text.encode(), "saved.json")
+    loaded = Profile(json_reader.decode(text.encode(), "saved.json"))
     assert contents(loaded) == contents(profile)
     assert loaded.to_json() == text

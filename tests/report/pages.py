@@ -48,7 +48,7 @@ def incident(**fields):
         minute(at, [run.duration_ns] * 10, [10] * 5, [10 * ns for _, _, ns in run.events])
         for at, run in enumerate([timed_run(), timed_run(), timed_run(16), timed_run(16)])
     )
-    return profile_of(runs, **{"slow": slow, "_minutes": minutes} | fields)
+    return profile_of(runs, **{"slow": slow, "minutes": minutes} | fields)
 
 
 def rows(page, label, *titles):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 import opscope
+from opscope._api.profile import data_of
 from opscope._profile.data import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._report.content import Limits, Shown
@@ -18,6 +19,7 @@ from tests.profiles import (
     LAYERS,
     MS,
     RunRow,
+    changed,
     kept_profile,
     layered_run,
     make_profile,
@@ -77,7 +79,7 @@ def test_two_files_give_the_diff_and_either_side(report):
 
 def test_an_opened_file_replaces_everything(report):
     other = incident(model=ModelInfo("other.tflite", "1"), backend="tflite", capture="builtin")
-    other = replace(other, environment={})
+    other = changed(other, environment={})
     page = report(other)
     own = {part: text(page, part) for part in ("#latency", "#timeline", "#operators", "#recording")}
 
@@ -102,7 +104,7 @@ def test_a_dropped_report_brings_its_explanations(report):
             dataTransfer.items.add(new File([content], "report.html"));
             document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
         }""",
-        render([Shown(incident(), "incident.json")]),
+        render([Shown(data_of(incident()), "incident.json")]),
     )
     page.locator("header", has_text="incident.json").wait_for()
     assert text(page, ".verdict") == str(incident().explain(7))
@@ -110,7 +112,7 @@ def test_a_dropped_report_brings_its_explanations(report):
 
 def test_a_bad_file_is_refused_and_loses_nothing(report):
     good = incident().to_json().encode()
-    whole_report = render([Shown(incident())]).encode()
+    whole_report = render([Shown(data_of(incident()))]).encode()
 
     def edited(change):
         saved = json.loads(good)
@@ -215,7 +217,7 @@ def test_the_policy_refuses_loads_and_markup(report):
 def test_sampled_device_timed_and_truncated_data_say_so(report):
     layers = [replace(row, timed_on="device") for row in LAYERS]
     runs = [RunRow(6 * MS), layered_run(sampled=True), layered_run(2, sampled=True, truncated=True)]
-    page = report(make_profile(layers, runs, _sample_every=2, _timed_runs=2))
+    page = report(make_profile(layers, runs, sample_every=2, timed_runs=2))
     assert labels(page) == ["sampled", "device-timed", "truncated"]
     assert text(page, "#operators .note").startswith(
         "Timed on the device, over a sample of 2 of 3 runs."
@@ -300,7 +302,9 @@ def test_other_tools_profiles_have_no_holes(report, name):
 
 def test_what_a_page_leaves_out_is_said(tab, tmp_path):
     path = tmp_path / "report.html"
-    path.write_text(render([Shown(incident())], limits=Limits(99, 27, 1)), encoding="utf-8")
+    path.write_text(
+        render([Shown(data_of(incident()))], limits=Limits(99, 27, 1)), encoding="utf-8"
+    )
     tab.goto(path.as_uri())
     assert "This page lacks the ring's 15 oldest runs" in text(tab, "#summary")
     assert text(tab, ".strip .readout").startswith("7 runs.")

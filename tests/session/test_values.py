@@ -7,6 +7,7 @@ import pytest
 
 import opscope
 from tests.backends_under_test import X
+from tests.profiles import changed, contents, kept_profile
 
 
 @pytest.mark.parametrize("copied", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
@@ -27,3 +28,10 @@ def test_profiles_and_their_parts_are_copied_whole(copied, backend, tmp_path):
             assert copied(part) == part
         explanation = profile.explain(profile.runs[0])
         assert str(copied(explanation)) == str(explanation)
+
+
+def test_a_pickle_names_nothing_private_and_keeps_a_name_that_is_not_utf8():
+    profile = changed(kept_profile(), model=opscope.ModelInfo("caf\udce9.onnx", "1-a"))
+    for value in (profile, opscope.diff(profile, profile)):
+        assert b"opscope._" not in pickle.dumps(value)
+    assert contents(pickle.loads(pickle.dumps(profile))) == contents(profile)

@@ -55,7 +55,7 @@ class Workload:
             assert operator_named(steady, "halved").time.count == counts["steady trips"]
             assert steady.latency._bucket_counts.sum() == counts["steady"]
         assert folder["passing"].latency.count == counts["passing in the folder"]
-        assert folder["passing"]._failed_runs == counts["failed in the folder"]
+        assert folder["passing"].failed_runs == counts["failed in the folder"]
 
         self._cleared.recorder.clear()
         self._one_run("cleared", self._cleared, 2)

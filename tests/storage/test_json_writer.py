@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
-from opscope import OpscopeError
-from opscope._loading import load
+from opscope import OpscopeError, load
+from opscope._api.profile import Profile, data_of
 from opscope._profile.data import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._storage import document, json_reader, json_writer
@@ -45,7 +45,7 @@ def varied_profile():
     ]
     environment = {"cpus_allowed": 1.5, "threads": None, "python": "3.12", "cores": 4}
     return make_profile(
-        operators, runs, environment=environment, overwritten_runs=6, _sample_every=3, _timed_runs=2
+        operators, runs, environment=environment, overwritten_runs=6, sample_every=3, timed_runs=2
     )
 
 
@@ -82,9 +82,9 @@ def test_any_text_survives(reload, text):
 
 
 def test_a_profile_can_be_a_part_of_another_document():
-    packed = msgspec.msgpack.encode([json_writer.document_of(kept_profile())])
+    packed = msgspec.msgpack.encode([json_writer.document_of(data_of(kept_profile()))])
     (saved,) = msgspec.msgpack.decode(packed, type=list[document.Document])
-    assert contents(json_reader.profile_of(saved, "outer")) == contents(kept_profile())
+    assert contents(Profile(json_reader.profile_of(saved, "outer"))) == contents(kept_profile())
     saved.latency.bucket_counts.pop()
     with pytest.raises(OpscopeError, match="outer is damaged: total has not one count"):
         json_reader.stats_of(saved.latency, "total", "outer")

@@ -6,8 +6,8 @@ from operator import getitem
 
 import pytest
 
-from opscope import OpscopeError
-from opscope._loading import load
+from opscope import OpscopeError, load
+from opscope._api.profile import data_of
 from opscope._profile.data import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._storage import document
@@ -176,7 +176,7 @@ def test_a_file_changed_anywhere_is_refused_or_wholly_usable(path, value):
             continue
         assert max(map(len, profile.summary().splitlines())) <= 100, keys
         assert sum(len(list(run.events)) for run in profile.runs) == 8, keys
-        assert len(list(profile.history)) == len(profile._minutes), keys
+        assert len(list(profile.history)) == len(data_of(profile).minutes), keys
         assert all(str(profile.explain(run)) for run in (*profile.runs, *profile.slow_runs)), keys
         assert profile.to_json()
 

@@ -48,7 +48,7 @@ def steady(after, conv_ms=1, scale=1, tail_ms=0):
 
 
 def history(minutes):
-    return section(make_profile(LAYERS, _minutes=tuple(minutes)), "History")
+    return section(make_profile(LAYERS, minutes=tuple(minutes)), "History")
 
 
 def test_the_history_shows_when_it_got_slower_and_by_which_operator():

@@ -85,9 +85,9 @@ def test_a_sample_is_labelled_and_not_scaled_up():
     profile = make_profile(
         [operator("a", samples_ns=[600, 600])],
         [RunRow(1000)] * 20,
-        _sample_every=10,
-        _timed_runs=2,
-        _timed_ns=2000,
+        sample_every=10,
+        timed_runs=2,
+        timed_ns=2000,
     )
     assert "operators were timed on 2 of 20 runs (1 in 10)" in words(profile)
     assert "a Add 2 600 ns 60.00% (remainder: outside operators) 2 400 ns 40.00%" in words(profile)

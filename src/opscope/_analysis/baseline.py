@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opscope._profile.columns import frozen, present
-from opscope._profile.data import Profile
-from opscope._profile.runs import InputShapes, Novelty, Run, RunTable
+from opscope._profile.data import ProfileData
+from opscope._profile.runs import InputShapes, Novelty, Run, RunTable, usual_ns_of
 
 SLOW = 1.5
 """A run is slow from this many times the usual duration."""
@@ -63,11 +63,11 @@ class Baseline:
 class Baselines:
     """Finds baselines in one profile, and remembers what it has read for the next run's."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: ProfileData) -> None:
         # Timing a device's operators slows a run too much for it to be compared with the rest.
         apart = any(operator.timed_on == "device" for operator in profile.operators)
-        self._ring = _Pool(profile._run_table, apart)
-        self._kept = _Pool(profile._usual_table, apart)
+        self._ring = _Pool(profile.run_table, apart)
+        self._kept = _Pool(profile.usual_table, apart)
 
     def similar(self, run: Run) -> Baseline | None:
         """Runs with the same input shapes, or failing that with about as many elements."""
@@ -81,10 +81,10 @@ class Baselines:
         similar = (pool.of_similar_size(run) for pool in (self._ring, self._kept))
         if found := _baseline("similar size", run, *similar):
             return found
-        if run._usual_ns is None:
+        if (usual_ns := usual_ns_of(run)) is None:
             return None
         elements = element_count(run.input_shapes)
-        return Baseline("similar size", RunTable.empty(), run._usual_ns, elements)
+        return Baseline("similar size", RunTable.empty(), usual_ns, elements)
 
     def any_size(self, run: Run) -> Baseline | None:
         """Runs of any size, in the proportions in which they came."""
@@ -175,9 +175,10 @@ def _kind(shapes: InputShapes, sampled: bool) -> _Kind:
 
 def _has_slowed_since(run: Run, ring: RunTable, kept: RunTable) -> bool:
     """Whether the ring's runs are slow by the standard of this run's time, and kept ones not."""
-    if run._usual_ns is None or not len(ring.id) or not len(kept.id):
+    usual_ns = usual_ns_of(run)
+    if usual_ns is None or not len(ring.id) or not len(kept.id):
         return False
-    return bool(median(kept.duration_ns) < SLOW * run._usual_ns <= median(ring.duration_ns))
+    return bool(median(kept.duration_ns) < SLOW * usual_ns <= median(ring.duration_ns))
 
 
 def _baseline(basis: Basis, run: Run, *tables: RunTable) -> Baseline | None:

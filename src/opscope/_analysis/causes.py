@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from opscope._analysis.baseline import SEVERAL, SLOW, Baseline, Baselines, element_count, median
 from opscope._analysis.breakdown import Breakdown, ExtraTurns, Part, break_down
 from opscope._profile.columns import ABSENT
-from opscope._profile.data import Profile
-from opscope._profile.runs import Novelty, Run
+from opscope._profile.data import ProfileData
+from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
 
 Cause = Literal[
     "failed",
@@ -42,7 +42,7 @@ _NEW_SHAPE_RANGE = 10
 class Comparison:
     """A run beside a baseline."""
 
-    profile: Profile
+    profile: ProfileData
     run: Run
     baseline: Baseline
 
@@ -137,7 +137,7 @@ class Comparison:
 class Diagnosis:
     """A cause or a doubt, with the comparison that it rests on."""
 
-    profile: Profile
+    profile: ProfileData
     run: Run
     cause: Cause | None
     doubt: Doubt | None
@@ -146,8 +146,8 @@ class Diagnosis:
     any_size: Comparison | None  # with runs of any size
 
 
-def diagnose(profile: Profile, run: Run, baselines: Baselines) -> Diagnosis:
-    if run._is_abandoned:  # Most of its time may be in the operator that never ended.
+def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
+    if is_abandoned(run):  # Most of its time may be in the operator that never ended.
         return Diagnosis(profile, run, "failed", None, None, None, None)
     similar, any_size = (
         None if baseline is None else Comparison(profile, run, baseline)
@@ -170,7 +170,7 @@ def diagnose(profile: Profile, run: Run, baselines: Baselines) -> Diagnosis:
         by_size = larger and larger.is_mostly(
             similar.baseline.duration_ns - larger.baseline.duration_ns
         )
-        if similar.is_slow and not (by_size and run._novelty == Novelty.NEW_SHAPE):
+        if similar.is_slow and not (by_size and novelty_of(run) == Novelty.NEW_SHAPE):
             return judged(similar)
         return (
             diagnosis(larger, "larger_input") if by_size else diagnosis(similar, None, "not slow")
@@ -197,14 +197,14 @@ def _cause(slow: Comparison) -> Cause | None:
     run = slow.run
     if slow.extra_turns and slow.is_mostly(slow.extra_turns.excess_ns):
         return "loop_turns"
-    if run._novelty == Novelty.FIRST_RUN:  # Even off the CPU, as when it reads the weights in.
+    if novelty_of(run) == Novelty.FIRST_RUN:  # Even off the CPU, as when it reads the weights in.
         return "first_run"
     baseline = slow.baseline.runs
     if slow.is_crowded and _slows_everything(slow, baseline.concurrency >= (run.concurrency or 0)):
         return "concurrency"
     if slow.is_mostly(slow.off_cpu_ns):
         return "off_cpu"
-    if run._novelty == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
+    if novelty_of(run) == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
         return "new_shape"
     if slow.follows_idle and _slows_everything(slow, baseline.idle_ns >= (run.idle_ns or 0) // 2):
         return "idle"
@@ -227,7 +227,7 @@ def _slows_everything(slow: Comparison, shares_it: NDArray[np.bool_]) -> bool:
 
 def _new_shapes_cost_as_much(slow: Comparison) -> bool:
     """False where the session's other new shapes show that one costs nothing like this."""
-    table = slow.profile._run_table
+    table = slow.profile.run_table
     others = (table.novelty == Novelty.NEW_SHAPE) & (table.usual_ns != ABSENT)
     if np.count_nonzero(others) < SEVERAL:
         return True

@@ -12,8 +12,8 @@ from opscope._analysis.families import OTHER, family, is_tensorrt_layer
 from opscope._analysis.matching import How, Match, Side, match
 from opscope._analysis.proportions import Floats, median_ratio
 from opscope._analysis.typical import Typical, summed, typical
-from opscope._errors import OpscopeError, UsageError, logger
-from opscope._profile.data import Profile
+from opscope._errors import OpscopeError, UsageError
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
 # However steady each recording is, two sessions of one model differ by where their memory lies.
@@ -62,25 +62,18 @@ class Row:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Changes:
-    before: Profile
-    after: Profile
+    before: ProfileData
+    after: ProfileData
     run: Row
     rows: tuple[Row, ...]
     families: tuple[Row, ...]
     warnings: tuple[str, ...]
-    _runs: tuple[int, int]  # that each side's typical run was taken from
-    _proven_ns: float  # of the run's slowdown, what noise does not explain
+    run_counts: tuple[int, int]  # How many runs the typical run of each side was taken from.
+    proven_ns: float  # The part of the run's slowdown that noise does not explain.
 
-    def regressed(self, limit: float | str) -> bool:
-        """Whether a typical run slowed by more than noise and than `limit`: 0.1 or "10%"."""
-        allowed = fraction(limit)
-        if allowed > 1 and not isinstance(limit, str):
-            text = "regressed(%g) allows a slowdown of %g%%; for %g%%, give the text '%g%%'"
-            logger.warning(text, allowed, 100 * allowed, allowed, allowed)
-        return self._exceeds(allowed)
-
-    def _exceeds(self, limit: float) -> bool:
-        return self._proven_ns > limit * self.run.before_ns
+    def exceeds(self, limit: float) -> bool:
+        """Whether the run slowed by more than noise, and by more than this fraction."""
+        return self.proven_ns > limit * self.run.before_ns
 
 
 def fraction(limit: float | str) -> float:
@@ -95,7 +88,7 @@ def fraction(limit: float | str) -> float:
     return value
 
 
-def compare(before: Profile, after: Profile) -> Changes:
+def compare(before: ProfileData, after: ProfileData) -> Changes:
     _check(before, after)
     by_operator = bool(before.operators and after.operators)
     # Where one file does not time whole runs, like is compared with like.
@@ -114,16 +107,12 @@ def compare(before: Profile, after: Profile) -> Changes:
     return Changes(before, after, run, rows, families, found, (old.runs, new.runs), proven_ns)
 
 
-def has_succeeded(profile: Profile) -> bool:
-    return (profile.latency.count or profile._timed_runs) > profile._failed_runs
+def has_succeeded(profile: ProfileData) -> bool:
+    return (profile.latency.count or profile.timed_runs) > profile.failed_runs
 
 
-def _check(before: Profile, after: Profile) -> None:
+def _check(before: ProfileData, after: ProfileData) -> None:
     for side, profile in (("before", before), ("after", after)):
-        if not isinstance(profile, Profile):
-            raise UsageError(
-                f"{side} must be a Profile, not {type(profile).__name__}; opscope.load reads a file"
-            )
         if not has_succeeded(profile):
             raise OpscopeError(
                 f"the profile {side} ({profile.model.name}) has no run that succeeded, so there "
@@ -137,7 +126,7 @@ def _check(before: Profile, after: Profile) -> None:
         )
 
 
-def _run(before: Profile, after: Profile, old: Typical, new: Typical) -> tuple[Row, float]:
+def _run(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> tuple[Row, float]:
     was, now = float(old.run.ns[0]), float(new.run.ns[0])
     measured = _DEVIATIONS * math.hypot(old.run.deviation_ns[0], new.run.deviation_ns[0])
     chance_ns = _towards(now - was, now * _due_to_the_machine(old, new))
@@ -169,7 +158,7 @@ def _due_to_the_mix(old: Typical, new: Typical) -> float:
     )
 
 
-def _is_the_same_work(before: Profile, after: Profile, old: Typical, new: Typical) -> bool:
+def _is_the_same_work(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> bool:
     """Else the parts of a run change their proportions for reasons other than the model."""
     setups = {(p.backend, p.capture, p.environment.get("threads")) for p in (before, after)}
     return len(setups) == len(old.shapes.keys() | new.shapes) == 1
@@ -196,7 +185,7 @@ class _Group(NamedTuple):
 
 class _Table:
     def __init__(
-        self, before: Profile, after: Profile, old: Typical, new: Typical, run: Row
+        self, before: ProfileData, after: ProfileData, old: Typical, new: Typical, run: Row
     ) -> None:
         self._sides = [
             Side(each.operators, list(map(family, each.operators))) for each in (before, after)

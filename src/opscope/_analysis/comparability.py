@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from opscope._analysis.typical import STRETCHES, Shapes, Typical
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.tensor_spec import shapes_text
 
 _SETTINGS = {
@@ -21,7 +21,7 @@ _BUSY = 1.25
 _TAIL, _RUNS_FOR_A_TAIL, _SLOWER_TAIL = 90, 50, 1.2
 
 
-def warnings(before: Profile, after: Profile, old: Typical, new: Typical) -> Iterator[str]:
+def warnings(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> Iterator[str]:
     for key, what in _SETTINGS.items():
         was, now = before.environment.get(key), after.environment.get(key)
         if None not in (was, now) and was != now:
@@ -45,8 +45,8 @@ def warnings(before: Profile, after: Profile, old: Typical, new: Typical) -> Ite
     if few := _sides(old.runs < STRETCHES, new.runs < STRETCHES):
         yield f"There are fewer than {STRETCHES} runs {few}, too few to measure the noise."
     for side, profile in (("before", before), ("after", after)):
-        if profile._failed_runs:
-            yield f"{profile._failed_runs:,} of the {profile.latency.count:,} runs {side} failed."
+        if profile.failed_runs:
+            yield f"{profile.failed_runs:,} of the {profile.latency.count:,} runs {side} failed."
     if bool(before.latency.count) != bool(after.latency.count):
         side = "after" if before.latency.count else "before"
         like = "on both sides" if old.is_whole == new.is_whole else "there, against a whole run"
@@ -64,7 +64,9 @@ def _sides(before: bool, after: bool) -> str:
     return " and ".join(["before"] * before + ["after"] * after)
 
 
-def _tail_growth(before: Profile, after: Profile, old: Typical, new: Typical) -> float | None:
+def _tail_growth(
+    before: ProfileData, after: ProfileData, old: Typical, new: Typical
+) -> float | None:
     """Only if it stands out from the typical run's."""
     was, now = before.latency.percentile(_TAIL), after.latency.percentile(_TAIL)
     if not (was and now) or min(before.latency.count, after.latency.count) < _RUNS_FOR_A_TAIL:

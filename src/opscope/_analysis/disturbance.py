@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 
 from opscope._analysis.baseline import SEVERAL
 from opscope._profile.columns import Column
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 
 _MAX_RATIO = 2.0
 _MIN_SHARE = 0.005  # Of the operators' time. Briefer ones show mostly the clock's own steps.
 
 
-def disturbance(profile: Profile, rows: Column, weight: NDArray[np.float64]) -> float | None:
+def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64]) -> float | None:
     """How many times their fastest calls operators took, in these runs of one input shape.
 
     `weight` has each of the table's runs' weight in the typical run.
     """
     if len(rows) < SEVERAL:
         return None
-    table, count = profile._run_table, len(profile.operators)
+    table, count = profile.run_table, len(profile.operators)
     is_chosen = np.zeros(len(table.id), bool)
     is_chosen[rows] = True
     events = np.repeat(is_chosen, table.event_count)

@@ -7,19 +7,23 @@ import numpy as np
 from opscope._analysis.baseline import Baselines, Identity, identity_at
 from opscope._errors import UsageError
 from opscope._profile.columns import frozen
-from opscope._profile.data import Profile
-from opscope._profile.runs import Novelty, Run, RunTable
+from opscope._profile.data import ProfileData
+from opscope._profile.runs import Novelty, Run, RunTable, is_abandoned, novelty_of
 
 _CONTENDERS = 32
 
 
 def find_runs(
-    profile: Profile, *, tag: str | None = None, run_id: int | None = None, pid: int | None = None
+    profile: ProfileData,
+    *,
+    tag: str | None = None,
+    run_id: int | None = None,
+    pid: int | None = None,
 ) -> RunTable:
     """The runs that match all that is given, each once: the slow runs, and then the ring's."""
     slow, ring = (
         table.take(frozen(_matching(table, tag, run_id, pid)))
-        for table in (profile._slow_table, profile._run_table)
+        for table in (profile.slow_table, profile.run_table)
     )
     kept: dict[Identity, int] = {identity_at(slow, at): at for at in range(len(slow.id))}
     rows = np.arange(len(slow.id) + len(ring.id))
@@ -31,7 +35,7 @@ def find_runs(
     return RunTable.joined([slow, ring]).take(rows[rows >= 0])
 
 
-def run_with_id(profile: Profile, run_id: int) -> Run:
+def run_with_id(profile: ProfileData, run_id: int) -> Run:
     runs = find_runs(profile, run_id=run_id).runs(profile.operators)
     if not runs:
         raise UsageError(
@@ -45,19 +49,19 @@ def run_with_id(profile: Profile, run_id: int) -> Run:
     return runs[0]
 
 
-def worst_first(profile: Profile, table: RunTable, baselines: Baselines) -> Sequence[Run]:
+def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> Sequence[Run]:
     """The runs that exceed the usual for their inputs by most. Warm-up yields to any slow run.
 
     An abandoned run has no duration to go by: they follow the slow ones, latest first.
     """
 
     def severity(run: Run) -> tuple[int, float]:
-        if run._is_abandoned:
+        if is_abandoned(run):
             return 1, run.started_at.timestamp() if run.started_at else 0
         baseline = baselines.similar(run) or baselines.any_size(run)
         if baseline is None:
             return 0, run.duration_ns
-        notable = baseline.is_exceeded_by(run) and run._novelty != Novelty.FIRST_RUN
+        notable = baseline.is_exceeded_by(run) and novelty_of(run) != Novelty.FIRST_RUN
         return 2 if notable else 0, run.duration_ns - baseline.duration_ns
 
     # A baseline takes milliseconds to find, so the recorder's running median draws a shortlist.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
 _CPU_PLACEMENTS = frozenset(
@@ -19,7 +19,7 @@ class Notice:
     operators: tuple[Operator, ...] = ()
 
 
-def notices(profile: Profile) -> list[Notice]:
+def notices(profile: ProfileData) -> list[Notice]:
     checks = (
         _in_ticks,
         _only_operators,
@@ -43,7 +43,7 @@ def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | N
     )
 
 
-def _in_ticks(profile: Profile) -> Notice | None:
+def _in_ticks(profile: ProfileData) -> Notice | None:
     if profile.time_unit != "ticks":
         return None
     return Notice(
@@ -52,7 +52,7 @@ def _in_ticks(profile: Profile) -> Notice | None:
     )
 
 
-def _only_operators(profile: Profile) -> Notice | None:
+def _only_operators(profile: ProfileData) -> Notice | None:
     if profile.remainder_ns is not None:
         return None
     return Notice(
@@ -61,7 +61,7 @@ def _only_operators(profile: Profile) -> Notice | None:
     )
 
 
-def _too_many_threads(profile: Profile) -> Notice | None:
+def _too_many_threads(profile: ProfileData) -> Notice | None:
     threads = profile.environment.get("threads")
     cpus_allowed = profile.environment.get("cpus_allowed")
     if not isinstance(threads, int) or not isinstance(cpus_allowed, int | float):
@@ -70,7 +70,7 @@ def _too_many_threads(profile: Profile) -> Notice | None:
     return None if warning is None else Notice(warning)
 
 
-def _overlap(profile: Profile) -> Notice | None:
+def _overlap(profile: ProfileData) -> Notice | None:
     if (profile.remainder_ns or 0) >= 0 and all(each.self_ns >= 0 for each in profile.operators):
         return None
     return Notice(
@@ -80,7 +80,7 @@ def _overlap(profile: Profile) -> Notice | None:
     )
 
 
-def _timed_on_host(profile: Profile) -> Notice | None:
+def _timed_on_host(profile: ProfileData) -> Notice | None:
     operators = [each for each in _accelerated(profile) if each.timed_on == "host"]
     if not operators:
         return None
@@ -92,7 +92,7 @@ def _timed_on_host(profile: Profile) -> Notice | None:
     )
 
 
-def _fallback(profile: Profile) -> Notice | None:
+def _fallback(profile: ProfileData) -> Notice | None:
     on_cpu = tuple(each for each in profile.operators if each.placement in _CPU_PLACEMENTS)
     if not on_cpu or not _accelerated(profile):
         return None
@@ -101,7 +101,7 @@ def _fallback(profile: Profile) -> Notice | None:
     )
 
 
-def _copies(profile: Profile) -> Notice | None:
+def _copies(profile: ProfileData) -> Notice | None:
     copies = tuple(each for each in profile.operators if each.op_type in _COPY_TYPES)
     if not copies or not _accelerated(profile):
         return None
@@ -109,5 +109,5 @@ def _copies(profile: Profile) -> Notice | None:
     return Notice(f"{subject} tensors between providers.", copies)
 
 
-def _accelerated(profile: Profile) -> list[Operator]:
+def _accelerated(profile: ProfileData) -> list[Operator]:
     return [each for each in profile.operators if each.placement not in {None, *_CPU_PLACEMENTS}]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opscope._analysis.breakdown import own_times
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow
 from opscope._profile.operator import Operator
 from opscope._profile.stats import Stats
@@ -32,9 +32,9 @@ class Period:
     operator_change_ns: float  # in its own time, for each run
 
 
-def periods(profile: Profile, most: int) -> list[Period]:
+def periods(profile: ProfileData, most: int) -> list[Period]:
     """At most `most` periods, oldest first, divided at the largest changes."""
-    minutes = [row for row in profile._minutes if row.latency.count]
+    minutes = [row for row in profile.minutes if row.latency.count]
     levels = [_levels(row.latency) for row in minutes]
     change = _CHANGE
     while len(starts := _starts(levels, change)) > most:

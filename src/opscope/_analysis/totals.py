@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
 
@@ -18,12 +18,12 @@ class Total:
     self_ns: int
 
 
-def by_type(profile: Profile) -> list[Total]:
+def by_type(profile: ProfileData) -> list[Total]:
     """A total for each operator type, largest first."""
     return _totals(profile, lambda operator: operator.op_type)
 
 
-def by_placement(profile: Profile) -> list[Total]:
+def by_placement(profile: ProfileData) -> list[Total]:
     """A total for each provider or delegate, largest first."""
     return _totals(profile, lambda operator: operator.placement)
 
@@ -37,7 +37,7 @@ def own_time_ns(operators: Iterable[Operator]) -> int:
     return sum(operator.self_ns for operator in operators)
 
 
-def _totals(profile: Profile, name_of: Callable[[Operator], str | None]) -> list[Total]:
+def _totals(profile: ProfileData, name_of: Callable[[Operator], str | None]) -> list[Total]:
     groups = defaultdict(list)
     for operator in profile.operators:
         groups[name_of(operator)].append(operator)

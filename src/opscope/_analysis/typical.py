@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from opscope._analysis.disturbance import disturbance
 from opscope._analysis.proportions import Floats, medians
 from opscope._profile.columns import Column
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.runs import Novelty, RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, histogram_of
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -77,8 +77,8 @@ class Typical:
     median_parts_ns: Floats | None  # as `parts`, if enough runs were timed
 
 
-def typical(profile: Profile, *, whole: bool) -> Typical:
-    table = profile._run_table
+def typical(profile: ProfileData, *, whole: bool) -> Typical:
+    table = profile.run_table
     rows = _filter_if_any_remain(
         np.flatnonzero([error is None for error in table.error]), table.novelty != Novelty.FIRST_RUN
     )
@@ -109,7 +109,7 @@ def typical(profile: Profile, *, whole: bool) -> Typical:
         (parts, has_means), slowed, middle = _parts_from_totals(profile), None, None
     if not (whole and profile.latency.count):
         run = parts.sums([range(len(profile.operators))])
-        runs = len(timed) or profile._timed_runs
+        runs = len(timed) or profile.timed_runs
         return Typical(runs, run, parts, False, has_means, shapes, by_shape, slowed, middle)
 
     if any(operator.timed_on == "device" for operator in profile.operators):
@@ -131,8 +131,8 @@ def _filter_if_any_remain(rows: Column, is_wanted: NDArray[np.bool_]) -> Column:
     return rows[is_wanted[rows]] if is_wanted[rows].any() else rows
 
 
-def _was_mostly_overwritten(profile: Profile) -> bool:
-    return profile.overwritten_runs > len(profile._run_table.id)
+def _was_mostly_overwritten(profile: ProfileData) -> bool:
+    return profile.overwritten_runs > len(profile.run_table.id)
 
 
 class _RunWeights:
@@ -204,9 +204,9 @@ def _overlap(start: Floats, end: Floats) -> Floats:
     return inside / (_TO - _FROM)
 
 
-def _own_times(profile: Profile, timed: Column) -> tuple[Column, Column, Column, int]:
+def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Column, int]:
     """The run, the part and the nanoseconds of each time, and how many parts there are."""
-    table, operators = profile._run_table, profile.operators
+    table, operators = profile.run_table, profile.operators
     remainder = len(operators)
     position = {operator.name: at for at, operator in enumerate(operators)}
     parent = np.array([position[op.parent.name] if op.parent else remainder for op in operators])
@@ -224,9 +224,9 @@ def _own_times(profile: Profile, timed: Column) -> tuple[Column, Column, Column,
     )
 
 
-def _parts_from_totals(profile: Profile) -> tuple[Figures, bool]:
+def _parts_from_totals(profile: ProfileData) -> tuple[Figures, bool]:
     """Medians where they can stand for an operator's time in a run. Also whether any is a mean."""
-    runs = max(profile._timed_runs, 1)
+    runs = max(profile.timed_runs, 1)
     parents = {operator.parent.name for operator in profile.operators if operator.parent}
     ns, error_ns, has_means = [], [], False
     for operator in profile.operators:
@@ -246,6 +246,6 @@ def _parts_from_totals(profile: Profile) -> tuple[Figures, bool]:
 def _run_from_totals(latency: Stats) -> Figures:
     ranks = np.linspace(_FROM, _TO, 41).tolist()
     known = [ns for rank in ranks if (ns := latency.percentile(100 * rank)) is not None]
-    if not len(latency._buckets):
+    if not len(histogram_of(latency).buckets):
         return Figures.of_totals([latency.total_ns / latency.count], [0])
     return Figures.of_totals([float(np.mean(known))], [float(np.std(known))])

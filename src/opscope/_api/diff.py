@@ -1,19 +1,56 @@
-"""Two profiles compared, as the public `Diff`."""
+"""The public `Diff`: two profiles compared."""
 
-from opscope._analysis.changes import Changes, compare
-from opscope._profile.data import Profile
+from dataclasses import dataclass
+from typing import Any
+
+from opscope._analysis.changes import Changes, Row, compare, fraction
+from opscope._api.profile import Profile, data_of
+from opscope._errors import UsageError, logger
 from opscope._text.diff_text import as_text
 
 
-class Diff(Changes):
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff:
     """What changed in a typical run. `str()` gives a table.
 
-    `rows` has one for each set of operators that do the same work, and `families` one for each
-    kind of work. Each has the largest change first, and adds up to `run`.
+    `rows` has a row for each set of operators that do the same work. `families` has a row for each
+    kind of work. Both have the largest change first, and both add up to `run`.
     """
 
+    before: Profile
+    after: Profile
+    _changes: Changes
+
+    @property
+    def run(self) -> Row:
+        return self._changes.run
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self._changes.rows
+
+    @property
+    def families(self) -> tuple[Row, ...]:
+        return self._changes.families
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._changes.warnings
+
+    def regressed(self, limit: float | str) -> bool:
+        """Whether a typical run slowed by more than noise and than `limit`: 0.1 or "10%"."""
+        allowed = fraction(limit)
+        if allowed > 1 and not isinstance(limit, str):
+            text = "regressed(%g) allows a slowdown of %g%%; for %g%%, give the text '%g%%'"
+            logger.warning(text, allowed, 100 * allowed, allowed, allowed)
+        return self._changes.exceeds(allowed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle holds only the two profiles. Comparing them again gives the same result.
+        return diff, (self.before, self.after)
+
     def __str__(self) -> str:
-        return as_text(self)
+        return as_text(self._changes)
 
     def __repr__(self) -> str:
         names = f"{self.before.model.name!r} and {self.after.model.name!r}"
@@ -22,4 +59,12 @@ class Diff(Changes):
 
 def diff(before: Profile, after: Profile) -> Diff:
     """Compare two profiles: of one model or two, on one runtime or two."""
-    return Diff(**vars(compare(before, after)))
+    for side, profile in (("before", before), ("after", after)):
+        if not isinstance(profile, Profile):
+            raise UsageError(
+                f"{side} must be a Profile, not {type(profile).__name__}; opscope.load reads a file"
+            )
+    return Diff(before, after, compare(data_of(before), data_of(after)))
+
+
+diff.__module__ = "opscope"  # A pickle of a Diff names this function by its public path.

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
+from opscope._api.profile import Profile
 from opscope._capture.capture import Capture, RecorderControls
 from opscope._errors import OpscopeError
-from opscope._profile.data import Profile
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -28,7 +28,7 @@ class Recorded:
 
     def profile(self, since: int | None = None) -> Profile:
         """A snapshot; recording goes on. With a run's id, `runs` holds only later ones."""
-        return self._require_capture().profile(since)
+        return Profile(self._require_capture().snapshot(since))
 
     # Not a property, which would keep a user's subclass from having a `recorder` of its own.
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
 from typing import Literal
 
 import numpy as np
@@ -13,11 +12,11 @@ from opscope._block.operator_table import OperatorTable
 from opscope._block.run_store import RunStore
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, link_operators, tree_order
 from opscope._profile.runs import RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Histogram, Stats, make_stats
 from opscope._words import text_of
 
 _RUNS = _native.RUN_SERIES  # The series of whole runs. An operator's series is its id plus one.
@@ -36,7 +35,8 @@ class _Distributions:
             return Stats()
         used = slice(*self._bounds[series : series + 2])
         extremes = int(self._min_ns[series]), int(self._max_ns[series])
-        return Stats(int(count), int(total_ns), *extremes, self._buckets[used], self._counts[used])
+        histogram = Histogram(self._buckets[used], self._counts[used])
+        return make_stats(int(count), int(total_ns), *extremes, histogram)
 
 
 class Snapshot:
@@ -123,28 +123,28 @@ class Snapshot:
             if counts[row, _RUNS]
         ]
 
-    def profile(self, metadata: Metadata) -> Profile:
+    def profile(self, metadata: Metadata) -> ProfileData:
         fault = text_of(self._texts["fault"])
         slow, usual = self.kept_runs(metadata)
-        return Profile(
+        return ProfileData(
             model=metadata.model,
             backend=metadata.backend,
-            environment=MappingProxyType(metadata.environment),
+            environment=dict(metadata.environment),
             load_ns=metadata.load_ns,
             capture=metadata.capture,
             capture_reason=metadata.capture_reason + (f"; but {fault}" if fault else ""),
             latency=self._stats(_RUNS),
             operators=self.operators(metadata.timed_on),
             overwritten_runs=self._counter("overwritten_runs"),
-            _sample_every=metadata.sample_every,
-            _first_run_ns=present(self._counter("first_run_ns")),
-            _failed_runs=self._counter("failed_runs"),
-            _timed_runs=self._counter("timed_runs"),
-            _timed_ns=self._counter("timed_ns"),
-            _run_table=self._runs(self._ring, metadata),
-            _slow_table=slow,
-            _usual_table=usual,
-            _minutes=by_minute(self._minutes()),
+            sample_every=metadata.sample_every,
+            first_run_ns=present(self._counter("first_run_ns")),
+            failed_runs=self._counter("failed_runs"),
+            timed_runs=self._counter("timed_runs"),
+            timed_ns=self._counter("timed_ns"),
+            run_table=self._runs(self._ring, metadata),
+            slow_table=slow,
+            usual_table=usual,
+            minutes=by_minute(self._minutes()),
         )
 
     def counters(self) -> Counters:

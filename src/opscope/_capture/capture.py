@@ -7,12 +7,11 @@ from typing import Literal
 from opscope._arguments import is_whole
 from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
-from opscope._capture.sessions import register
 from opscope._capture.settings import Settings
 from opscope._errors import UsageError, logger
 from opscope._folder.writer import RecordingFile
 from opscope._native import Recorder
-from opscope._profile.data import Environment, ModelInfo, Profile
+from opscope._profile.data import Environment, ModelInfo, ProfileData
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Capture:
             "threads": session_info.threads,
             **session_info.details,
         }
-        self._metadata = Metadata(
+        self.metadata = Metadata(
             model=session_info.model,
             backend=session_info.backend,
             environment={**machine, **runtime},
@@ -82,31 +81,30 @@ class Capture:
         recorder.on_fault = lambda fault: logger.warning("%r is recorded in part: %s", name, fault)
         self._file = None
         if settings.directory is not None and level != "off":
-            self._file = RecordingFile(settings.directory, self._metadata)
+            self._file = RecordingFile(settings.directory, self.metadata)
             self._file.open(recorder)
             recorder.on_first_run_after_fork = self._file.open_in_child
-        register(self, self._metadata)
 
     @property
     def model(self) -> ModelInfo:
-        return self._metadata.model
+        return self.metadata.model
 
     @property
     def level(self) -> str:
-        return self._metadata.capture
+        return self.metadata.capture
 
     def note(self, load_ns: int = 0, inputs: Iterable[str] = ()) -> None:
         """Add to the time that loading took, and to the inputs whose shapes are recorded."""
         self.recorder.name_inputs(inputs)
-        if load_ns or self.recorder.input_names != self._metadata.input_names:
-            self._metadata.load_ns += load_ns
-            self._metadata.input_names = self.recorder.input_names
+        if load_ns or self.recorder.input_names != self.metadata.input_names:
+            self.metadata.load_ns += load_ns
+            self.metadata.input_names = self.recorder.input_names
             self._publish()
 
     def lose_hook(self, cause: Exception) -> None:
         """Fall to whole runs, because a rebuilt model could not be hooked as the first was."""
         reason = f"the rebuilt model could not be hooked: {cause}"
-        self._metadata.capture, self._metadata.capture_reason = "runs", reason
+        self.metadata.capture, self.metadata.capture_reason = "runs", reason
         self._publish()
         self.recorder.on_fault = None
         logger.warning("only whole runs of %r are recorded: %s", self.model.name, reason)
@@ -115,9 +113,9 @@ class Capture:
         if self._file is not None:
             self._file.describe(self.recorder)
 
-    def profile(self, since: int | None = None) -> Profile:
+    def snapshot(self, since: int | None = None) -> ProfileData:
         if since is not None and not (is_whole(since) and 0 <= since < 1 << 63):
             raise UsageError(f"since must be the id of a run, not {since!r}")
         if self._file is not None:
             self._file.warn_if_gone()
-        return Snapshot(self.recorder.snapshot(since or 0)).profile(self._metadata.here())
+        return Snapshot(self.recorder.snapshot(since or 0)).profile(self.metadata.here())

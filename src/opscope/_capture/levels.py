@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from opscope import _native
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.machine import describe_machine
+from opscope._capture.sessions import register
 from opscope._capture.settings import LEVELS, Settings
 from opscope._errors import OpscopeError, logger
 from opscope._native import Recorder
@@ -114,7 +115,9 @@ def start_capture(
     if choice.level in ("runs", "off"):
         settings = replace(settings, sample_every=1)
     machine = describe_machine()
-    return Capture(session_info, machine, settings, choice.recorder, choice.level, choice.reason)
+    return register(
+        Capture(session_info, machine, settings, choice.recorder, choice.level, choice.reason)
+    )
 
 
 def capture_nothing(backend: str, settings: Settings, error: Exception) -> Capture:
@@ -126,4 +129,4 @@ def capture_nothing(backend: str, settings: Settings, error: Exception) -> Captu
         raise OpscopeError(f'{reason}. Use capture="auto" to run without it') from error
     session_info = SessionInfo(ModelInfo(settings.name or "model", "unknown"), backend)
     logger.warning("a session of %s is not recorded, as %s", backend, reason)
-    return Capture(session_info, {}, Settings(), Recorder(), "off", reason)
+    return register(Capture(session_info, {}, Settings(), Recorder(), "off", reason))

@@ -6,34 +6,27 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
+from opscope._capture.capture import Capture
 from opscope._native import Recorder
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo, Profile
-
-if TYPE_CHECKING:
-    from opscope._capture.capture import Capture
+from opscope._profile.data import ModelInfo
 
 _numbers = itertools.count()
 _captures: "weakref.WeakValueDictionary[int, Capture]" = weakref.WeakValueDictionary()
 
 
-def register(capture: "Capture", metadata: Metadata) -> None:
+def register(capture: Capture) -> Capture:
     _captures[next(_numbers)] = capture
-    weakref.finalize(capture, _retire, capture.recorder, metadata).atexit = False
+    weakref.finalize(capture, _retire, capture.recorder, capture.metadata).atexit = False
+    return capture
 
 
-def _alive() -> list["Capture"]:
+def live_captures() -> list[Capture]:
     captures = (reference() for reference in _captures.valuerefs())
     return [capture for capture in captures if capture is not None]
-
-
-def profiles() -> list[Profile]:
-    """A snapshot of every session that is alive in this process, oldest first."""
-    return [capture.profile() for capture in _alive()]
 
 
 class _Watch:
@@ -65,12 +58,12 @@ class _Watch:
 
     def __call__(self) -> list[tuple[ModelInfo, str, Counters]]:
         self._forget_parent()
-        alive = _alive()  # Held, so that none is counted as ended too.
+        alive = live_captures()  # Held, so that none is counted as ended too.
         with self._summing:
             self._sum_ended()
             totals = dict(self._ended)
         for capture in alive:
-            _add(totals, capture._metadata, _counters_of(capture.recorder))
+            _add(totals, capture.metadata, _counters_of(capture.recorder))
         return [(*key, counters) for key, counters in totals.items()]
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
+from opscope._api.profile import data_of
 from opscope._backends import BACKENDS
 from opscope._backends.model_file import ENGINE, read_model
 from opscope._capture.levels import ASKED_FOR
@@ -25,8 +26,10 @@ from opscope._importers import onnxruntime
 from opscope._importers.building import slowest
 from opscope._loading import opened
 from opscope._profile.columns import frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._session import Session
+from opscope._storage.json_writer import save
+from opscope._text.summary import summary
 
 HELP = "run a model and print its profile"
 DEFAULT_RUNS = 100
@@ -89,7 +92,7 @@ def _repeat(label: str, shares: Iterator[float], run: Callable[[], object]) -> N
             run()
 
 
-def _measure(session: Session, args: argparse.Namespace) -> Profile:
+def _measure(session: Session, args: argparse.Namespace) -> ProfileData:
     if args.inputs is None:
         feed = make_inputs(session.inputs, args.shape, args.seed)
     else:
@@ -98,10 +101,10 @@ def _measure(session: Session, args: argparse.Namespace) -> Profile:
     _repeat("Warming up", warmup, lambda: session.run(feed))
     session.recorder.clear()
     _repeat("Measuring", _progress_of_runs(args), lambda: session.run(feed))
-    return session.profile()
+    return data_of(session.profile())
 
 
-def _measure_with_its_profiler(args: argparse.Namespace, reason: str) -> Profile:
+def _measure_with_its_profiler(args: argparse.Namespace, reason: str) -> ProfileData:
     """ONNX Runtime's own profiler cannot serve a live session, but this one is ours."""
     session_options = importlib.import_module("onnxruntime").SessionOptions()
     session_options.enable_profiling = True
@@ -120,9 +123,9 @@ def _measure_with_its_profiler(args: argparse.Namespace, reason: str) -> Profile
             return _joined(recorded, onnxruntime.read_profile(source, args.warmup), args.warmup)
 
 
-def _joined(recorded: Profile, traced: Profile, warmup: int) -> Profile:
+def _joined(recorded: ProfileData, traced: ProfileData, warmup: int) -> ProfileData:
     """The runtime stops at a million events, so its trace may hold only the earlier runs."""
-    ours, theirs = recorded._run_table, traced._run_table
+    ours, theirs = recorded.run_table, traced.run_table
     # The trace's clock starts with the session, so the last run that we recorded anchors it.
     origin_ns = ours.started_at_ns[-1] - theirs.started_at_ns[-1]
     runs = replace(
@@ -139,9 +142,9 @@ def _joined(recorded: Profile, traced: Profile, warmup: int) -> Profile:
         environment=recorded.environment,
         load_ns=recorded.load_ns,
         capture_reason=f"from ONNX Runtime's own profiler, as {recorded.capture_reason}",
-        _first_run_ns=recorded._first_run_ns,
-        _run_table=runs,
-        _slow_table=slowest(runs),
+        first_run_ns=recorded.first_run_ns,
+        run_table=runs,
+        slow_table=slowest(runs),
     )
 
 
@@ -172,7 +175,7 @@ def run(args: argparse.Namespace) -> int:
         options=_options(args),
         recording=_recording(args),
     ) as session:
-        profile = session.profile()
+        profile = data_of(session.profile())
         lacks_hook = (profile.backend, profile.capture) == ("onnxruntime", "runs")
         if lacks_hook and profile.capture_reason != ASKED_FOR:
             session.close()
@@ -180,6 +183,6 @@ def run(args: argparse.Namespace) -> int:
         else:
             profile = _measure(session, args)
     if args.output is not None:
-        profile.save(args.output)
-    print(profile.summary())
+        save(profile, args.output)
+    print(summary(profile))
     return 0

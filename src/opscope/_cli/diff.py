@@ -10,7 +10,7 @@ from opscope._cli.numbers import number
 from opscope._cli.reading import add_reading_options, read_paths
 from opscope._errors import UsageError
 from opscope._loading import listed
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._text.diff_json import as_json
 from opscope._text.diff_markdown import as_markdown
 from opscope._text.diff_text import as_text
@@ -54,13 +54,13 @@ def run(args: argparse.Namespace) -> int:
         print("\n".join(as_json(each, limit) for each in compared))
     else:
         print("\n\n\n".join(_TABLES[args.format](each, limit, args.top) for each in compared))
-    has_regressed = limit is not None and any(each._exceeds(limit) for each in compared)
+    has_regressed = limit is not None and any(each.exceeds(limit) for each in compared)
     return EXIT_REGRESSION if has_regressed else 0
 
 
 def _pairs(
-    befores: Sequence[Profile], afters: Sequence[Profile], args: argparse.Namespace
-) -> list[tuple[Profile, Profile]]:
+    befores: Sequence[ProfileData], afters: Sequence[ProfileData], args: argparse.Namespace
+) -> list[tuple[ProfileData, ProfileData]]:
     """One profile with one, whatever they are called; those of larger folders by name."""
     if len(befores) == len(afters) == 1:
         return [(befores[0], afters[0])]
@@ -76,7 +76,7 @@ def _pairs(
     return [(profile, new[name]) for name, profile in old.items() if name in new]
 
 
-def _by_name(profiles: Sequence[Profile], path: str) -> dict[str, Profile]:
+def _by_name(profiles: Sequence[ProfileData], path: str) -> dict[str, ProfileData]:
     ran = [each for each in profiles if has_succeeded(each)]
     for name, count in Counter(each.model.name for each in ran).items():
         if count > 1:

@@ -9,8 +9,8 @@ from opscope._capture.tags import as_recorded
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
 from opscope._loading import label
-from opscope._profile.data import Profile
-from opscope._profile.runs import Run, RunTable
+from opscope._profile.data import ProfileData
+from opscope._profile.runs import Run, RunTable, is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 from opscope._text.explanation import explanation_text, slower_parts
 from opscope._text.layout import fields, paragraph, table
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _explain_matches(profile: Profile, matches: RunTable, is_chosen: bool) -> list[str]:
+def _explain_matches(profile: ProfileData, matches: RunTable, is_chosen: bool) -> list[str]:
     baselines = Baselines(profile)
     worst, *others = worst_first(profile, matches, baselines)
     parts = _report(diagnose(profile, worst, baselines))
@@ -57,7 +57,7 @@ def _explain_matches(profile: Profile, matches: RunTable, is_chosen: bool) -> li
                 MISSING if r.pid is None else str(r.pid),
                 r.host or MISSING,
                 _when(r),
-                duration(None if r._is_abandoned else r.duration_ns, profile.time_unit),
+                duration(None if is_abandoned(r) else r.duration_ns, profile.time_unit),
             )
             for r in others[:_OTHER_MATCHES]
         ]
@@ -66,12 +66,12 @@ def _explain_matches(profile: Profile, matches: RunTable, is_chosen: bool) -> li
     return parts
 
 
-def _nothing_matches(profiles: list[Profile], args: argparse.Namespace) -> str:
+def _nothing_matches(profiles: list[ProfileData], args: argparse.Namespace) -> str:
     given = {"tag": args.tag, "id": args.run, "pid": args.pid}
     wanted = " and ".join(f"{name} {value!r}" for name, value in given.items() if value is not None)
     latest = sum(len(profile.runs) for profile in profiles)
     slow = sum(len(profile.slow_runs) for profile in profiles)
-    if not latest and all(profile._is_imported for profile in profiles):
+    if not latest and all(profile.is_imported for profile in profiles):
         return f"{args.file} has only totals, and no single runs; `opscope summary` shows those"
     if not latest and not slow:
         return f"{args.file} holds no runs; record some first"
@@ -88,7 +88,7 @@ def _report(diagnosis: Diagnosis) -> list[str]:
         host = "" if run.host is None else f" on {run.host}"
         thread = "" if run.thread is None else f", thread {run.thread}"
         facts.append(("Process", f"{run.pid}{host}{thread}"))
-    if not diagnosis.profile._is_imported:
+    if not diagnosis.profile.is_imported:
         facts.append(("Inputs", shorten(shapes_text(run.input_shapes.items()), 500) or "none"))
     parts = [paragraph(explanation_text(diagnosis)), *([fields(facts)] if facts else [])]
     unit = diagnosis.profile.time_unit

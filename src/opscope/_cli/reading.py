@@ -10,8 +10,8 @@ from rich.console import Console
 
 from opscope._errors import UsageError
 from opscope._importers.source import Progress
-from opscope._loading import completed, listed, load_some
-from opscope._profile.data import Profile
+from opscope._loading import at_least_one, listed, read_path, with_reading_options
+from opscope._profile.data import ProfileData
 from opscope._text.values import shorten
 from opscope._words import printable
 
@@ -47,23 +47,23 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_source(args: argparse.Namespace) -> list[Profile]:
+def read_source(args: argparse.Namespace) -> list[ProfileData]:
     """At least one profile."""
     return read_paths(args, [args.file])[0]
 
 
-def read_paths(args: argparse.Namespace, paths: Sequence[str]) -> list[list[Profile]]:
+def read_paths(args: argparse.Namespace, paths: Sequence[str]) -> list[list[ProfileData]]:
     """At least one profile for each path."""
     groups = []
     for path in paths:
         with _progress_bar(path) as progress:
-            groups.append(_chosen(load_some(path, progress), path, args.model))
+            groups.append(_chosen(at_least_one(read_path(path, progress), path), path, args.model))
     every = [profile for group in groups for profile in group]
-    done = iter(completed(every, args.tick_rate, args.layer_info))
+    done = iter(with_reading_options(every, args.tick_rate, args.layer_info))
     return [[next(done) for _ in group] for group in groups]
 
 
-def only_model(profiles: Sequence[Profile], path: str) -> Profile:
+def only_model(profiles: Sequence[ProfileData], path: str) -> ProfileData:
     if len(profiles) > 1:
         raise UsageError(
             f"{path} holds several models ({listed(profiles)}); choose one with --model"
@@ -109,7 +109,7 @@ def _progress_bar(path: str) -> Iterator[Progress]:
             bar.stop()
 
 
-def _chosen(profiles: list[Profile], path: str, model: str | None) -> list[Profile]:
+def _chosen(profiles: list[ProfileData], path: str, model: str | None) -> list[ProfileData]:
     chosen = [
         each
         for each in profiles

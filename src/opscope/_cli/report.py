@@ -9,6 +9,8 @@ from opscope._analysis.changes import compare
 from opscope._cli.reading import add_source, only_model, read_paths
 from opscope._cli.writing import check_output
 from opscope._loading import label
+from opscope._report.content import Shown
+from opscope._report.page import page
 from opscope._storage.atomic import write_atomically
 
 HELP = "write one HTML page of a profile, or of two and their diff"
@@ -21,10 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    # Jinja2 is slow to import, and no other command needs it.
-    from opscope._report.content import Shown
-    from opscope._report.page import page
-
     paths = [args.file] if args.other is None else [args.file, args.other]
     check_output(args.output, [*paths, *args.layer_info])
     read, names = read_paths(args, paths), _short_names(paths)

@@ -3,6 +3,7 @@
 import argparse
 
 from opscope._cli.reading import add_source, read_source
+from opscope._text.summary import summary
 
 HELP = "print the summary of a saved profile, or of each model in a recording folder"
 
@@ -12,5 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print("\n\n\n".join(profile.summary() for profile in read_source(args)))
+    print("\n\n\n".join(summary(profile) for profile in read_source(args)))
     return 0

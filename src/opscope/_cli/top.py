@@ -11,7 +11,7 @@ from rich.live import Live
 
 from opscope._cli.following import folder_to_follow, read_status_quietly
 from opscope._cli.numbers import number
-from opscope._cli.top_frame import Activity, activity, frame
+from opscope._cli.top_frame import Activity, frame
 from opscope._errors import UsageError
 from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
@@ -61,7 +61,8 @@ class Top:
             return Activity(status)
         then_s, before = self._readings[0]
         earlier = before.get((status.model, status.backend), Counters())
-        return activity(status, earlier, now_s - then_s)
+        recent = status.counters.since(earlier)
+        return Activity(status) if recent is None else Activity(status, recent, now_s - then_s)
 
     def refresh(self, width: int, height: int | None) -> RenderableType:
         self.read(time.monotonic())

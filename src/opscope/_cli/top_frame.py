@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timezone
 
 import numpy as np
@@ -12,10 +12,8 @@ from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
 from opscope._folder.reader import ModelStatus
-from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
-from opscope._profile.runs import Run, utc_time
-from opscope._profile.stats import Stats, _bucket_middle_ns
+from opscope._profile.runs import Run, is_abandoned, usual_ns_of, utc_time
 from opscope._text.values import MISSING, duration, moment, share, shorten_apart
 from opscope._words import printable
 
@@ -37,30 +35,6 @@ class Activity:
     status: ModelStatus
     recent: Counters | None = None
     recent_s: float = 0
-
-
-def activity(status: ModelStatus, earlier: Counters, elapsed_s: float) -> Activity:
-    now, then = status.counters.latency, earlier.latency
-    recent = status.counters + Counters(
-        Stats(-then.count, -then.total_ns, None, None, then._buckets, frozen(-then._bucket_counts)),
-        -earlier.failed_runs,
-        earlier.operators,
-        frozen(-earlier.operator_calls),
-        frozen(-earlier.operator_self_ns),
-    )
-    if recent.latency.count < 0 or (recent.latency._bucket_counts < 0).any():
-        return Activity(status)  # A file has gone.
-    # The recent extremes are known only to a bucket. Those of a lifetime must not stand for them.
-    used = recent.latency._bucket_counts > 0
-    buckets, counts = recent.latency._buckets[used], recent.latency._bucket_counts[used]
-    least = _middle_ns(now, int(buckets[0])) if len(buckets) else None
-    most = _middle_ns(now, int(buckets[-1])) if len(buckets) else None
-    latency = Stats(recent.latency.count, recent.latency.total_ns, least, most, buckets, counts)
-    return Activity(status, replace(recent, latency=latency), elapsed_s)
-
-
-def _middle_ns(lifetime: Stats, bucket: int) -> int:
-    return min(max(_bucket_middle_ns(bucket), lifetime.min_ns or 0), lifetime.max_ns or 0)
 
 
 def frame(
@@ -93,7 +67,7 @@ def frame(
 
 def _stands_out(run: Run) -> bool:
     """A young session's slowest runs may be no slower than the rest."""
-    return run.error is not None or run.duration_ns >= SLOW * (run._usual_ns or 0)
+    return run.error is not None or run.duration_ns >= SLOW * (usual_ns_of(run) or 0)
 
 
 def _names(models: Sequence[Activity]) -> list[str]:
@@ -164,8 +138,8 @@ def _slow_rows(models: dict[str, Activity]) -> list[Row]:
             "started (UTC)": moment(run.started_at),
             "model": name,
             "tag": run.tag or MISSING,
-            "took": MISSING if run._is_abandoned else duration(run.duration_ns),
-            "usual": duration(run._usual_ns),
+            "took": MISSING if is_abandoned(run) else duration(run.duration_ns),
+            "usual": duration(usual_ns_of(run)),
             "pid": str(run.pid),
         }
         | ({"error": run.error or ""} if any_failed else {})

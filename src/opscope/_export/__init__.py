@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from opscope._errors import UsageError
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._storage.atomic import write_atomically
 from opscope._words import well_formed
 
@@ -29,7 +29,7 @@ TABLES = ("operators", "events")
 
 
 def export(
-    profile: Profile, path: str | os.PathLike[str], name: str, table: str | None = None
+    profile: ProfileData, path: str | os.PathLike[str], name: str, table: str | None = None
 ) -> Sequence[str]:
     """Write the file, and give what a reader should know of it."""
     check_choice(name, table)

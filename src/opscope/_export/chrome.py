@@ -9,7 +9,7 @@ from opscope._export import details
 from opscope._export.kept import require_runs
 from opscope._export.repeats import check_events
 from opscope._export.timeline import Span, lay_out, numbered
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._text.values import known, require_time, shorten
 from opscope._words import counted
 
@@ -17,7 +17,7 @@ _PURPOSE = "the chrome format"
 _MAX_MODEL_NAME_WIDTH = 256  # In that of each process. `otherData` has all of it.
 
 
-def encode(profile: Profile, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> bytes:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
     check_events(profile, _PURPOSE, lambda op: (op.name, op.op_type, op.op_type, op.placement))
@@ -32,7 +32,7 @@ def encode(profile: Profile, notes: list[str]) -> bytes:
     return b'{"traceEvents":[\n%b\n],"otherData":%b}\n' % (events, msgspec.json.encode(about))
 
 
-def _events(profile: Profile, notes: list[str]) -> Iterator[object]:
+def _events(profile: ProfileData, notes: list[str]) -> Iterator[object]:
     described = {each.name: details.of_operator(each) for each in profile.operators}
     model = shorten(profile.model.name, _MAX_MODEL_NAME_WIDTH)
     named, shortened = set(), 0

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from opscope._export.tables import Kind, table_of
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.runs import utc_time
 from opscope._words import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def encode(profile: Profile, notes: list[str], name: str) -> bytes:
+def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
     table = table_of(profile, notes, name)
     writers: dict[Kind, Callable[[Any], str]] = {
         "text": functools.cache(_text),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from opscope._export.timeline import Span
 from opscope._profile.operator import Operator
+from opscope._profile.runs import is_abandoned
 from opscope._profile.tensor_spec import dtype_name, shape_text, shapes_text
 
 Details = dict[str, object]
@@ -24,7 +25,7 @@ def of_run(span: Span) -> Details:
         "slow": span.kept.is_slow or None,
         "sampled": run.sampled or None,
         "truncated": run.truncated or None,
-        "end": "not measured: as far as it is known to have got" if run._is_abandoned else None,
+        "end": "not measured: as far as it is known to have got" if is_abandoned(run) else None,
     }
     return _known(details)
 

@@ -7,7 +7,7 @@ from opscope._analysis.baseline import identity_at
 from opscope._analysis.find_runs import find_runs
 from opscope._errors import UsageError
 from opscope._profile.columns import present
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Run
 from opscope._words import counted
@@ -31,14 +31,14 @@ class KeptRun:
     calls: list[Call]
 
 
-def require_runs(profile: Profile, purpose: str) -> None:
+def require_runs(profile: ProfileData, purpose: str) -> None:
     if not profile.runs and not profile.slow_runs:
         has_totals = profile.operators or profile.latency.count
         way_out = "export its totals as speedscope, pprof or csv" if has_totals else "record some"
         raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {way_out}")
 
 
-def kept_runs(profile: Profile, notes: list[str]) -> Iterator[KeptRun]:
+def kept_runs(profile: ProfileData, notes: list[str]) -> Iterator[KeptRun]:
     """The ring's runs and the slow ones, each once, oldest first."""
     table = find_runs(profile)
     table = table.take(table.started_at_ns.argsort(kind="stable"))
@@ -48,7 +48,7 @@ def kept_runs(profile: Profile, notes: list[str]) -> Iterator[KeptRun]:
     if truncated := int(table.truncated.sum()):
         notes.append(f"Events are missing from {counted(truncated, 'truncated run')}.")
 
-    slow = {identity_at(profile._slow_table, at) for at in range(len(profile.slow_runs))}
+    slow = {identity_at(profile.slow_table, at) for at in range(len(profile.slow_runs))}
     end = 0
     for at, run in enumerate(runs):
         events = slice(end, end := end + len(run.events))

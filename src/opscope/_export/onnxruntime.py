@@ -8,7 +8,7 @@ from opscope._export import details
 from opscope._export.kept import require_runs
 from opscope._export.repeats import check_events
 from opscope._export.timeline import Span, lay_out, numbered
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, unique_names
 from opscope._profile.tensor_spec import dtype_name
 from opscope._text.values import known, require_time
@@ -22,7 +22,7 @@ _ONNX_TYPES = {"float32": "float", "float64": "double"}
 _Event = dict[str, object]
 
 
-def encode(profile: Profile, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> bytes:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
     check_events(
@@ -44,7 +44,7 @@ def encode(profile: Profile, notes: list[str]) -> bytes:
 
 
 class _Writer:
-    def __init__(self, profile: Profile, origin_ns: int) -> None:
+    def __init__(self, profile: ProfileData, origin_ns: int) -> None:
         self._origin_ns = origin_ns
         operators = profile.operators
         parents = {each.parent.name for each in operators if each.parent is not None}

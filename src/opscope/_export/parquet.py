@@ -5,12 +5,12 @@ import itertools
 from opscope._errors import MissingRuntimeError, UsageError
 from opscope._export import repeats
 from opscope._export.tables import table_of
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 
 _ROWS_IN_A_GROUP, _BYTES_IN_A_GROUP = 1 << 16, 64 << 20
 
 
-def encode(profile: Profile, notes: list[str], name: str) -> bytes:
+def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
     try:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter

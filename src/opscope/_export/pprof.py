@@ -3,7 +3,7 @@
 import gzip
 
 from opscope._export.stacks import Stack, stacks
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import unique_names
 from opscope._words import printable
 
@@ -36,7 +36,7 @@ class _Strings(dict[str, int]):
         return self.setdefault(printable(text), len(self))
 
 
-def encode(profile: Profile, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> bytes:
     totals = stacks(profile, notes)
     string = _Strings({"": 0})
     unit = "ticks" if profile.time_unit == "ticks" else "nanoseconds"

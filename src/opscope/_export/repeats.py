@@ -7,7 +7,7 @@ import numpy as np
 
 from opscope._analysis.find_runs import find_runs
 from opscope._errors import UsageError
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._profile.tensor_spec import shapes_text
 from opscope._words import printable
@@ -21,7 +21,7 @@ Texts = Iterable[object]
 
 
 def check_events(
-    profile: Profile,
+    profile: ProfileData,
     purpose: str,
     of_operator: Callable[[Operator], Texts],
     *,
@@ -43,7 +43,7 @@ def check_events(
     return max(run_bytes, default=0) + int(operator_bytes.max(initial=0))
 
 
-def check_parents(profile: Profile, purpose: str) -> None:
+def check_parents(profile: ProfileData, purpose: str) -> None:
     """For a format in which each operator has its parent's name."""
     names = (each.parent.name for each in profile.operators if each.parent)
     _check(_sizer()(names), MAX_REPEATED_BYTES, purpose, "export it as pprof")

@@ -6,7 +6,7 @@ import msgspec
 
 from opscope._export.stacks import stacks
 from opscope._export.timeline import Span, lay_out
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._version import __version__
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
@@ -18,7 +18,7 @@ class _Event(msgspec.Struct, gc=False):
     at: int
 
 
-def encode(profile: Profile, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> bytes:
     unit = "none" if profile.time_unit == "ticks" else "nanoseconds"
     totals = stacks(profile, notes)
     weighed = [each for each in totals if each.self_ns]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from opscope._errors import UsageError
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._text.values import duration
 from opscope._words import counted
@@ -23,11 +23,11 @@ class Stack:
     self_ns: int
 
 
-def require_totals(profile: Profile, notes: list[str]) -> None:
+def require_totals(profile: ProfileData, notes: list[str]) -> None:
     if not profile.operators and not profile.latency.count:
         raise UsageError(f"{profile.model.name} holds no runs, so nothing to export; record some")
-    if profile.operators and profile._timed_runs < profile.latency.count:
-        timed = f"{profile._timed_runs:,} of {counted(profile.latency.count, 'run')}"
+    if profile.operators and profile.timed_runs < profile.latency.count:
+        timed = f"{profile.timed_runs:,} of {counted(profile.latency.count, 'run')}"
         notes.append(f"Operators were timed on {timed}. Totals cover only those.")
     if profile.operators and profile.remainder_ns is None:
         notes.append("Whole runs were not timed, so the total is that of the operators.")
@@ -37,15 +37,15 @@ def require_totals(profile: Profile, notes: list[str]) -> None:
         notes.append("Times are in ticks.")
 
 
-def outside_operators(profile: Profile) -> tuple[str, int, int] | None:
+def outside_operators(profile: ProfileData) -> tuple[str, int, int] | None:
     """The name, runs and time of what operators' own times lack of the whole, if that is known."""
     if not profile.operators:
         return UNTIMED, profile.latency.count, profile.latency.total_ns
     remainder_ns = profile.remainder_ns
-    return None if remainder_ns is None else (REMAINDER, profile._timed_runs, remainder_ns)
+    return None if remainder_ns is None else (REMAINDER, profile.timed_runs, remainder_ns)
 
 
-def stacks(profile: Profile, notes: list[str]) -> list[Stack]:
+def stacks(profile: ProfileData, notes: list[str]) -> list[Stack]:
     """The first is the model's, which has no time of its own."""
     require_totals(profile, notes)
     found = [Stack(profile.model.name, None, (0,), 0, 0)]

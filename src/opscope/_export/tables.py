@@ -8,8 +8,9 @@ from opscope._export.details import inputs_text
 from opscope._export.kept import KeptRun, kept_runs, require_runs
 from opscope._export.repeats import check_events, check_parents
 from opscope._export.stacks import REMAINDER, UNTIMED, outside_operators, require_totals
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
+from opscope._profile.runs import is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 
 Kind = Literal["text", "integer", "real", "flag", "instant"]  # An instant is ns since the epoch.
@@ -56,7 +57,9 @@ class Table:
     widest_bytes: int  # Of the text that an event's row repeats.
 
 
-def table_of(profile: Profile, notes: list[str], name: str, *, is_packed: bool = False) -> Table:
+def table_of(
+    profile: ProfileData, notes: list[str], name: str, *, is_packed: bool = False
+) -> Table:
     if name == "operators":
         require_totals(profile, notes)
         check_parents(profile, "the operators table")
@@ -73,8 +76,8 @@ def table_of(profile: Profile, notes: list[str], name: str, *, is_packed: bool =
     return Table(named, rows, widest_bytes)
 
 
-def _operator_rows(profile: Profile) -> Iterator[Row]:
-    runs, whole_ns = profile._timed_runs, profile._timed_ns
+def _operator_rows(profile: ProfileData) -> Iterator[Row]:
+    runs, whole_ns = profile.timed_runs, profile.timed_ns
     if not profile.operators:
         runs, whole_ns = profile.latency.count, profile.latency.total_ns
 
@@ -91,10 +94,10 @@ def _operator_rows(profile: Profile) -> Iterator[Row]:
         yield *_no_operator(name), calls, *own(ns), *(None,) * 7, runs, None, None
 
 
-def _event_rows(profile: Profile, kept: KeptRun) -> Iterator[Row]:
+def _event_rows(profile: ProfileData, kept: KeptRun) -> Iterator[Row]:
     run = kept.run
     # An abandoned run's duration is only how far it got, and some sources do not time runs.
-    is_timed = not run._is_abandoned and profile.remainder_ns is not None
+    is_timed = not is_abandoned(run) and profile.remainder_ns is not None
     head = (
         *(run.host, run.pid, run.thread, run.id, run.tag),
         None if run.started_at is None else kept.started_ns,

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from opscope._export.kept import KeptRun, kept_runs
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
-from opscope._profile.runs import Run
+from opscope._profile.runs import Run, is_abandoned
 
 UNMEASURED = "starts not measured"
 _PAST_REAL_IDS = 2**22  # Linux's limit for those of processes and threads.
@@ -36,7 +36,7 @@ class Span:
             return self.operator.name
         run = self.kept.run
         kinds = {
-            "abandoned run": run._is_abandoned,
+            "abandoned run": is_abandoned(run),
             "failed run": run.error is not None,
             "slow run": self.kept.is_slow,
         }
@@ -76,12 +76,12 @@ class Track:
         return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
 
 
-def lay_out(profile: Profile, notes: list[str]) -> list[Track]:
+def lay_out(profile: ProfileData, notes: list[str]) -> list[Track]:
     layout = _Layout()
     for kept in kept_runs(profile, notes):
         layout.add(kept)
     tracks = list(itertools.chain(*layout.tracks.values()))
-    if not profile._run_table.is_dated:
+    if not profile.run_table.is_dated:
         notes.append("The source does not tell the wall clock, so times count from its own origin.")
     if any(track.has_unmeasured_starts for track in tracks):
         notes.append("What has a duration but no measured start is laid end to end, in order.")

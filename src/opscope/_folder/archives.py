@@ -14,7 +14,7 @@ from opscope._folder import files
 from opscope._native import SLOW_RUN_HALF_LIFE_NS
 from opscope._profile.columns import Column, frozen
 from opscope._profile.counters import Counters
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.runs import RunTable
 from opscope._storage import document, json_reader, json_writer
 
@@ -28,7 +28,7 @@ SLOW_RUNS_OF_A_KIND, MAX_SLOW_EVENTS = 24, 1 << 18
 
 @dataclass(frozen=True)
 class Archive:
-    profile: Profile
+    profile: ProfileData
     counters: Counters
     # The files that it holds. Whoever still finds one of them must not count it again.
     absorbed: tuple[str, ...]
@@ -118,23 +118,23 @@ def _worst(slow: RunTable) -> Column:
     return frozen(best.T[np.isfinite(np.take_along_axis(scores, best, 1)).T])
 
 
-def cut(profile: Profile) -> Profile:
+def cut(profile: ProfileData) -> ProfileData:
     """With only the runs and minutes that an archive keeps."""
-    ring = profile._run_table
+    ring = profile.run_table
     newest_first = np.arange(len(ring.id))[::-1][:MAX_RUNS]
     fits = np.cumsum(ring.event_count[newest_first]) <= MAX_EVENTS
     runs = ring.take(frozen(newest_first[fits][::-1]))
-    slow = _within(profile._slow_table, _worst(profile._slow_table), MAX_SLOW_EVENTS)
+    slow = _within(profile.slow_table, _worst(profile.slow_table), MAX_SLOW_EVENTS)
 
-    usual = profile._usual_table
+    usual = profile.usual_table
     latest = {tuple(sorted(shapes.items())): row for row, shapes in enumerate(usual.input_shapes)}
     wanted = (tuple(sorted(shapes.items())) for shapes in slow.input_shapes)
     beside = frozen([latest[shapes] for shapes in wanted if shapes in latest])
     return dataclasses.replace(
         profile,
         overwritten_runs=profile.overwritten_runs + len(ring.id) - len(runs.id),
-        _run_table=runs,
-        _slow_table=slow,
-        _usual_table=_within(usual, beside, MAX_SLOW_EVENTS),
-        _minutes=profile._minutes[-MAX_MINUTES:],
+        run_table=runs,
+        slow_table=slow,
+        usual_table=_within(usual, beside, MAX_SLOW_EVENTS),
+        minutes=profile.minutes[-MAX_MINUTES:],
     )

@@ -91,7 +91,7 @@ def _absorb(target: Path, old: Archive | None, recordings: dict[Path, Archive]) 
     names = tuple(name for part in parts for name in part.absorbed)
     try:
         archive = Archive(
-            merge(part.profile for part in parts),
+            merge([part.profile for part in parts]),
             sum((part.counters for part in parts), Counters()),
             names[-max(_REMEMBERED_NAMES, len(recordings)) :],
         )

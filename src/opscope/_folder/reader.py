@@ -13,7 +13,7 @@ from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
 from opscope._folder.recordings import UNREADABLE, read_recording
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo, Profile
+from opscope._profile.data import ModelInfo, ProfileData
 from opscope._profile.merge import by_model, merge
 from opscope._profile.runs import Run, RunTable
 
@@ -72,15 +72,15 @@ def _parts(
     return [*map(of_archive, archives), *unfolded]
 
 
-def read_folder(path: str | os.PathLike[str]) -> list[Profile]:
+def read_folder(path: str | os.PathLike[str]) -> list[ProfileData]:
     """A profile for each model, by name."""
 
-    def profile_of(file: Path) -> Profile:
+    def profile_of(file: Path) -> ProfileData:
         recorded = read_recording(file)
         return recorded.snapshot.profile(recorded.metadata)
 
     parts = _parts(path, profile_of, lambda archive: archive.profile)
-    profiles = [merge(parts[at] for at in group) for group in by_model(parts)]
+    profiles = [merge([parts[at] for at in group]) for group in by_model(parts)]
     return sorted(profiles, key=lambda each: (each.model.name, each.model.fingerprint or ""))
 
 
@@ -102,7 +102,7 @@ def _worker(file: Path) -> _Worker:
 
 def _dead_workers(archive: Archive) -> _Worker:
     profile = archive.profile
-    slow = dataclasses.replace(profile._slow_table, event_count=profile._slow_table.event_count * 0)
+    slow = dataclasses.replace(profile.slow_table, event_count=profile.slow_table.event_count * 0)
     return _Worker((profile.model, profile.backend), archive.counters, None, slow)
 
 

@@ -13,9 +13,9 @@ from opscope._importers.benchmark_log import (
 )
 from opscope._importers.building import imported_profile
 from opscope._importers.source import Source
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, unique_names
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, make_stats, sum_stats
 from opscope._words import counted
 
 _NODE = re.compile(r"\[(.*)\](?::(\d{1,9}))?")
@@ -41,7 +41,7 @@ class _Node:
         return bool(_CONTROL_FLOW.fullmatch(self.op_type))
 
 
-def read_log(source: Source, content: bytes) -> list[Profile]:
+def read_log(source: Source, content: bytes) -> list[ProfileData]:
     """One for each time that the tool was run."""
     benchmarks = [
         each
@@ -57,7 +57,7 @@ def read_log(source: Source, content: bytes) -> list[Profile]:
     return [_profile(source, *pair) for pair in zip(benchmarks, names, strict=True)]
 
 
-def _profile(source: Source, benchmark: Benchmark, name: str) -> Profile:
+def _profile(source: Source, benchmark: Benchmark, name: str) -> ProfileData:
     sections = {key: section for key, section in benchmark.sections.items() if section.rows}
     runs = int(next((each.total.get("count", 0) for each in sections.values()), 0))
     latency = _latency(benchmark, runs)
@@ -97,7 +97,9 @@ def _latency(benchmark: Benchmark, runs: int) -> Stats:
         low, high, median = (_optional_ns(last.get(key)) for key in ("min", "max", "median"))
         if low is not None and high is not None and low > high:
             low = high = None
-        return Stats(count, round(last["avg"] * count * 1000), low, high, _median_ns=median)
+        return make_stats(
+            count, round(last["avg"] * count * 1000), low, high, stated_median_ns=median
+        )
     return Stats() if mean_us is None else Stats(runs, round(mean_us * runs * 1000))
 
 
@@ -176,7 +178,7 @@ def _holding(nodes: list[_Node], holders: list[_Node], children: list[_Node]) ->
         first.op_type = " + ".join(dict.fromkeys(node.op_type for node in holders))
         if any(node.placement != first.placement for node in others):
             first.placement = None
-        first.time = Stats._sum([node.time for node in holders])
+        first.time = sum_stats([node.time for node in holders])
     first.children = children
     joined = set(others)
     return [node for node in nodes if node not in joined]

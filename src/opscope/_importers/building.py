@@ -1,7 +1,6 @@
 """Profiles and tables in which all that an importer does not give is unknown."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
-from opscope._profile.data import ModelInfo, Profile, TimeUnit
+from opscope._profile.data import ModelInfo, ProfileData, TimeUnit
 from opscope._profile.limits import past_limit
 from opscope._profile.operator import Operator, OperatorRow, link_operators
 from opscope._profile.runs import RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, stated_median_of, stats_of_durations
 from opscope._storage.document import MAX_INTEGER
 
 _SLOW_RUNS = 16
@@ -33,7 +32,7 @@ def imported_profile(
     load_ns: int | None = None,
     first_run_ns: int | None = None,
     time_unit: TimeUnit = "ns",
-) -> Profile:
+) -> ProfileData:
     """`origin` says what wrote the file."""
     latency = latency or Stats()
     if latency.count:
@@ -46,28 +45,29 @@ def imported_profile(
         timed_runs,
         load_ns,
         first_run_ns,
-        *(n for t in times for n in t._totals()),
+        *(n for t in times for n in (t.count, t.total_ns, t.min_ns, t.max_ns)),
+        *map(stated_median_of, times),
     ]
     check_fits(source, max(figure or 0 for figure in figures))
     check_limits(source, operators)
     runs = RunTable.empty() if runs is None else runs
-    return Profile(
+    return ProfileData(
         model=ModelInfo(model_name or source.file_name, None),
         backend=backend,
-        environment=MappingProxyType(dict(environment)),
+        environment=dict(environment),
         capture="builtin" if operators else "runs",
         capture_reason=f"imported from {origin}",
         latency=latency,
         operators=link_operators(operators),
         overwritten_runs=0,
-        _sample_every=1,
-        _failed_runs=0,
-        _timed_runs=timed_runs,
-        _timed_ns=timed_ns,
-        _run_table=runs,
-        _slow_table=slowest(runs),
+        sample_every=1,
+        failed_runs=0,
+        timed_runs=timed_runs,
+        timed_ns=timed_ns,
+        run_table=runs,
+        slow_table=slowest(runs),
         load_ns=load_ns,
-        _first_run_ns=first_run_ns,
+        first_run_ns=first_run_ns,
         time_unit=time_unit,
     )
 
@@ -116,4 +116,4 @@ def stats_of_each(operator: Column, duration_ns: Column, count: int) -> list[Sta
     """Of each of `count` operators, from the position and the duration of every event."""
     ends = np.cumsum(np.bincount(operator, minlength=count))
     groups = np.split(duration_ns[np.argsort(operator, kind="stable")], ends)
-    return [Stats._of(group) for group in groups[:count]]
+    return [stats_of_durations(group) for group in groups[:count]]

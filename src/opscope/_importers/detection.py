@@ -7,7 +7,7 @@ from opscope._errors import OpscopeError
 from opscope._importers import benchmark_log, benchmark_model, onnxruntime, tflite_micro, trtexec
 from opscope._importers.layer_info import LAYERS
 from opscope._importers.source import Source
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._storage import document, json_reader
 
 MAX_IMPORT_BYTES = 256 << 20  # of all but ONNX Runtime's, which is never in memory whole
@@ -61,14 +61,14 @@ _OTHER_JSON = (
 _TRTEXEC_MARKS = (rb"&&&& \w+ tensorrt\.trtexec", rb"=== profile \(\d+ iterations")
 
 
-def read(source: Source) -> list[Profile]:
+def read(source: Source) -> list[ProfileData]:
     try:
         return _read(source)
     except RecursionError as error:
         raise OpscopeError(f"{source.name} is nested too deeply; {_WHAT_IS_READ}") from error
 
 
-def _read(source: Source) -> list[Profile]:
+def _read(source: Source) -> list[ProfileData]:
     _unwrap(source)
     head = source.head
     for start, kind in _OTHER_KINDS:
@@ -110,7 +110,7 @@ def _has_any(marks: Sequence[bytes], content: bytes) -> bool:
     return any(re.search(mark, lowered) for mark in marks)
 
 
-def _saved(source: Source) -> Profile:
+def _saved(source: Source) -> ProfileData:
     if document.FORMAT.encode() not in source.head and (kind := _json_kind(source.head)):
         raise _other(source, kind)
     content = source.content(document.MAX_FILE_BYTES)

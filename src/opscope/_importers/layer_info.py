@@ -12,7 +12,7 @@ import numpy as np
 from opscope._errors import UsageError
 from opscope._importers.building import check_limits
 from opscope._importers.source import Source, plain_name
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
@@ -63,7 +63,7 @@ class LayerInfo:
         layers = (_Layer(entry) if isinstance(entry, str) else entry for entry in entries)
         self._layers = {plain_name(layer.name): (at, layer) for at, layer in enumerate(layers)}
 
-    def best_described(self, profiles: Sequence[Profile]) -> list[Profile]:
+    def best_described(self, profiles: Sequence[ProfileData]) -> list[ProfileData]:
         """Those whose layers are most like its own. One model's engines share many names."""
         likeness = {}
         for profile in profiles:
@@ -79,7 +79,7 @@ class LayerInfo:
             )
         return [each for each in likeness if likeness[each] == max(likeness.values())]
 
-    def added_to(self, profile: Profile) -> Profile:
+    def added_to(self, profile: ProfileData) -> ProfileData:
         if missing := [each.name for each in profile.operators if each.name not in self._layers]:
             self._source.warn(
                 f"lacks {counted(len(missing), 'layer')} of {profile.model.name}, such as "

@@ -8,14 +8,14 @@ from opscope._importers.onnxruntime_events import RUN, Events, node_name
 from opscope._importers.onnxruntime_nesting import SEVERAL, Nested, nest
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, tree_order, unique_names
 from opscope._profile.runs import Novelty, RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import stats_of_durations
 from opscope._words import counted
 
 
-def read_profile(source: Source, skipped_runs: int = 0) -> Profile:
+def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
     events = Events(source)
     check_fits(source, sum(events.duration_ns))
     nested = nest(source, events)
@@ -41,7 +41,7 @@ def read_profile(source: Source, skipped_runs: int = 0) -> Profile:
         origin,
         rows,
         timed_runs=len(runs) or min(row.time.count for row in rows if row.parent is None),
-        latency=Stats._of(table.duration_ns),
+        latency=stats_of_durations(table.duration_ns),
         runs=table,
         load_ns=events.load_ns,
         first_run_ns=int(table.duration_ns[0]) if has_first_run else None,

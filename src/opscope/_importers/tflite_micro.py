@@ -12,7 +12,7 @@ from opscope._importers.log_lines import cells, log_lines, separator_of
 from opscope._importers.source import Source
 from opscope._importers.tflite_micro_runs import Block, runs_in
 from opscope._profile.columns import ABSENT, frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, unique_names
 
 MARKS = (
@@ -113,7 +113,7 @@ class _Log:
         return whole
 
 
-def read_log(source: Source, content: bytes) -> list[Profile]:
+def read_log(source: Source, content: bytes) -> list[ProfileData]:
     log = _Log(source, content)
     _undo_carrying(log.by_tag)
     setup = [table for table in log.by_tag if _is_setup(table)]
@@ -142,7 +142,7 @@ def read_log(source: Source, content: bytes) -> list[Profile]:
 
 def _profile(
     source: Source, form: str, runs: list[Block], is_by_tag: bool, load_ticks: int | None
-) -> Profile:
+) -> ProfileData:
     numbers: dict[tuple[int | None, str], int] = {}
     operator = frozen(
         [

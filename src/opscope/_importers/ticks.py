@@ -8,7 +8,7 @@ import numpy as np
 from opscope._errors import UsageError
 from opscope._importers.building import slowest, stats_of_each
 from opscope._profile.columns import frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, link_operators
 from opscope._storage.document import MAX_INTEGER, NS_PER_S
 from opscope._storage.gaps import run_of_each_event
@@ -26,9 +26,9 @@ def check_rate(rate: object) -> None:
         )
 
 
-def in_nanoseconds(profile: Profile, rate: float) -> Profile:
+def in_nanoseconds(profile: ProfileData, rate: float) -> ProfileData:
     """A profile in ticks keeps every event, so all its figures are made again from those."""
-    table, tick_ns = profile._run_table, NS_PER_S / float(rate)
+    table, tick_ns = profile.run_table, NS_PER_S / float(rate)
     ticks = table.event_duration_ns
     if not (float(ticks.sum(dtype=np.float64)) + (profile.load_ns or 0)) * tick_ns < MAX_INTEGER:
         raise UsageError(f"at {rate:g} ticks a second, {profile.model.name} lasts for centuries")
@@ -47,7 +47,7 @@ def in_nanoseconds(profile: Profile, rate: float) -> Profile:
         capture_reason=f"{profile.capture_reason}, at {rate:,.10g} ticks a second",
         load_ns=None if profile.load_ns is None else round(profile.load_ns * tick_ns),
         operators=link_operators(rows),
-        _timed_ns=int(run_ns.sum()),
-        _run_table=table,
-        _slow_table=slowest(table),
+        timed_ns=int(run_ns.sum()),
+        run_table=table,
+        slow_table=slowest(table),
     )

@@ -11,9 +11,9 @@ from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table
 from opscope._importers.source import Source, plain_name
 from opscope._profile.columns import ABSENT, frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, make_stats, stats_of_durations
 from opscope._words import text_of
 
 _Ms = Annotated[float, Meta(ge=0, le=1e12)]
@@ -40,7 +40,7 @@ class _Times(msgspec.Struct):
     start_ms: _Ms | None = msgspec.field(default=None, name="startH2dMs")
 
 
-def read_profile(source: Source, content: bytes) -> list[Profile]:
+def read_profile(source: Source, content: bytes) -> list[ProfileData]:
     text = _NO_SHARE.sub("null", text_of(content))
     text = _RAW_NAME.sub(lambda found: msgspec.json.encode(found[1]).decode(), text)
     entries = _entries(source, _LAST_COMMA.sub("", text), _Layer)
@@ -70,7 +70,7 @@ def read_profile(source: Source, content: bytes) -> list[Profile]:
     return [imported_profile(source, "tensorrt", "trtexec's profile", rows, timed_runs=count)]
 
 
-def read_times(source: Source, content: bytes) -> list[Profile]:
+def read_times(source: Source, content: bytes) -> list[ProfileData]:
     entries = _entries(source, _LAST_COMMA.sub("", text_of(content)), _Times)
     durations = [_ns(entry.latency_ms) for entry in entries]
     check_fits(source, sum(durations))
@@ -80,7 +80,7 @@ def read_times(source: Source, content: bytes) -> list[Profile]:
         "tensorrt",
         "trtexec's --exportTimes file, which has no layers; its --exportProfile file has those",
         timed_runs=len(entries),
-        latency=Stats._of(frozen(durations)),
+        latency=stats_of_durations(frozen(durations)),
         runs=run_table(durations, **{} if ABSENT in starts else {"started_at_ns": starts}),
     )
     return [profile]
@@ -97,9 +97,11 @@ def _entries(source: Source, text: str, kind: type[_Entry]) -> list[_Entry]:
 def _stats(turns: list[_Layer], count: int) -> Stats:
     total_ns = sum(_ns(turn.time_ms or 0) for turn in turns)
     if count == 1:
-        return Stats._of(frozen([total_ns]))
+        return stats_of_durations(frozen([total_ns]))
     median_ms = turns[0].median_ms if len(turns) == 1 else None
-    return Stats(count, total_ns, _median_ns=None if median_ms is None else _ns(median_ms))
+    return make_stats(
+        count, total_ns, stated_median_ns=None if median_ms is None else _ns(median_ms)
+    )
 
 
 def _ns(ms: float) -> int:

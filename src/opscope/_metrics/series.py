@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from opscope._profile.counters import Counters
-from opscope._profile.stats import Stats
+from opscope._profile.stats import bucket_of, histogram_of
 from opscope._words import printable
 
 # Four to an octave, from 1 us to 69 s. Each is an edge of the recorder's own buckets.
 EDGES_NS = np.array([quarters << shift for shift in range(8, 34) for quarters in range(4, 8)])
 EDGES_NS = np.append(EDGES_NS, 1 << 36)
-_FIRST_BUCKETS_ABOVE = Stats._of(EDGES_NS)._buckets
+_FIRST_BUCKETS_ABOVE = bucket_of(EDGES_NS)
 
 # What has been missing for this long, in this many readings, is taken to be gone for good.
 PATIENCE_S = 60
@@ -89,7 +89,8 @@ def _of_runs(counters: Counters) -> Values:
     values["runs", ()] = latency.count
     values["failed", ()] = counters.failed_runs
     values["runs_ns", ()] = latency.total_ns
-    indices = np.searchsorted(_FIRST_BUCKETS_ABOVE, latency._buckets, side="right")
-    for index, count in zip(indices.tolist(), latency._bucket_counts.tolist(), strict=True):
+    histogram = histogram_of(latency)
+    indices = np.searchsorted(_FIRST_BUCKETS_ABOVE, histogram.buckets, side="right")
+    for index, count in zip(indices.tolist(), histogram.counts.tolist(), strict=True):
         values[bucket_key(index)] += count
     return values

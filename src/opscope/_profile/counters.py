@@ -1,11 +1,11 @@
 """Totals since a session began. `clear` leaves them alone, so they never go down."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from opscope._profile.columns import Column, frozen
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, stats_since
 
 OperatorKey = tuple[str, str, str]
 """A name, a type and a placement."""
@@ -40,3 +40,16 @@ class Counters:
             total(self.operator_calls, other.operator_calls),
             total(self.operator_self_ns, other.operator_self_ns),
         )
+
+    def since(self, earlier: "Counters") -> "Counters | None":
+        """What was added after `earlier`. None if runs went missing, as when a file is deleted."""
+        latency = stats_since(self.latency, earlier.latency)
+        if latency is None:
+            return None
+        negated = Counters(
+            failed_runs=-earlier.failed_runs,
+            operators=earlier.operators,
+            operator_calls=frozen(-earlier.operator_calls),
+            operator_self_ns=frozen(-earlier.operator_self_ns),
+        )
+        return replace(self + negated, latency=latency)

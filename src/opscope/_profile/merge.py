@@ -2,17 +2,16 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from types import MappingProxyType
 
 import numpy as np
 
 from opscope._errors import UsageError
 from opscope._profile.columns import ABSENT, Column, frozen
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, OperatorRow, link_operators, tree_order
 from opscope._profile.runs import RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import sum_stats
 
 _MAX_REASONS = 4
 
@@ -21,9 +20,9 @@ def _parent_name(each: Operator) -> str | None:
     return each.parent.name if each.parent else None
 
 
-def disagreement(one: Profile, other: Profile) -> str | None:
+def disagreement(one: ProfileData, other: ProfileData) -> str | None:
     """Why two profiles cannot be added up, if they cannot."""
-    if one._is_imported != other._is_imported:
+    if one.is_imported != other.is_imported:
         return "only one is imported, so there is no telling that they are of one model"
     if one.model.fingerprint != other.model.fingerprint:
         return f"they are of different models, {one.model.name!r} and {other.model.name!r}"
@@ -31,7 +30,7 @@ def disagreement(one: Profile, other: Profile) -> str | None:
         return f"their backends differ: {one.backend} and {other.backend}"
     if one.time_unit != other.time_unit:
         return "only one is in ticks; load it with a tick_rate"
-    if one._is_imported and bool(one.latency.count) != bool(other.latency.count):
+    if one.is_imported and bool(one.latency.count) != bool(other.latency.count):
         return "only one has the time of whole runs"
     if one.latency.count and other.latency.count and one.capture != other.capture:
         return f"their levels of capture differ: {one.capture} and {other.capture}"
@@ -45,20 +44,20 @@ def disagreement(one: Profile, other: Profile) -> str | None:
         ):
             return f"their operator {ours.name!r} differs in type, placement or parent"
     # A model's outermost operators all run, up to a failure, except in TFLite's signatures.
-    if one.backend != "tflite" or one._is_imported:
+    if one.backend != "tflite" or one.is_imported:
         outermost = ({op.name for op in each.operators if not op.parent} for each in (one, other))
         fewer, more = sorted(outermost, key=len)
-        if one._is_imported and (extra := fewer ^ more):  # Its operators are all that tells it.
+        if one.is_imported and (extra := fewer ^ more):  # Its operators are all that tells it.
             return f"they seem to be of different models: only one has {min(extra)!r}"
         if extra := fewer - more:
             return f"their graphs were optimised differently: only one has {min(extra)!r}"
     return None
 
 
-def by_model(profiles: Sequence[Profile]) -> list[list[int]]:
+def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
     """The positions of those that a folder shows as one model: they merge, and have one name."""
 
-    def agree(one: Profile, other: Profile) -> bool:
+    def agree(one: ProfileData, other: ProfileData) -> bool:
         return one.model == other.model and disagreement(one, other) is None
 
     groups: list[list[int]] = []
@@ -71,7 +70,7 @@ def by_model(profiles: Sequence[Profile]) -> list[list[int]]:
     return groups
 
 
-def _operators(profiles: Sequence[Profile]) -> tuple[Operator, ...]:
+def _operators(profiles: Sequence[ProfileData]) -> tuple[Operator, ...]:
     twins: dict[str, list[Operator]] = {}
     for profile in profiles:
         for each in profile.operators:
@@ -84,31 +83,25 @@ def _operators(profiles: Sequence[Profile]) -> tuple[Operator, ...]:
     rows = []
     for number in order:
         first = groups[number][0]
-        time = Stats._sum([each.time for each in groups[number]])
+        time = sum_stats([each.time for each in groups[number]])
         described = first.name, first.index, first.op_type, first.placement, first.timed_on
         parent = positions.get(parents[number])
         rows.append(OperatorRow(*described, first.inputs, first.sources, parent, time))
     return link_operators(rows)
 
 
-def _minutes(profile: Profile, positions: Column, count: int) -> Iterable[MinuteRow]:
+def _minutes(profile: ProfileData, positions: Column, count: int) -> Iterable[MinuteRow]:
     def moved(column: Column) -> Column:
         wider = np.zeros(count, np.int64)
         wider[positions] = column
         return frozen(wider)
 
-    for row in profile._minutes:
+    for row in profile.minutes:
         yield MinuteRow(row.number, row.latency, moved(row.operator_calls), moved(row.operator_ns))
 
 
-def merge(profiles: Iterable[Profile]) -> Profile:
-    """Add up profiles whose model, backend and operators agree, such as a service's workers'.
-
-    Totals stay exact. Runs keep their ids, so it takes `host`, `pid` and `id` to tell one.
-    """
-    parts = list(profiles) if isinstance(profiles, Iterable) else []
-    if not parts or not all(isinstance(part, Profile) for part in parts):
-        raise UsageError("merge takes one or more profiles, in a list")
+def merge(parts: Sequence[ProfileData]) -> ProfileData:
+    """Add up one or more profiles. Raises UsageError if they are not of the same model."""
     if len(parts) == 1:
         return parts[0]
     operators = _operators(parts)
@@ -135,10 +128,10 @@ def merge(profiles: Iterable[Profile]) -> Profile:
         return sum(getattr(part, name) for part in parts)
 
     reasons = (reason for part in (lead, *parts) for reason in part.capture_reason.split(" | "))
-    first_runs = [part._first_run_ns for part in parts if part._first_run_ns is not None]
+    first_runs = [part.first_run_ns for part in parts if part.first_run_ns is not None]
     return dataclasses.replace(
         whole,
-        environment=MappingProxyType(
+        environment=(
             {
                 key: value if all(part.environment.get(key) == value for part in parts) else None
                 for key, value in lead.environment.items()
@@ -146,15 +139,15 @@ def merge(profiles: Iterable[Profile]) -> Profile:
         ),
         load_ns=max((part.load_ns for part in parts if part.load_ns is not None), default=None),
         capture_reason=" | ".join(list(dict.fromkeys(reasons))[:_MAX_REASONS]),
-        latency=Stats._sum([part.latency for part in parts]),
+        latency=sum_stats([part.latency for part in parts]),
         overwritten_runs=total("overwritten_runs"),
-        _sample_every=max(part._sample_every for part in parts),
-        _first_run_ns=max(first_runs, default=None),
-        _failed_runs=total("_failed_runs"),
-        _timed_runs=total("_timed_runs"),
-        _timed_ns=total("_timed_ns"),
-        _run_table=runs("_run_table"),
-        _slow_table=runs("_slow_table"),
-        _usual_table=runs("_usual_table"),
-        _minutes=by_minute(row for move in moves for row in _minutes(*move, len(operators))),
+        sample_every=max(part.sample_every for part in parts),
+        first_run_ns=max(first_runs, default=None),
+        failed_runs=total("failed_runs"),
+        timed_runs=total("timed_runs"),
+        timed_ns=total("timed_ns"),
+        run_table=runs("run_table"),
+        slow_table=runs("slow_table"),
+        usual_table=runs("usual_table"),
+        minutes=by_minute(row for move in moves for row in _minutes(*move, len(operators))),
     )

@@ -61,10 +61,23 @@ class Run:
     _novelty: Novelty = field(repr=False)
     _usual_ns: int | None = field(repr=False)
 
-    @property
-    def _is_abandoned(self) -> bool:
-        """Its process died during it. Its duration is only as far as it is known to have got."""
-        return self.id == 0 and self.error is not None
+
+# Run is public, so the fields that are not promised to users have private names. Other packages
+# read those fields through the functions below.
+
+
+def novelty_of(run: Run) -> Novelty:
+    return run._novelty
+
+
+def usual_ns_of(run: Run) -> int | None:
+    """The recorder's running median for inputs of about this size, at the time of the run."""
+    return run._usual_ns
+
+
+def is_abandoned(run: Run) -> bool:
+    """Whether the process died during the run. Its duration then ends at its last known event."""
+    return run.id == 0 and run.error is not None
 
 
 @dataclass(frozen=True, eq=False)

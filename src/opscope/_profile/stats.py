@@ -3,23 +3,27 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from opscope._errors import UsageError
 from opscope._profile.columns import Column, frozen
 
-# The bucket numbering of native/recorder/histogram.h. Saved files hold it, so it is fixed.
+# The bucket numbering of native/recorder/histogram.h. Saved files hold it, so it never changes.
 _SUB_BUCKET_BITS = 5
 BUCKET_COUNT = 40 << _SUB_BUCKET_BITS
 _PARTS_OF_A_PERCENT = 10**12
-_NO_BUCKETS = frozen([])
 
 
-def _bucket_middle_ns(bucket: int) -> int:
-    shift = max((bucket >> _SUB_BUCKET_BITS) - 1, 0)
-    lowest = (bucket - (shift << _SUB_BUCKET_BITS)) << shift
-    return lowest + ((1 << shift) >> 1)
+class Histogram(NamedTuple):
+    """The buckets that are in use, in ascending order, and how many samples each one holds."""
+
+    buckets: Column
+    counts: Column
+
+
+_NO_HISTOGRAM = Histogram(frozen([]), frozen([]))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,20 +38,10 @@ class Stats:
     total_ns: int = 0
     min_ns: int | None = None
     max_ns: int | None = None
-    # The buckets in use, ascending, and how many samples each holds.
-    _buckets: Column = field(default_factory=lambda: _NO_BUCKETS, repr=False)
-    _bucket_counts: Column = field(default_factory=lambda: _NO_BUCKETS, repr=False)
-    _median_ns: int | None = field(default=None, repr=False)  # as stated, with no histogram
-
-    @classmethod
-    def _of(cls, durations_ns: Column) -> "Stats":
-        if not len(durations_ns):
-            return cls()
-        shift = np.maximum(np.frexp(durations_ns)[1] - 1 - _SUB_BUCKET_BITS, 0).astype(np.int64)
-        each = np.minimum((shift << _SUB_BUCKET_BITS) + (durations_ns >> shift), BUCKET_COUNT - 1)
-        buckets, counts = np.unique(each, return_counts=True)
-        total_ns, min_ns, max_ns = (int(of(durations_ns)) for of in (np.sum, np.min, np.max))
-        return cls(len(durations_ns), total_ns, min_ns, max_ns, frozen(buckets), frozen(counts))
+    # Stats is public, and these fields are not. Other packages use the functions below the class.
+    _buckets: Column = field(default_factory=lambda: _NO_HISTOGRAM.buckets, repr=False)
+    _bucket_counts: Column = field(default_factory=lambda: _NO_HISTOGRAM.counts, repr=False)
+    _median_ns: int | None = field(default=None, repr=False)
 
     @property
     def mean_ns(self) -> float | None:
@@ -64,50 +58,110 @@ class Stats:
                 else None
             )
         below = np.cumsum(self._bucket_counts)
-        # As a float, 99.9 is a little more than it says, which could reach the next rank.
+        # The float 99.9 is slightly above 99.9, which could select the next rank. So use integers.
         parts = round(float(q) * _PARTS_OF_A_PERCENT)
         rank = -(-parts * int(below[-1]) // (100 * _PARTS_OF_A_PERCENT))
         if rank <= 1:
             return self.min_ns
         if rank >= below[-1]:
             return self.max_ns
-        middle = _bucket_middle_ns(int(self._buckets[np.searchsorted(below, rank)]))
-        return min(max(middle, self.min_ns), self.max_ns)
+        return self._middle_ns(int(self._buckets[np.searchsorted(below, rank)]))
+
+    def _middle_ns(self, bucket: int) -> int:
+        """The middle of a bucket, limited to the range from the minimum to the maximum."""
+        shift = max((bucket >> _SUB_BUCKET_BITS) - 1, 0)
+        lowest = (bucket - (shift << _SUB_BUCKET_BITS)) << shift
+        return min(max(lowest + ((1 << shift) >> 1), self.min_ns or 0), self.max_ns or 0)
 
     def __add__(self, other: "Stats") -> "Stats":
-        return Stats._sum([self, other]) if isinstance(other, Stats) else NotImplemented
+        return sum_stats([self, other]) if isinstance(other, Stats) else NotImplemented
 
-    @classmethod
-    def _sum(cls, parts: Sequence["Stats"]) -> "Stats":
-        # A figure that some samples lack is not known of the whole.
-        filled = [part for part in parts if part.count]
-        counts = np.zeros(BUCKET_COUNT, np.int64)
-        if all(len(part._buckets) for part in filled):
-            for part in parts:
-                counts[part._buckets] += part._bucket_counts
-        minima = [part.min_ns for part in parts if part.min_ns is not None]
-        maxima = [part.max_ns for part in parts if part.max_ns is not None]
-        buckets = np.flatnonzero(counts)
-        return cls(
-            sum(part.count for part in parts),
-            sum(part.total_ns for part in parts),
-            min(minima, default=None) if all(p.min_ns is not None for p in filled) else None,
-            max(maxima, default=None) if all(p.max_ns is not None for p in filled) else None,
-            frozen(buckets),
-            frozen(counts[buckets]),
-            filled[0]._median_ns if len(filled) == 1 else None,
-        )
-
-    def _totals(self) -> tuple[int | None, ...]:
+    def _figures(self) -> tuple[int | None, ...]:
         return self.count, self.total_ns, self.min_ns, self.max_ns, self._median_ns
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Stats)
-            and self._totals() == other._totals()
+            and self._figures() == other._figures()
             and np.array_equal(self._buckets, other._buckets)
             and np.array_equal(self._bucket_counts, other._bucket_counts)
         )
 
     def __hash__(self) -> int:
-        return hash(self._totals())
+        return hash(self._figures())
+
+
+def make_stats(
+    count: int,
+    total_ns: int,
+    min_ns: int | None = None,
+    max_ns: int | None = None,
+    histogram: Histogram = _NO_HISTOGRAM,
+    stated_median_ns: int | None = None,
+) -> Stats:
+    return Stats(count, total_ns, min_ns, max_ns, *histogram, stated_median_ns)
+
+
+def histogram_of(stats: Stats) -> Histogram:
+    return Histogram(stats._buckets, stats._bucket_counts)
+
+
+def stated_median_of(stats: Stats) -> int | None:
+    """The median that another tool's file states, where it has no histogram."""
+    return stats._median_ns
+
+
+def bucket_of(durations_ns: Column) -> Column:
+    shift = np.maximum(np.frexp(durations_ns)[1] - 1 - _SUB_BUCKET_BITS, 0).astype(np.int64)
+    buckets = (shift << _SUB_BUCKET_BITS) + (durations_ns >> shift)
+    return frozen(np.minimum(buckets, BUCKET_COUNT - 1))
+
+
+def stats_of_durations(durations_ns: Column) -> Stats:
+    if not len(durations_ns):
+        return Stats()
+    histogram = Histogram(*map(frozen, np.unique(bucket_of(durations_ns), return_counts=True)))
+    total_ns, min_ns, max_ns = (int(of(durations_ns)) for of in (np.sum, np.min, np.max))
+    return make_stats(len(durations_ns), total_ns, min_ns, max_ns, histogram)
+
+
+def sum_stats(parts: Sequence[Stats]) -> Stats:
+    """If one part has samples but lacks a figure, then the sum lacks that figure too."""
+    filled = [part for part in parts if part.count]
+    counts = np.zeros(BUCKET_COUNT, np.int64)
+    if all(len(part._buckets) for part in filled):
+        for part in parts:
+            counts[part._buckets] += part._bucket_counts
+    minima = [part.min_ns for part in parts if part.min_ns is not None]
+    maxima = [part.max_ns for part in parts if part.max_ns is not None]
+    return make_stats(
+        sum(part.count for part in parts),
+        sum(part.total_ns for part in parts),
+        min(minima, default=None) if all(p.min_ns is not None for p in filled) else None,
+        max(maxima, default=None) if all(p.max_ns is not None for p in filled) else None,
+        _used_buckets(counts),
+        filled[0]._median_ns if len(filled) == 1 else None,
+    )
+
+
+def stats_since(now: Stats, earlier: Stats) -> Stats | None:
+    """The samples that were added after `earlier`. None if `now` lacks some of the earlier ones.
+
+    The minimum and the maximum of those samples are known only to the nearest bucket.
+    """
+    counts = np.zeros(BUCKET_COUNT, np.int64)
+    if all(len(each._buckets) for each in (now, earlier) if each.count):
+        counts[now._buckets] += now._bucket_counts
+        counts[earlier._buckets] -= earlier._bucket_counts
+    if now.count < earlier.count or (counts < 0).any():
+        return None
+    histogram = _used_buckets(counts)
+    used = histogram.buckets.tolist()
+    min_ns, max_ns = (now._middle_ns(used[end]) if used else None for end in (0, -1))
+    count, total_ns = now.count - earlier.count, now.total_ns - earlier.total_ns
+    return make_stats(count, total_ns, min_ns, max_ns, histogram)
+
+
+def _used_buckets(counts: Column) -> Histogram:
+    buckets = np.flatnonzero(counts)
+    return Histogram(frozen(buckets), frozen(counts[buckets]))

@@ -16,9 +16,9 @@ from opscope._analysis.changes import Changes, Row
 from opscope._analysis.find_runs import find_runs, worst_first
 from opscope._analysis.notices import notices
 from opscope._analysis.periods import Period, periods
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS
-from opscope._profile.runs import RunTable, utc_time
+from opscope._profile.runs import RunTable, usual_ns_of, utc_time
 from opscope._storage.json_writer import document_of
 from opscope._text.diff_wording import DiffWording, Line
 from opscope._text.explanation import explanation_text, slower_parts
@@ -38,7 +38,7 @@ Content = dict[str, Any]
 class Shown:
     """A profile, the name of its file if it has one, and what tells it from the page's others."""
 
-    profile: Profile
+    profile: ProfileData
     file: str | None = None
     label: str = ""
 
@@ -58,7 +58,7 @@ def content_of(shown: Sequence[Shown], diff: Changes | None, limits: Limits) -> 
 
 def _profile(shown: Shown, limits: Limits) -> Content:
     profile = shown.profile
-    ring = _latest(profile._run_table, limits)
+    ring = _latest(profile.run_table, limits)
     account = {
         **_slow_runs(profile, limits.explained),
         "change": _largest_change(profile),
@@ -68,7 +68,7 @@ def _profile(shown: Shown, limits: Limits) -> Content:
     return {
         "file": shown.file and printable(shown.file),
         "label": printable(shown.label),
-        "saved": document_of(replace(profile, _run_table=ring)),
+        "saved": document_of(replace(profile, run_table=ring)),
         "account": account,
     }
 
@@ -79,7 +79,7 @@ def _latest(ring: RunTable, limits: Limits) -> RunTable:
     return ring if count >= len(ring.id) else ring.take(np.arange(len(ring.id))[-count:])
 
 
-def _slow_runs(profile: Profile, most: int) -> Content:
+def _slow_runs(profile: ProfileData, most: int) -> Content:
     """An explanation for each slow run, or None, and the position of the worst."""
     if not profile.slow_runs:
         return {"explanations": [], "worst": None}
@@ -92,7 +92,7 @@ def _slow_runs(profile: Profile, most: int) -> Content:
 
     def urgency(at: int) -> tuple[bool, bool, int]:
         run = runs[at]
-        return at == worst, run.error is not None, run.duration_ns - (run._usual_ns or 0)
+        return at == worst, run.error is not None, run.duration_ns - (usual_ns_of(run) or 0)
 
     chosen = set(sorted(range(len(runs)), key=urgency)[-most:])
     positions = {operator.name: at for at, operator in enumerate(profile.operators)}
@@ -123,7 +123,7 @@ def _explanation(diagnosis: Diagnosis, positions: dict[str, int]) -> Content:
     }
 
 
-def _largest_change(profile: Profile) -> str | None:
+def _largest_change(profile: ProfileData) -> str | None:
     """The step in the history that moved most time, so that a minute of few runs is no news."""
 
     def weight(step: tuple[Period, Period]) -> float:

@@ -7,11 +7,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
 import msgspec
 
 from opscope._analysis.changes import Changes
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._report import content
 from opscope._version import __version__
 from opscope._words import printable
@@ -30,6 +29,8 @@ def page(
     diff: Changes | None = None,
     limits: content.Limits = IN_A_FILE,
 ) -> str:
+    import jinja2  # Imported here because it is slow to import, and only a page needs it.
+
     scripts = _scripts()
     styles = "\n".join(_source("styles", name) for name in _STYLES)
     # With no "<" in it, the data can neither end its element nor open a comment.
@@ -51,7 +52,7 @@ def page(
     )
 
 
-def notebook_frame(profile: Profile) -> str:
+def notebook_frame(profile: ProfileData) -> str:
     """The sandbox keeps the page's styles, scripts and policy from the notebook's."""
     framed = html.escape(page([content.Shown(profile)], limits=IN_A_NOTEBOOK))
     title = html.escape(f"opscope report of {printable(profile.model.name)}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from types import MappingProxyType
 from typing import TypeVar
 
 import msgspec
@@ -10,12 +9,12 @@ import numpy as np
 
 from opscope._errors import OpscopeError
 from opscope._profile.columns import ABSENT, Column, frozen
-from opscope._profile.data import ModelInfo, Profile
+from opscope._profile.data import ModelInfo, ProfileData
 from opscope._profile.history import MinuteRow
 from opscope._profile.limits import MAX_DIMENSIONS, past_limit
 from opscope._profile.operator import MAX_OPERATOR_DEPTH, OperatorRow, link_operators
 from opscope._profile.runs import RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Histogram, Stats, make_stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
 from opscope._storage import document
 from opscope._storage.gaps import run_of_each_event, starts_from_gaps
@@ -34,7 +33,7 @@ class _InconsistentError(Exception):
     """The parts of a well-formed document contradict each other, or are past a limit."""
 
 
-def decode(content: bytes, file_name: str) -> Profile:
+def decode(content: bytes, file_name: str) -> ProfileData:
     try:
         _check_header(content, file_name)
         return profile_of(msgspec.json.decode(content, type=document.Document), file_name)
@@ -50,7 +49,7 @@ def decode(content: bytes, file_name: str) -> Profile:
         raise OpscopeError(f"{file_name} is nested too deeply; {_WHAT_IS_READ}") from error
 
 
-def profile_of(saved: document.Document, file_name: str) -> Profile:
+def profile_of(saved: document.Document, file_name: str) -> ProfileData:
     """The profile in a decoded document, which may be a part of a larger one."""
     _check_version(saved, file_name)
     try:
@@ -104,7 +103,7 @@ def _require(holds: bool | np.bool_, problem: str) -> None:
         raise _InconsistentError(problem)
 
 
-def _profile(saved: document.Document) -> Profile:
+def _profile(saved: document.Document) -> ProfileData:
     environment = {
         key: value
         for key, value in saved.environment.items()
@@ -115,10 +114,10 @@ def _profile(saved: document.Document) -> Profile:
         "a profile in ticks has no latency and no history",
     )
     operator_count = len(saved.operators)
-    return Profile(
+    return ProfileData(
         model=ModelInfo(saved.model.name, saved.model.fingerprint),
         backend=saved.backend,
-        environment=MappingProxyType(environment),
+        environment=environment,
         load_ns=saved.load_ns,
         capture=saved.capture,
         capture_reason=saved.capture_reason,
@@ -126,15 +125,15 @@ def _profile(saved: document.Document) -> Profile:
         operators=link_operators(_operator_rows(saved.operators)),
         overwritten_runs=saved.overwritten_runs,
         time_unit=saved.time_unit,
-        _sample_every=saved.sample_every,
-        _first_run_ns=saved.first_run_ns,
-        _failed_runs=saved.failed_runs,
-        _timed_runs=saved.timed_runs,
-        _timed_ns=saved.timed_ns,
-        _run_table=_run_table(saved.runs, "runs", operator_count),
-        _slow_table=_run_table(saved.slow_runs, "slow_runs", operator_count),
-        _usual_table=_run_table(saved.usual_runs, "usual_runs", operator_count),
-        _minutes=_minute_rows(saved.history, operator_count),
+        sample_every=saved.sample_every,
+        first_run_ns=saved.first_run_ns,
+        failed_runs=saved.failed_runs,
+        timed_runs=saved.timed_runs,
+        timed_ns=saved.timed_ns,
+        run_table=_run_table(saved.runs, "runs", operator_count),
+        slow_table=_run_table(saved.slow_runs, "slow_runs", operator_count),
+        usual_table=_run_table(saved.usual_runs, "usual_runs", operator_count),
+        minutes=_minute_rows(saved.history, operator_count),
     )
 
 
@@ -145,13 +144,12 @@ def _stats(saved: document.Stats, where: str) -> Stats:
     _require(sum(counts) <= document.MAX_INTEGER, f"{where}.bucket_counts add up past 64 bits")
     if saved.min_ns is not None and saved.max_ns is not None:
         _require(saved.min_ns <= saved.max_ns, f"{where}.min_ns is above its max_ns")
-    return Stats(
+    return make_stats(
         saved.count,
         saved.total_ns,
         saved.min_ns,
         saved.max_ns,
-        frozen(buckets),
-        frozen(counts),
+        Histogram(frozen(buckets), frozen(counts)),
         saved.median_ns,
     )
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from opscope._errors import OpscopeError
 from opscope._profile.columns import ABSENT, Column
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow
 from opscope._profile.operator import Operator
 from opscope._profile.runs import RunTable
-from opscope._profile.stats import Stats
+from opscope._profile.stats import Stats, histogram_of, stated_median_of
 from opscope._profile.tensor_spec import TensorSpec, dtype_name
 from opscope._storage import document
 from opscope._storage.atomic import write_atomically
@@ -26,7 +26,7 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 
-def save(profile: Profile, path: str | os.PathLike[str]) -> None:
+def save(profile: ProfileData, path: str | os.PathLike[str]) -> None:
     content = encode(profile)
     if len(content) > document.MAX_FILE_BYTES:
         raise OpscopeError(
@@ -37,11 +37,11 @@ def save(profile: Profile, path: str | os.PathLike[str]) -> None:
     write_atomically(path, content)
 
 
-def encode(profile: Profile) -> bytes:
+def encode(profile: ProfileData) -> bytes:
     return msgspec.json.encode(document_of(profile)) + b"\n"
 
 
-def document_of(profile: Profile) -> document.Document:
+def document_of(profile: ProfileData) -> document.Document:
     return document.Document(
         format=document.FORMAT,
         version=document.Version(document.MAJOR_VERSION, document.MINOR_VERSION),
@@ -56,18 +56,18 @@ def document_of(profile: Profile) -> document.Document:
         capture=well_formed(profile.capture),
         capture_reason=well_formed(profile.capture_reason),
         load_ns=profile.load_ns,
-        first_run_ns=profile._first_run_ns,
-        failed_runs=profile._failed_runs,
+        first_run_ns=profile.first_run_ns,
+        failed_runs=profile.failed_runs,
         overwritten_runs=profile.overwritten_runs,
-        sample_every=profile._sample_every,
-        timed_runs=profile._timed_runs,
-        timed_ns=profile._timed_ns,
+        sample_every=profile.sample_every,
+        timed_runs=profile.timed_runs,
+        timed_ns=profile.timed_ns,
         latency=saved_stats(profile.latency),
         operators=_operators(profile.operators),
-        runs=_runs(profile._run_table),
-        slow_runs=_runs(profile._slow_table),
-        usual_runs=_runs(profile._usual_table),
-        history=[_minute(row) for row in profile._minutes],
+        runs=_runs(profile.run_table),
+        slow_runs=_runs(profile.slow_table),
+        usual_runs=_runs(profile.usual_table),
+        history=[_minute(row) for row in profile.minutes],
         time_unit=profile.time_unit,
     )
 
@@ -82,9 +82,9 @@ def saved_stats(stats: Stats) -> document.Stats:
         total_ns=stats.total_ns,
         min_ns=stats.min_ns,
         max_ns=stats.max_ns,
-        buckets=stats._buckets.tolist(),
-        bucket_counts=stats._bucket_counts.tolist(),
-        median_ns=stats._median_ns,
+        buckets=histogram_of(stats).buckets.tolist(),
+        bucket_counts=histogram_of(stats).counts.tolist(),
+        median_ns=stated_median_of(stats),
     )
 
 

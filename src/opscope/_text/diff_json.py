@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from opscope._analysis.changes import Changes, Row
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 
 _VERSION = 1
 
@@ -12,11 +12,11 @@ _VERSION = 1
 def as_json(changes: Changes, limit: float | None = None) -> str:
     document = {
         "opscope_diff": _VERSION,
-        "before": _side(changes.before, changes._runs[0]),
-        "after": _side(changes.after, changes._runs[1]),
+        "before": _side(changes.before, changes.run_counts[0]),
+        "after": _side(changes.after, changes.run_counts[1]),
         "time_unit": changes.before.time_unit,
         "limit": limit,
-        "regressed": None if limit is None else changes._exceeds(limit),
+        "regressed": None if limit is None else changes.exceeds(limit),
         "warnings": changes.warnings,
         "run": _figures(changes.run),
         "families": [
@@ -29,7 +29,7 @@ def as_json(changes: Changes, limit: float | None = None) -> str:
     return json.dumps(document)
 
 
-def _side(profile: Profile, runs: int) -> dict[str, Any]:
+def _side(profile: ProfileData, runs: int) -> dict[str, Any]:
     return {
         "model": profile.model.name,
         "fingerprint": profile.model.fingerprint,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from opscope._analysis.changes import Changes, Row
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._text.values import MISSING, duration, shorten
 from opscope._words import counted, printable
 
@@ -39,8 +39,8 @@ class DiffWording:
     def sides(self) -> list[tuple[str, str]]:
         changes = self._changes
         return [
-            ("Before", _described(changes.before, changes._runs[0])),
-            ("After", _described(changes.after, changes._runs[1])),
+            ("Before", _described(changes.before, changes.run_counts[0])),
+            ("After", _described(changes.after, changes.run_counts[1])),
         ]
 
     def verdict(self) -> str:
@@ -56,7 +56,7 @@ class DiffWording:
 
     def judgement(self, limit: float) -> str:
         run, stated = self._changes.run, f"the limit of {100 * limit:g}%"
-        if self._changes._exceeds(limit):
+        if self._changes.exceeds(limit):
             return f"FAILED: {_percent(run)} is above {stated}."
         if run.change_ns > limit * run.before_ns:
             return f"Passed: {_percent(run)} is above {stated}, but noise could explain that."
@@ -158,7 +158,7 @@ class DiffWording:
         return ("+" if round(ns) > 0 else "") + self._time(ns)
 
 
-def _described(profile: Profile, runs: int) -> str:
+def _described(profile: ProfileData, runs: int) -> str:
     environment = profile.environment
     version = environment.get("runtime_version")
     facts = [f"{profile.backend} {version}" if version else profile.backend]

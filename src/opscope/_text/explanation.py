@@ -1,51 +1,14 @@
 """Why a run was slow, in words."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
-from opscope._analysis.baseline import Baselines, element_count
+from opscope._analysis.baseline import element_count
 from opscope._analysis.breakdown import Part
-from opscope._analysis.causes import Cause, Comparison, Diagnosis, diagnose
-from opscope._analysis.find_runs import run_with_id
-from opscope._errors import UsageError
-from opscope._profile.data import Profile
+from opscope._analysis.causes import Comparison, Diagnosis
 from opscope._profile.operator import Operator
-from opscope._profile.runs import Novelty, Run
+from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
 from opscope._text.values import duration, times
 from opscope._words import counted, printable
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Explanation:
-    """Why a run was slow. `str()` gives a short paragraph.
-
-    `cause` is None when the run was not slow, or the evidence is not enough. `operators` are those
-    that took longer than usual, largest excess first. `excess_ns` has by how much, by name: it is
-    of an operator's own time, without its children's.
-    """
-
-    cause: Cause | None
-    operators: tuple[Operator, ...] = field(repr=False)
-    excess_ns: Mapping[str, int] = field(repr=False)
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text
-
-
-def explain(profile: Profile, run: Run | int) -> Explanation:
-    if not isinstance(run, Run):
-        if isinstance(run, bool) or not hasattr(run, "__index__"):
-            raise UsageError(f"explain takes a Run or a run's id, not {run!r}")
-        run = run_with_id(profile, int(run))
-    diagnosis = diagnose(profile, run, Baselines(profile))
-    excess = [(part.operator, part.excess_ns) for part in slower_parts(diagnosis) if part.operator]
-    return Explanation(
-        diagnosis.cause,
-        tuple(operator for operator, _ in excess),
-        {operator.name: ns for operator, ns in excess},
-        explanation_text(diagnosis),
-    )
 
 
 def slower_parts(diagnosis: Diagnosis) -> list[Part]:
@@ -59,7 +22,7 @@ def explanation_text(diagnosis: Diagnosis) -> str:
     name = f"Run {run.id}" if run.id else "A run"
     if run.tag is not None:
         name += f' (tag "{run.tag}")'
-    if run._is_abandoned:
+    if is_abandoned(run):
         sentences = [f"{name} never ended: {run.error}.", "How long it had run is not known."]
     elif run.error is not None:
         sentences = [f"{name} failed after {took}: {run.error.rstrip('. ')}."]
@@ -68,7 +31,7 @@ def explanation_text(diagnosis: Diagnosis) -> str:
             if compared.is_slow:
                 sentences += _where(compared)
     elif compared is None:
-        first = ", and was its session's first" if run._novelty == Novelty.FIRST_RUN else ""
+        first = ", and was its session's first" if novelty_of(run) == Novelty.FIRST_RUN else ""
         sentences = [
             f"{name} took {took}{first}.",
             "There is no ordinary run to compare it with, so no cause is named.",
@@ -92,7 +55,7 @@ def _against(compared: Comparison) -> str:
         "similar size": "with inputs of about its size",
         "any size": "with inputs of any size",
     }[baseline.basis]
-    if compared.profile._is_imported:  # Its runs' shapes are not known.
+    if compared.profile.is_imported:  # Its runs' shapes are not known.
         which = "in the file"
     ratio = times(compared.run.duration_ns, baseline.duration_ns)
     usually = duration(baseline.duration_ns, compared.profile.time_unit)
@@ -177,9 +140,9 @@ def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]
     if cause != "off_cpu" and compared.is_mostly(compared.off_cpu_ns):
         yield _off_cpu(compared)
     also = []
-    if run._novelty == Novelty.FIRST_RUN and cause != "first_run":
+    if novelty_of(run) == Novelty.FIRST_RUN and cause != "first_run":
         also.append("was its session's first run")
-    if run._novelty == Novelty.NEW_SHAPE and cause != "new_shape":
+    if novelty_of(run) == Novelty.NEW_SHAPE and cause != "new_shape":
         also.append("was the first with these input shapes")
     said = cause == "larger_input" or diagnosis.doubt == "size or stall"
     if any_size and any_size.is_larger and not said:

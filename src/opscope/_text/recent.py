@@ -4,9 +4,9 @@ from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import worst_first
 from opscope._analysis.periods import Period, periods
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS
-from opscope._profile.runs import utc_time
+from opscope._profile.runs import is_abandoned, utc_time
 from opscope._text.layout import paragraph, section, table
 from opscope._text.values import MISSING, duration, moment, shorten, times
 from opscope._words import counted, printable
@@ -18,15 +18,15 @@ _MIN_MINUTES = 3
 _TAG_WIDTH = 20
 
 
-def slow_runs_section(profile: Profile) -> str | None:
+def slow_runs_section(profile: ProfileData) -> str | None:
     """The worst of the slow runs and the latest failures. Merely being the slowest is no news."""
     kept = profile.slow_runs
     if not kept:
         return None
     baselines = Baselines(profile)
-    failed = [run for run in kept if run.error is not None and not run._is_abandoned][-_FAILURES:]
-    failed += [run for run in kept if run._is_abandoned][-_FAILURES:]
-    worst = [r for r in worst_first(profile, profile._slow_table, baselines) if r.error is None]
+    failed = [run for run in kept if run.error is not None and not is_abandoned(run)][-_FAILURES:]
+    failed += [run for run in kept if is_abandoned(run)][-_FAILURES:]
+    worst = [r for r in worst_first(profile, profile.slow_table, baselines) if r.error is None]
     diagnoses = [diagnose(profile, run, baselines) for run in failed + worst[:_SLOW_RUNS]]
     diagnoses = [each for each in diagnoses if each.doubt not in ("not slow", "nothing to compare")]
     if not diagnoses:
@@ -44,8 +44,8 @@ def slow_runs_section(profile: Profile) -> str | None:
     )
 
 
-def history_section(profile: Profile) -> str | None:
-    if len(profile._minutes) < _MIN_MINUTES:
+def history_section(profile: ProfileData) -> str | None:
+    if len(profile.minutes) < _MIN_MINUTES:
         return None
     headings = ("from (UTC)", "minutes", "runs", "p50", "p99", "max", "most of the change, a run")
     rows = map(_period, periods(profile, _PERIODS))
@@ -62,7 +62,7 @@ def _slow_run(diagnosis: Diagnosis) -> tuple[str, ...]:
         moment(run.started_at),
         str(run.id or MISSING),
         MISSING if run.tag is None else shorten(printable(run.tag), _TAG_WIDTH),
-        MISSING if run._is_abandoned else duration(run.duration_ns, diagnosis.profile.time_unit),
+        MISSING if is_abandoned(run) else duration(run.duration_ns, diagnosis.profile.time_unit),
         times(run.duration_ns, compared.baseline.duration_ns) if compared else MISSING,
         cause,
     )

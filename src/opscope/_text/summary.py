@@ -6,8 +6,9 @@ import numpy as np
 
 from opscope._analysis.notices import Notice, notices
 from opscope._analysis.totals import Total, by_placement, by_type, costliest, own_time_ns
-from opscope._profile.data import Profile
+from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
+from opscope._profile.runs import is_abandoned
 from opscope._text.layout import fields, paragraph, section, table
 from opscope._text.recent import history_section, slow_runs_section
 from opscope._text.values import MISSING, duration, known, share
@@ -20,7 +21,7 @@ _BAR_WIDTH = 25
 _TOTAL = "(total)"
 
 
-def summary(profile: Profile) -> str:
+def summary(profile: ProfileData) -> str:
     parts = [fields([*_session_fields(profile), *_run_fields(profile), *_deaths(profile)])]
     if profile.operators:
         parts += [
@@ -38,7 +39,7 @@ def summary(profile: Profile) -> str:
     return "\n\n".join(parts)
 
 
-def _session_fields(profile: Profile) -> list[tuple[str, str]]:
+def _session_fields(profile: ProfileData) -> list[tuple[str, str]]:
     environment = profile.environment
     runtime = " ".join(
         str(environment[key]) for key in ("runtime", "runtime_version") if environment.get(key)
@@ -63,15 +64,15 @@ def _session_fields(profile: Profile) -> list[tuple[str, str]]:
     used, size = environment.get("arena_used_bytes"), environment.get("arena_bytes")
     if isinstance(used, int) and isinstance(size, int):
         rows.append(("Arena", f"{used:,} of {size:,} bytes"))
-    if profile._first_run_ns is not None:
-        rows.append(("First run", duration(profile._first_run_ns, profile.time_unit)))
+    if profile.first_run_ns is not None:
+        rows.append(("First run", duration(profile.first_run_ns, profile.time_unit)))
     return rows
 
 
-def _run_fields(profile: Profile) -> list[tuple[str, str]]:
+def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     latency = profile.latency
     if not latency.count:
-        return [("Runs", f"{profile._timed_runs:,}")]
+        return [("Runs", f"{profile.timed_runs:,}")]
     figures = {
         "min": latency.min_ns,
         "mean": latency.mean_ns,
@@ -80,32 +81,32 @@ def _run_fields(profile: Profile) -> list[tuple[str, str]]:
     }
     unit = profile.time_unit
     given = (f"{name} {duration(ns, unit)}" for name, ns in figures.items() if ns is not None)
-    failed = f"{profile._failed_runs:,}" if profile._failed_runs else "none"
+    failed = f"{profile.failed_runs:,}" if profile.failed_runs else "none"
     rows = [
-        ("Runs", f"{latency.count:,}" + ("" if profile._is_imported else f" ({failed} failed)")),
+        ("Runs", f"{latency.count:,}" + ("" if profile.is_imported else f" ({failed} failed)")),
         ("Latency", "  ".join(given)),
     ]
-    sampled = profile._sample_every > 1 or profile._timed_runs < latency.count
+    sampled = profile.sample_every > 1 or profile.timed_runs < latency.count
     if sampled and profile.operators:
-        rate = f" (1 in {profile._sample_every:,})" if profile._sample_every > 1 else ""
-        timed = f"{profile._timed_runs:,} of {counted(latency.count, 'run')}{rate}"
+        rate = f" (1 in {profile.sample_every:,})" if profile.sample_every > 1 else ""
+        timed = f"{profile.timed_runs:,} of {counted(latency.count, 'run')}{rate}"
         rows.append(("Sampled", f"operators were timed on {timed}; their figures cover only those"))
     if profile.overwritten_runs:
         lost = counted(profile.overwritten_runs, "older run")
         rows.append(("Ring", f"{lost} overwritten, {len(profile.runs):,} kept; totals count all"))
-    if truncated := int(np.count_nonzero(profile._run_table.truncated)):
+    if truncated := int(np.count_nonzero(profile.run_table.truncated)):
         runs = counted(truncated, "kept run")
         rows.append(("Events", f"truncated in {runs} that had more than fit; totals count all"))
     return rows
 
 
-def _deaths(profile: Profile) -> list[tuple[str, str]]:
-    count = sum(run._is_abandoned for run in profile.slow_runs)
+def _deaths(profile: ProfileData) -> list[tuple[str, str]]:
+    count = sum(is_abandoned(run) for run in profile.slow_runs)
     text = f"{counted(count, 'kept run')} in flight when a process died; see `explain --run 0`"
     return [("Abandoned", text)] if count else []
 
 
-def _why_no_operators(profile: Profile) -> str:
+def _why_no_operators(profile: ProfileData) -> str:
     if profile.capture == "off":
         return "Recording is off, so nothing was timed."
     if not profile.latency.count:
@@ -115,8 +116,8 @@ def _why_no_operators(profile: Profile) -> str:
     return "No operator was timed in these runs."
 
 
-def _in_order(profile: Profile) -> list[str]:
-    whole_ns = profile._timed_ns
+def _in_order(profile: ProfileData) -> list[str]:
+    whole_ns = profile.timed_ns
     rows = [
         (
             _node(operator),
@@ -129,7 +130,7 @@ def _in_order(profile: Profile) -> list[str]:
         for operator in profile.operators
     ]
     rows += [
-        ("", label, "", f"{profile._timed_runs:,}", _per_run(profile, ns), share(ns, whole_ns))
+        ("", label, "", f"{profile.timed_runs:,}", _per_run(profile, ns), share(ns, whole_ns))
         for label, ns in (*_remainder(profile), (_TOTAL, whole_ns))
     ]
     headings = ("node", "operator", "type", "calls", "mean", "share")
@@ -139,7 +140,7 @@ def _in_order(profile: Profile) -> list[str]:
     return parts
 
 
-def _costliest(profile: Profile, operators: Sequence[Operator], count: int) -> str:
+def _costliest(profile: ProfileData, operators: Sequence[Operator], count: int) -> str:
     rows = [
         (
             _node(operator),
@@ -147,7 +148,7 @@ def _costliest(profile: Profile, operators: Sequence[Operator], count: int) -> s
             operator.op_type or MISSING,
             duration(operator.time.percentile(99), profile.time_unit),
             _per_run(profile, operator.self_ns),
-            share(operator.self_ns, profile._timed_ns),
+            share(operator.self_ns, profile.timed_ns),
         )
         for operator in costliest(operators, count)
     ]
@@ -155,8 +156,8 @@ def _costliest(profile: Profile, operators: Sequence[Operator], count: int) -> s
     return table(headings, rows, names=("operator", "type"))
 
 
-def _totals(profile: Profile, heading: str, totals: Sequence[Total]) -> str:
-    whole_ns = profile._timed_ns
+def _totals(profile: ProfileData, heading: str, totals: Sequence[Total]) -> str:
+    whole_ns = profile.timed_ns
 
     def cost(ns: int) -> tuple[str, str, str]:
         filled = round(_BAR_WIDTH * min(max(ns / whole_ns, 0), 1)) if whole_ns else 0
@@ -170,24 +171,24 @@ def _totals(profile: Profile, heading: str, totals: Sequence[Total]) -> str:
     return table((heading, "operators", "calls", "per run", "share", ""), rows, names=(heading, ""))
 
 
-def _remainder(profile: Profile) -> list[tuple[str, int]]:
+def _remainder(profile: ProfileData) -> list[tuple[str, int]]:
     if (ns := profile.remainder_ns) is None:
         return []
     return [("(remainder: outside operators)" if ns >= 0 else "(remainder: overlap)", ns)]
 
 
-def _notice(profile: Profile, notice: Notice) -> str:
+def _notice(profile: ProfileData, notice: Notice) -> str:
     if not notice.operators:
         return paragraph(notice.text)
     ns = own_time_ns(notice.operators)
-    text = f"{notice.text} Time: {_per_run(profile, ns)} a run, {share(ns, profile._timed_ns)}."
+    text = f"{notice.text} Time: {_per_run(profile, ns)} a run, {share(ns, profile.timed_ns)}."
     if len(notice.operators) > _NAMED_IN_A_NOTICE:
         text += f" The costliest {_NAMED_IN_A_NOTICE}:"
     return f"{paragraph(text)}\n{_costliest(profile, notice.operators, _NAMED_IN_A_NOTICE)}"
 
 
-def _per_run(profile: Profile, ns: int) -> str:
-    return duration(ns / profile._timed_runs if profile._timed_runs else None, profile.time_unit)
+def _per_run(profile: ProfileData, ns: int) -> str:
+    return duration(ns / profile.timed_runs if profile.timed_runs else None, profile.time_unit)
 
 
 def _node(operator: Operator) -> str:

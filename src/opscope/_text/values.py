@@ -6,7 +6,7 @@ from datetime import datetime
 from rich.cells import cell_len
 
 from opscope._errors import UsageError
-from opscope._profile.data import Profile, TimeUnit
+from opscope._profile.data import ProfileData, TimeUnit
 from opscope._words import counted
 
 MISSING = "-"
@@ -21,7 +21,7 @@ def known(name: str | None) -> str:
     return "(unknown)" if name is None else name
 
 
-def require_time(profile: Profile, purpose: str) -> None:
+def require_time(profile: ProfileData, purpose: str) -> None:
     if profile.time_unit == "ticks":
         raise UsageError(
             f"{profile.model.name} is in ticks, and {purpose} needs real time; give the ticks in "

@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 from opscope import OpscopeError
+from opscope._api.profile import data_of
 from tests.backends.tensorrt import running, test_on_gpu
 from tests.backends_under_test import TENSORRT, X
 
@@ -49,7 +50,7 @@ def test_the_benchmark(gpu):
     (figure,) = benchmark.against_a_bare_loop(session, "chain", {"x": X}, rounds=2)
     assert figure.name.startswith("chain on Stand-in") and figure.limit == "+2.0%"
     assert gpu.counts["execute_async_v3"] == 2 + 2 * 3 * 125
-    assert session.profile()._timed_runs == 3
+    assert data_of(session.profile()).timed_runs == 3
 
 
 def test_without_a_gpu_they_fail_and_do_not_skip(monkeypatch):

@@ -9,9 +9,11 @@ import pytest
 import opscope
 from opscope import _native
 from opscope._analysis.baseline import Baselines
+from opscope._api.profile import data_of
 from opscope._backends.tensorrt.lanes import MAX_LANES
 from opscope._backends.tensorrt.options import ShapeRange
 from opscope._cli.main import main
+from opscope._profile.runs import usual_ns_of
 from tests.backends.tensorrt import running
 from tests.backends.tensorrt.running import models, open_session
 from tests.backends_under_test import X, Y
@@ -41,7 +43,7 @@ def run_rows(session, *counts):
 def sampled(profile):
     ids = [run.id for run in profile.runs if run.sampled]
     assert ids == [run.id for run in profile.runs if run.events]
-    assert len(ids) == profile._timed_runs
+    assert len(ids) == data_of(profile).timed_runs
     return ids
 
 
@@ -116,9 +118,12 @@ def test_a_profile_names_the_device_and_the_cache_in_a_folder_too(gpu, folder):
 def test_a_profiled_run_is_neither_a_slow_run_nor_the_usual(gpu, rate):
     profile = run_rows(chain(sample_every=rate, slow_runs=256), *[1] * 60)
     assert bool(profile.slow_runs) == (rate == 2)
-    assert not profile._slow_table.sampled.any() and not profile._usual_table.sampled.any()
+    assert (
+        not data_of(profile).slow_table.sampled.any()
+        and not data_of(profile).usual_table.sampled.any()
+    )
     # The recorder knows the usual after three runs that count.
-    known = [run.id for run in profile.runs if run._usual_ns is not None]
+    known = [run.id for run in profile.runs if usual_ns_of(run) is not None]
     assert known == ([] if rate == 1 else list(range(8, 61, 2)))
 
 
@@ -177,7 +182,7 @@ def test_a_twin_that_fails_costs_only_the_layers(gpu, warnings_logged, call):
     run_rows(session, 1)
     gpu.fail(call)
     profile = run_rows(session, 2, 2, 3)
-    assert (sampled(profile), profile._failed_runs, gpu.objects["context"]) == ([1], 0, 1)
+    assert (sampled(profile), data_of(profile).failed_runs, gpu.objects["context"]) == ([1], 0, 1)
     assert f"{call} was made to fail" in warnings_logged.pop()
     assert f"{call} was made to fail" in profile.capture_reason
 

@@ -62,7 +62,7 @@ export function facts(pairs, kind = "facts") {
 export function meter(fraction, text, kind = "plain") {
   const bar = element(`span.${kind}`);
   bar.style.width = `${100 * Math.min(Math.abs(fraction) || 0, 1)}%`;
-  return element("span.meter", {}, element("span.track", {}, bar), element("span", {}, text));
+  return element("span.meter", {}, element("span.meter-bar", {}, bar), element("span", {}, text));
 }
 
 /** Neither a link nor scrollIntoView: in a notebook, both would move the notebook's own page. */

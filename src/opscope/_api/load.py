@@ -1,0 +1,40 @@
+"""The public `load` and `load_all`."""
+
+import os
+
+from opscope._api.profile import Profile
+from opscope._errors import OpscopeError
+from opscope._loading import PathName, at_least_one, listed, read_path, with_reading_options
+from opscope._profile.data import ProfileData
+
+
+def load(
+    path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
+) -> Profile:
+    """Read a saved profile, another tool's, or a recording folder of one model.
+
+    `tick_rate` is the ticks in a second of a TFLite Micro log. `layer_info` is the file of
+    trtexec's --exportLayerInfo that goes with its profile. Raises `OpscopeError`.
+    """
+    profiles = at_least_one(_read(path, tick_rate, layer_info), path)
+    if len(profiles) > 1:
+        raise OpscopeError(
+            f"{os.fspath(path)} holds several models ({listed(profiles)}); "
+            "read them with opscope.load_all"
+        )
+    return Profile(profiles[0])
+
+
+def load_all(
+    path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
+) -> list[Profile]:
+    """As `load`, with a profile for each model of a recording folder or a log."""
+    return [Profile(data) for data in _read(path, tick_rate, layer_info)]
+
+
+def _read(
+    path: PathName, tick_rate: float | None, layer_info: PathName | None
+) -> list[ProfileData]:
+    return with_reading_options(
+        read_path(path), tick_rate, [] if layer_info is None else [layer_info]
+    )
