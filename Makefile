@@ -10,7 +10,7 @@ export DENO_NO_UPDATE_CHECK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install tools demo test test-gpu node-cases lint format bench bench-import matrix soak fuzz dist check-dist clean
+.PHONY: help install tools demo test test-gpu node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -69,6 +69,9 @@ format: .venv/tools ## Format everything
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/deno fmt --line-width 100 $(REPORT)/scripts $(REPORT)/styles
+
+schema: install ## Write the saved file's JSON Schema again, after a column was added
+	$(BIN)/python -m scripts.make_schema
 
 bench: tools ## Measure the overhead; run nothing else meanwhile
 	$(BIN)/python scripts/fetch_models.py magika face_detection hand_landmark minilm

@@ -10,7 +10,8 @@ from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ModelInfo, ProfileData
 from opscope._profile.history import MINUTE_NS, MinuteRow
 from opscope._profile.operator import OperatorRow, link_operators
-from opscope._profile.runs import Novelty, RunTable
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Novelty
 from opscope._profile.stats import Stats, make_stats
 
 STARTED_AT_NS = 1_767_225_600_123_456_789  # 2026-01-01T00:00:00.123456789Z

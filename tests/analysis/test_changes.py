@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import opscope
-from opscope._profile.runs import Novelty, RunTable
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Novelty
 from tests.diffs import US, assert_adds_up, layer, run_of, timed
 from tests.profiles import (
     ENVIRONMENT,

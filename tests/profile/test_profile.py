@@ -4,7 +4,7 @@ from datetime import datetime, timezone
 import pytest
 
 from opscope._api.profile import data_of
-from opscope._profile import runs
+from opscope._profile import run_table
 from tests.profiles import RunRow, loop_profile, make_profile, operator
 
 
@@ -47,8 +47,8 @@ def test_runs_index_and_slice_like_a_list():
 
 def test_runs_and_events_are_built_only_when_asked_for(monkeypatch):
     built = []
-    monkeypatch.setattr(runs, "Event", lambda *fields: built.append("event"))
-    monkeypatch.setattr(runs, "Run", lambda **fields: built.append("run") or fields)
+    monkeypatch.setattr(run_table, "Event", lambda **fields: built.append("event"))
+    monkeypatch.setattr(run_table, "Run", lambda **fields: built.append("run") or fields)
     profile = loop_profile()
     profile.summary()
     profile.to_json()

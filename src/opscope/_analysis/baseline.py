@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from opscope._profile.columns import frozen, present
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import InputShapes, Novelty, Run, RunTable, usual_ns_of
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import InputShapes, Novelty, Run, ShapesKey, shapes_key, usual_ns_of
 
 SLOW = 1.5
 """A run is slow from this many times the usual duration."""
@@ -25,7 +26,7 @@ _SIMILAR_SIZE = 2
 _NEAREST = 21
 
 Basis = Literal["same shapes", "similar size", "any size"]
-_Kind = tuple[frozenset[tuple[str, tuple[int, ...]]], bool]
+_Kind = tuple[ShapesKey, bool]  # Input shapes, and whether the run was sampled.
 
 
 def median(values: NDArray[Any]) -> Any:
@@ -170,7 +171,7 @@ def identity_at(table: RunTable, at: int) -> Identity:
 
 
 def _kind(shapes: InputShapes, sampled: bool) -> _Kind:
-    return frozenset(shapes.items()), sampled
+    return shapes_key(shapes), sampled
 
 
 def _has_slowed_since(run: Run, ring: RunTable, kept: RunTable) -> bool:

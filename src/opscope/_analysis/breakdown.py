@@ -1,5 +1,6 @@
 """A run's time beside the usual, operator by operator."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,11 @@ from numpy.typing import NDArray
 
 from opscope._analysis.baseline import median
 from opscope._errors import UsageError
-from opscope._profile.operator import Operator
-from opscope._profile.runs import Run, RunTable
+from opscope._profile.data import ProfileData
+from opscope._profile.operator import Operator, positions_by_name
+from opscope._profile.run_table import RunTable, run_of_each_event
+from opscope._profile.runs import Run
+from opscope._profile.tree import OperatorTree
 
 # Each type of loop, and how many more times than it turns it tests its condition.
 _LOOP_TYPES: dict[str | None, int] = {"Loop": 0, "Scan": 0, "WHILE": 1}
@@ -48,25 +52,25 @@ class Breakdown:
     extra_turns: ExtraTurns | None
 
 
-def break_down(operators: Sequence[Operator], run: Run, baseline: RunTable) -> Breakdown | None:
+def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown | None:
     """None unless both the run and some usual runs have events."""
     rows = np.flatnonzero((baseline.event_count > 0) & (baseline.truncated == 0))
     if not len(rows):
         rows = np.flatnonzero(baseline.event_count > 0)
     if not len(rows) or not run.events:
         return None
-    tree = _Tree(operators)
+    operators, tree = profile.operators, profile.tree
     baseline = baseline.take(rows)
-    baseline_calls, baseline_totals = tree.sums(baseline)
-    baseline_own = median(tree.own(baseline_totals, baseline.duration_ns))
+    baseline_calls, baseline_totals = _sums(baseline, len(operators))
+    baseline_own = median(tree.own_times(baseline_totals, baseline.duration_ns))
     baseline_total = median(baseline_totals)
 
-    calls, total = tree.sums_of_run(run)
+    calls, total = _sums_of_run(run, operators)
     # A failed run lacks the event of the operator that it was in.
     incomplete = run.truncated or run.error is not None
     if incomplete:
-        total = tree.filled(total, at_least=baseline_total if run.truncated else total)
-    own = tree.own(total[np.newaxis], np.array([run.duration_ns]))[0]
+        total = _filled(tree, total, at_least=baseline_total if run.truncated else total)
+    own = tree.own_times(total, run.duration_ns)
 
     unsure = incomplete or bool(baseline.truncated.any())
     parts = [
@@ -78,8 +82,8 @@ def break_down(operators: Sequence[Operator], run: Run, baseline: RunTable) -> B
         if operator.op_type not in _LOOP_TYPES or not tree.children[at] or baseline.truncated.any():
             continue
         turns, baseline_turns = (
-            int(tree.turns(calls, at)),
-            int(median(tree.turns(baseline_calls, at))),
+            int(_turns(profile, calls, at)),
+            int(median(_turns(profile, baseline_calls, at))),
         )
         if turns <= baseline_turns:
             continue
@@ -98,65 +102,50 @@ def break_down(operators: Sequence[Operator], run: Run, baseline: RunTable) -> B
     )
 
 
-def own_times(operators: Sequence[Operator], totals: _Values) -> _Values:
-    """Each operator's total less its children's."""
-    return _Tree(operators).own(totals[np.newaxis], np.zeros(1, np.int64))[0, :-1]
+def _sums(table: RunTable, operator_count: int) -> tuple[_Values, _Values]:
+    """Calls and total times, with a row for each run and a column for each operator."""
+    shape = len(table.id), operator_count
+    cells = run_of_each_event(table.event_count) * operator_count + table.event_operator
+    calls, totals = (
+        np.bincount(cells, weights, math.prod(shape)).reshape(shape).astype(np.float64)
+        for weights in (None, table.event_duration_ns)
+    )
+    return calls, totals
 
 
-class _Tree:
-    """Operators by position. One more position, the last, is the run: the outermost's parent."""
+def _sums_of_run(run: Run, operators: Sequence[Operator]) -> tuple[_Values, _Values]:
+    """Operators are found by name, because the run may come from another snapshot."""
+    positions = positions_by_name(operators)
+    calls, totals = [0] * len(operators), [0] * len(operators)
+    for event in run.events:
+        at = positions.get(event.operator.name)
+        if at is None:
+            raise UsageError(
+                f"run {run.id} has an operator {event.operator.name!r} that this profile "
+                "lacks; explain it with the profile that it came from"
+            )
+        calls[at] += 1
+        totals[at] += event.duration_ns
+    return np.array(calls, np.float64), np.array(totals, np.float64)
 
-    def __init__(self, operators: Sequence[Operator]) -> None:
-        self._operators = operators
-        self._positions = {operator.name: at for at, operator in enumerate(operators)}
-        self._parents = [
-            len(operators) if each.parent is None else self._positions[each.parent.name]
-            for each in operators
-        ]
-        self.children: list[list[int]] = [[] for _ in range(len(operators) + 1)]
-        for at, parent in enumerate(self._parents):
-            self.children[parent].append(at)
 
-    def sums(self, table: RunTable) -> tuple[_Values, _Values]:
-        """Calls and total times, with a row for each run and a column for each operator."""
-        runs, width = len(table.id), len(self._operators)
-        cells = np.repeat(np.arange(runs) * width, table.event_count) + table.event_operator
-        calls, totals = (
-            np.bincount(cells, weights, runs * width).reshape(runs, width).astype(np.float64)
-            for weights in (None, table.event_duration_ns)
-        )
-        return calls, totals
+def _filled(tree: OperatorTree, totals: _Values, at_least: _Values) -> _Values:
+    """Totals for a run that lacks some events.
 
-    def sums_of_run(self, run: Run) -> tuple[_Values, _Values]:
-        """By name, as the run may be from another snapshot of the session."""
-        calls, totals = [0] * len(self._operators), [0] * len(self._operators)
-        for event in run.events:
-            at = self._positions.get(event.operator.name)
-            if at is None:
-                raise UsageError(
-                    f"run {run.id} has an operator {event.operator.name!r} that this profile "
-                    "lacks; explain it with the profile that it came from"
-                )
-            calls[at] += 1
-            totals[at] += event.duration_ns
-        return np.array(calls, np.float64), np.array(totals, np.float64)
+    A nested operator takes at least its value in `at_least`, so that a missing event does not look
+    like a gain. A parent takes at least the sum of its children.
+    """
+    totals = totals.copy()
+    for at in reversed(range(len(totals))):
+        if tree.parents[at] != tree.run_position:
+            totals[at] = max(totals[at], at_least[at])
+        if tree.children[at]:
+            totals[at] = max(totals[at], totals[tree.children[at]].sum())
+    return totals
 
-    def own(self, totals: _Values, durations_ns: NDArray[np.int64]) -> _Values:
-        own = np.column_stack([totals, durations_ns])
-        np.subtract.at(own.T, self._parents, totals.T)
-        return own
 
-    def filled(self, totals: _Values, at_least: _Values) -> _Values:
-        """Totals in which what is missing shows as no gain, and a parent holds its children."""
-        totals = totals.copy()
-        for at in reversed(range(len(totals))):
-            if self._operators[at].parent is not None:
-                totals[at] = max(totals[at], at_least[at])
-            if self.children[at]:
-                totals[at] = max(totals[at], totals[self.children[at]].sum())
-        return totals
-
-    def turns(self, calls: _Values, loop: int) -> _Values:
-        extra_tests = _LOOP_TYPES[self._operators[loop].op_type] * calls[..., loop]
-        turns: _Values = np.maximum(calls[..., self.children[loop]].max(axis=-1) - extra_tests, 0)
-        return turns
+def _turns(profile: ProfileData, calls: _Values, loop: int) -> _Values:
+    extra_tests = _LOOP_TYPES[profile.operators[loop].op_type] * calls[..., loop]
+    most_calls = calls[..., profile.tree.children[loop]].max(axis=-1)
+    turns: _Values = np.maximum(most_calls - extra_tests, 0)
+    return turns

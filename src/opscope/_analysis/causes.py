@@ -71,7 +71,7 @@ class Comparison:
 
     @cached_property
     def breakdown(self) -> Breakdown | None:
-        return break_down(self.profile.operators, self.run, self.baseline.runs)
+        return break_down(self.profile, self.run, self.baseline.runs)
 
     @property
     def extra_turns(self) -> ExtraTurns | None:

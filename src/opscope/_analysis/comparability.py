@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from opscope._analysis.typical import STRETCHES, Shapes, Typical
+from opscope._analysis.typical import STRETCHES, Typical
 from opscope._profile.data import ProfileData
+from opscope._profile.runs import ShapesKey
 from opscope._profile.tensor_spec import shapes_text
 
 _SETTINGS = {
@@ -75,7 +76,7 @@ def _tail_growth(
     return now / was - 1 if stands_out else None
 
 
-def _mixes_differ(old: Counter[Shapes], new: Counter[Shapes]) -> bool:
+def _mixes_differ(old: Counter[ShapesKey], new: Counter[ShapesKey]) -> bool:
     if not any(old) or not any(new):
         return False
     if {name for shapes in old for name, _ in shapes} != {name for s in new for name, _ in s}:
@@ -87,15 +88,15 @@ def _mixes_differ(old: Counter[Shapes], new: Counter[Shapes]) -> bool:
     return bool(apart > _DIFFERENT_MIX + max(by_chance, 0) ** 0.5)
 
 
-def _without_names(mix: Counter[Shapes]) -> Counter[Shapes]:
+def _without_names(mix: Counter[ShapesKey]) -> Counter[ShapesKey]:
     """Converters rename inputs and move the channels, which changes nothing of the work."""
-    plain: Counter[Shapes] = Counter()
+    plain: Counter[ShapesKey] = Counter()
     for shapes, count in mix.items():
         plain[tuple(sorted(("", tuple(sorted(shape))) for _, shape in shapes))] += count
     return plain
 
 
-def _mix(mix: Counter[Shapes]) -> str:
+def _mix(mix: Counter[ShapesKey]) -> str:
     texts = [
         shapes_text(shapes) + (f" ({count / mix.total():.0%} of runs)" if len(mix) > 1 else "")
         for shapes, count in mix.most_common(_SHAPES_NAMED)

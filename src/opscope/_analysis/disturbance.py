@@ -33,8 +33,7 @@ def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64])
     np.minimum.at(fastest_ns, operator, ns)
     calm_ns = fastest_ns * np.bincount(operator, weight, count)
     typical_ns = np.bincount(operator, weight * ns, count)
-    parents = {each.parent.name for each in profile.operators if each.parent}
-    counts = (calm_ns > 0) & [each.name not in parents for each in profile.operators]
+    counts = (calm_ns > 0) & [not children for children in profile.tree.children[:-1]]
     if not counts.any():
         return None
     typical_ns, ratio = typical_ns[counts], typical_ns[counts] / calm_ns[counts]

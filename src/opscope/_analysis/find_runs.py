@@ -8,7 +8,8 @@ from opscope._analysis.baseline import Baselines, Identity, identity_at
 from opscope._errors import UsageError
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import Novelty, Run, RunTable, is_abandoned, novelty_of
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
 
 _CONTENDERS = 32
 

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from opscope._analysis.families import OTHER, is_tensorrt_layer, layer_parts, plain_type
-from opscope._profile.operator import Operator
+from opscope._profile.operator import Operator, tree_of
 
 How = Literal["name", "sources", "order", "type", "appeared", "went"]
 Names = tuple[str, ...]
@@ -74,10 +74,10 @@ def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[
 
 def _names(operators: Sequence[Operator]) -> list[Names]:
     # A partition's sources are those of its children, which do their work.
-    parents = {each.parent.name for each in operators if each.parent}
+    children = tree_of(operators).children
     return [
-        tuple(sorted(_aliases(each).union(() if each.name in parents else each.sources)))
-        for each in operators
+        tuple(sorted(_aliases(each).union(() if children[at] else each.sources)))
+        for at, each in enumerate(operators)
     ]
 
 

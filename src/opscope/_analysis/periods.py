@@ -9,7 +9,6 @@ from operator import add
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope._analysis.breakdown import own_times
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow
 from opscope._profile.operator import Operator
@@ -44,7 +43,7 @@ def periods(profile: ProfileData, most: int) -> list[Period]:
     before_ns = None
     for group in groups:
         latency = reduce(add, (row.latency for row in group))
-        own_ns = _own_ns_a_run(profile.operators, group)
+        own_ns = _own_ns_a_run(profile, group)
         operator, change_ns = None, 0.0
         if own_ns is not None and before_ns is not None:
             whole_ns = (latency.mean_ns or 0) - (result[-1].latency.mean_ns or 0)
@@ -78,13 +77,11 @@ def _starts(levels: Sequence[tuple[int, int | None]], change: float) -> list[int
     return starts
 
 
-def _own_ns_a_run(
-    operators: Sequence[Operator], minutes: Sequence[MinuteRow]
-) -> NDArray[np.float64] | None:
+def _own_ns_a_run(profile: ProfileData, minutes: Sequence[MinuteRow]) -> NDArray[np.float64] | None:
     calls = np.array([row.operator_calls for row in minutes], np.float64).sum(axis=0)
     # An outermost operator is called once in each run that is timed.
-    timed_runs = max((calls[at] for at, op in enumerate(operators) if not op.parent), default=0)
+    timed_runs = calls[profile.tree.children[-1]].max(initial=0)
     if not timed_runs:
         return None
     totals_ns = np.array([row.operator_ns for row in minutes], np.float64).sum(axis=0)
-    return own_times(operators, totals_ns / timed_runs)
+    return profile.tree.own_times(totals_ns / timed_runs)[:-1]

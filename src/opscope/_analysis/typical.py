@@ -16,10 +16,9 @@ from opscope._analysis.disturbance import disturbance
 from opscope._analysis.proportions import Floats, medians
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import Novelty, RunTable
+from opscope._profile.run_table import RunTable, run_of_each_event
+from opscope._profile.runs import Novelty, ShapesKey, shapes_key
 from opscope._profile.stats import Stats, histogram_of
-
-Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 STRETCHES = 5
 """Runs are cut into this many stretches of time, to see how far their figures wander."""
@@ -71,8 +70,8 @@ class Typical:
     parts: Figures  # each operator's own time, then the remainder
     is_whole: bool  # else `run` is the sum of its operators
     has_means: bool  # no whole run was kept, and some of `parts` are plain means
-    shapes: Counter[Shapes]
-    median_ns: dict[Shapes, float]  # of the runs of each shape that is common
+    shapes: Counter[ShapesKey]
+    median_ns: dict[ShapesKey, float]  # of the runs of each shape that is common
     disturbance: float | None
     median_parts_ns: Floats | None  # as `parts`, if enough runs were timed
 
@@ -82,11 +81,10 @@ def typical(profile: ProfileData, *, whole: bool) -> Typical:
     rows = _filter_if_any_remain(
         np.flatnonzero([error is None for error in table.error]), table.novelty != Novelty.FIRST_RUN
     )
-    kinds: dict[Shapes, int] = {}
+    kinds: dict[ShapesKey, int] = {}
     kind = np.zeros(len(table.id), np.int64)
     kind[rows] = [
-        kinds.setdefault(tuple(sorted(table.input_shapes[at].items())), len(kinds))
-        for at in rows.tolist()
+        kinds.setdefault(shapes_key(table.input_shapes[at]), len(kinds)) for at in rows.tolist()
     ]
     shapes = Counter(dict(zip(kinds, np.bincount(kind[rows]).tolist(), strict=True)))
     by_kind = np.split(
@@ -205,33 +203,26 @@ def _overlap(start: Floats, end: Floats) -> Floats:
 
 
 def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Column, int]:
-    """The run, the part and the nanoseconds of each time, and how many parts there are."""
-    table, operators = profile.run_table, profile.operators
-    remainder = len(operators)
-    position = {operator.name: at for at, operator in enumerate(operators)}
-    parent = np.array([position[op.parent.name] if op.parent else remainder for op in operators])
-    run = np.repeat(np.arange(len(table.id)), table.event_count)
-    # What an event adds to its operator it takes from its parent, or from the rest of the run.
+    """The terms of own time, as each term's run, part and nanoseconds; and the number of parts."""
+    table, tree = profile.run_table, profile.tree
+    run = run_of_each_event(table.event_count)
+    part, ns = tree.own_time_terms(table.event_operator, table.event_duration_ns)
+    # The whole duration of each timed run is one more term, which belongs to the remainder.
     return (
         np.concatenate([run, run, timed]),
-        np.concatenate(
-            [table.event_operator, parent[table.event_operator], np.full(len(timed), remainder)]
-        ),
-        np.concatenate(
-            [table.event_duration_ns, -table.event_duration_ns, table.duration_ns[timed]]
-        ),
-        remainder + 1,
+        np.concatenate([part, np.full(len(timed), tree.run_position)]),
+        np.concatenate([ns, table.duration_ns[timed]]),
+        tree.run_position + 1,
     )
 
 
 def _parts_from_totals(profile: ProfileData) -> tuple[Figures, bool]:
     """Medians where they can stand for an operator's time in a run. Also whether any is a mean."""
     runs = max(profile.timed_runs, 1)
-    parents = {operator.parent.name for operator in profile.operators if operator.parent}
     ns, error_ns, has_means = [], [], False
-    for operator in profile.operators:
+    for at, operator in enumerate(profile.operators):
         time, median_ns = operator.time, operator.time.percentile(50)
-        if median_ns is not None and time.count == runs and operator.name not in parents:
+        if median_ns is not None and time.count == runs and not profile.tree.children[at]:
             ns.append(float(median_ns))
         else:
             ns.append(operator.self_ns / runs)

@@ -3,13 +3,14 @@
 import json
 import os
 import platform
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from opscope._errors import DamagedFileError
 from opscope._profile.data import ModelInfo
 from opscope._profile.limits import MAX_LABEL_LENGTH
+from opscope._profile.operator import TimedOn
 from opscope._words import well_formed
 
 _Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
@@ -22,7 +23,7 @@ class Metadata(msgspec.Struct, kw_only=True):
     capture: str
     capture_reason: str
     sample_every: Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
-    timed_on: Literal["host", "device"] = "host"
+    timed_on: TimedOn = "host"
     load_ns: _Natural = 0
     input_names: tuple[str, ...] = ()
     host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] = ""

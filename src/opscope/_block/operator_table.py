@@ -3,13 +3,12 @@
 import functools
 import struct
 from collections.abc import Mapping
-from typing import Literal
 
 from opscope._errors import DamagedFileError
 from opscope._native import FIELD_SEPARATOR, MAX_FIELD_BYTES
 from opscope._profile.columns import Column, present
 from opscope._profile.counters import OperatorKey
-from opscope._profile.operator import OperatorRow, unique_names
+from opscope._profile.operator import OperatorRow, TimedOn, unique_names
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
 from opscope._words import text_of
@@ -68,9 +67,7 @@ class OperatorTable:
     def _inputs(self) -> tuple[bytes, ...]:
         return self._texts("inputs")
 
-    def row(
-        self, op: int, parent: int | None, time: Stats, timed_on: Literal["host", "device"]
-    ) -> OperatorRow:
+    def row(self, op: int, parent: int | None, time: Stats, timed_on: TimedOn) -> OperatorRow:
         description, inputs = (
             [_field(field) for field in texts[op].split(FIELD_SEPARATOR)[:-1]]
             for texts in (self._descriptions, self._inputs)

@@ -9,7 +9,8 @@ import numpy as np
 from opscope import _native
 from opscope._block.metadata import Metadata
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
-from opscope._profile.runs import InputShapes, Novelty, RunTable
+from opscope._profile.run_table import RUN_COLUMNS, RunTable
+from opscope._profile.runs import InputShapes, Novelty
 from opscope._words import text_of
 
 POSITION_BITS = _native.START_UNKNOWN_BIT - 1  # The rest of an event's start, without that bit.
@@ -72,22 +73,21 @@ class RunStore:
         operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
         order = _in_order_of_starts(self["run.event_count"], start_ns & POSITION_BITS, operator)
         novelty = self.flagged(_native.FLAG_NEW_SHAPE) * int(Novelty.NEW_SHAPE)
-        return RunTable(
-            id=self["run.id"],
-            started_at_ns=self["run.started_at_ns"],
-            duration_ns=self["run.duration_ns"],
-            pid=frozen(np.full(len(rows), metadata.pid)),
-            thread=self["run.thread"],
-            idle_ns=self["run.idle_ns"],
-            concurrency=self["run.concurrency"],
-            cpu_ns=self["run.cpu_ns"],
+        # Most columns are stored in the block under their own names. The rest are worked out here.
+        stored = {
+            column.name: self[f"run.{column.name}"]
+            for column in RUN_COLUMNS
+            if f"{self._prefix}run.{column.name}" in self._columns
+        }
+        return RunTable.of(
+            **stored,
+            is_dated=True,
+            pid=np.full(len(rows), metadata.pid),
             sampled=self.flagged(_native.FLAG_SAMPLED),
             truncated=self.flagged(_native.FLAG_TRUNCATED),
             novelty=frozen(
                 np.where(self.flagged(_native.FLAG_FIRST_RUN), Novelty.FIRST_RUN, novelty)
             ),
-            usual_ns=self["run.usual_ns"],
-            event_count=self["run.event_count"],
             host=(metadata.host,) * len(rows),
             tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
             error=LazySequence(lambda at: self._error(at, operator_names), rows),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, prese
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
-from opscope._profile.operator import Operator, link_operators, tree_order
-from opscope._profile.runs import RunTable
+from opscope._profile.operator import Operator, TimedOn, link_operators
+from opscope._profile.run_table import RunTable
 from opscope._profile.stats import Histogram, Stats, make_stats
+from opscope._profile.tree import OperatorTree
 from opscope._words import text_of
 
 _RUNS = _native.RUN_SERIES  # The series of whole runs. An operator's series is its id plus one.
@@ -66,9 +66,9 @@ class Snapshot:
             if listed[op] and parents[op] != ABSENT:
                 listed[parents[op]] = True
         first_started = np.argsort(self._columns["operator.order"], kind="stable").tolist()
-        return tree_order(parents, [op for op in first_started if listed[op]])
+        return OperatorTree(parents).depth_first([op for op in first_started if listed[op]])
 
-    def operators(self, timed_on: Literal["host", "device"] = "host") -> tuple[Operator, ...]:
+    def operators(self, timed_on: TimedOn = "host") -> tuple[Operator, ...]:
         positions = {op: position for position, op in enumerate(self._ids)}
         parents = self._table.parents
         return link_operators(
@@ -153,9 +153,7 @@ class Snapshot:
         cleared = _Distributions(self._columns, "cleared", "cleared.histogram").stats(
             0, counts[_RUNS] - recent.count, totals_ns[_RUNS] - recent.total_ns
         )
-        parents = self._columns["operator.parent"]
-        self_ns, is_nested = totals_ns[1:].copy(), parents != ABSENT
-        np.subtract.at(self_ns, parents[is_nested], totals_ns[1:][is_nested])
+        self_ns = OperatorTree(self._columns["operator.parent"]).own_times(totals_ns[1:])[:-1]
         failed_runs = self._counter("lifetime_failed_runs")
         return Counters(
             recent + cleared, failed_runs, self._table.keys, counts[1:], frozen(self_ns)

@@ -12,9 +12,19 @@ from opscope._errors import DamagedFileError
 from opscope._profile.columns import ABSENT
 from opscope._profile.history import MINUTE_NS
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
+from opscope._profile.run_table import RUN_COLUMNS, RunKind
 
 _MAX_VALUE = 1 << 62  # As a time, the year 2116.
-_MAY_BE_ABSENT = ("parent", "index", "idle_ns", "cpu_ns", "usual_ns", "reached", "first_run_ns")
+# The recorder always knows these two, although other tools' files may not.
+_ALWAYS_RECORDED = ("thread", "concurrency")
+_MAY_BE_ABSENT = (
+    *("parent", "index", "reached", "first_run_ns"),
+    *(
+        column.name
+        for column in RUN_COLUMNS
+        if column.kind is RunKind.OPTIONAL_NUMBER and column.name not in _ALWAYS_RECORDED
+    ),
+)
 _MAX_DETAILS = {
     "tag_bytes": _native.MAX_TAG_BYTES,
     "error_bytes": _native.MAX_ERROR_BYTES,

@@ -10,7 +10,8 @@ from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
 from opscope._loading import label
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import Run, RunTable, is_abandoned
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Run, is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 from opscope._text.explanation import explanation_text, slower_parts
 from opscope._text.layout import fields, paragraph, table

@@ -47,12 +47,11 @@ class _Writer:
     def __init__(self, profile: ProfileData, origin_ns: int) -> None:
         self._origin_ns = origin_ns
         operators = profile.operators
-        parents = {each.parent.name for each in operators if each.parent is not None}
         # The runtime's tools print names as they are.
         names = unique_names([printable(each.name) for each in operators])
         self._nodes = {
-            each.name: _node(each, name, each.name in parents)
-            for each, name in zip(operators, names, strict=True)
+            each.name: _node(each, name, bool(profile.tree.children[at]))
+            for at, (each, name) in enumerate(zip(operators, names, strict=True))
         }
 
     def events(self, span: Span, ids: _Event) -> Iterator[_Event]:

@@ -15,8 +15,11 @@ from opscope._native import SLOW_RUN_HALF_LIFE_NS
 from opscope._profile.columns import Column, frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import RunTable
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import shapes_key
 from opscope._storage import document, json_reader, json_writer
+from opscope._storage.json_values import Integer, Natural
+from opscope._storage.saved_stats import SavedStats, write_stats
 
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
@@ -41,9 +44,9 @@ class _Version(msgspec.Struct):
 class _Saved(_Version):
     absorbed: tuple[str, ...]
     profile: document.Document
-    latency: document.Stats
-    failed_runs: document.Natural
-    operators: list[tuple[str, str, str, document.Natural, document.Integer]]
+    latency: SavedStats
+    failed_runs: Natural
+    operators: list[tuple[str, str, str, Natural, Integer]]
 
 
 def read_archive(path: Path) -> Archive:
@@ -83,7 +86,7 @@ def write_archive(path: Path, archive: Archive) -> None:
         _VERSION,
         archive.absorbed,
         json_writer.document_of(cut(archive.profile)),
-        json_writer.saved_stats(counters.latency),
+        write_stats(counters.latency),
         counters.failed_runs,
         [(*key, calls, ns) for key, calls, ns in zip(counters.operators, *columns, strict=True)],
     )
@@ -127,8 +130,8 @@ def cut(profile: ProfileData) -> ProfileData:
     slow = _within(profile.slow_table, _worst(profile.slow_table), MAX_SLOW_EVENTS)
 
     usual = profile.usual_table
-    latest = {tuple(sorted(shapes.items())): row for row, shapes in enumerate(usual.input_shapes)}
-    wanted = (tuple(sorted(shapes.items())) for shapes in slow.input_shapes)
+    latest = {shapes_key(shapes): row for row, shapes in enumerate(usual.input_shapes)}
+    wanted = (shapes_key(shapes) for shapes in slow.input_shapes)
     beside = frozen([latest[shapes] for shapes in wanted if shapes in latest])
     return dataclasses.replace(
         profile,

@@ -15,7 +15,8 @@ from opscope._folder.recordings import UNREADABLE, read_recording
 from opscope._profile.counters import Counters
 from opscope._profile.data import ModelInfo, ProfileData
 from opscope._profile.merge import by_model, merge
-from opscope._profile.runs import Run, RunTable
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Run
 
 _Part = TypeVar("_Part")
 

@@ -195,6 +195,14 @@ def _rows(outermost: list[_Node]) -> list[OperatorRow]:
     add(outermost, None)
     names = unique_names([node.name for node, _ in flat])
     return [
-        OperatorRow(name, n.index, n.op_type, n.placement, "host", (), n.sources, parent, n.time)
+        OperatorRow(
+            name=name,
+            index=n.index,
+            op_type=n.op_type,
+            placement=n.placement,
+            sources=n.sources,
+            parent=parent,
+            time=n.time,
+        )
         for name, (n, parent) in zip(names, flat, strict=True)
     ]

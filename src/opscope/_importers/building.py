@@ -1,19 +1,18 @@
 """Profiles and tables in which all that an importer does not give is unknown."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opscope._importers.source import Source
-from opscope._profile.columns import ABSENT, Column, frozen
+from opscope._profile.columns import Column
 from opscope._profile.data import ModelInfo, ProfileData, TimeUnit
 from opscope._profile.limits import past_limit
 from opscope._profile.operator import Operator, OperatorRow, link_operators
-from opscope._profile.runs import RunTable
+from opscope._profile.run_table import RunTable
 from opscope._profile.stats import Stats, stated_median_of, stats_of_durations
-from opscope._storage.document import MAX_INTEGER
+from opscope._storage.json_values import MAX_INTEGER
 
 _SLOW_RUNS = 16
 
@@ -83,28 +82,10 @@ def check_limits(source: Source, operators: Iterable[Operator | OperatorRow]) ->
             raise source.damaged(excess)
 
 
-def run_table(duration_ns: ArrayLike, **columns: ArrayLike) -> RunTable:
-    """Runs numbered from 1, with no wall clock. `columns` are any other of its integer columns."""
-    durations = frozen(duration_ns)
-    count = len(durations)
-    unknown = ("started_at_ns", "pid", "thread", "idle_ns", "concurrency", "cpu_ns", "usual_ns")
-    numbers: dict[str, Any] = {
-        **dict.fromkeys(unknown, frozen(np.full(count, ABSENT))),
-        **dict.fromkeys(("sampled", "truncated", "novelty", "event_count"), frozen([0] * count)),
-        **dict.fromkeys(("event_operator", "event_start_ns", "event_duration_ns"), frozen([])),
-        **{name: frozen(column) for name, column in columns.items()},
-    }
-    nothing = (None,) * count
-    return RunTable(
-        id=frozen(np.arange(1, count + 1)),
-        duration_ns=durations,
-        host=nothing,
-        tag=nothing,
-        error=nothing,
-        input_shapes=({},) * count,
-        is_dated=False,
-        **numbers,
-    )
+def run_table(duration_ns: Sequence[int] | Column, **columns: ArrayLike) -> RunTable:
+    """Runs that are numbered from 1 and have no wall clock. `columns` are any others."""
+    ids = np.arange(1, len(duration_ns) + 1)
+    return RunTable.of(id=ids, duration_ns=duration_ns, is_dated=False, **columns)
 
 
 def slowest(runs: RunTable) -> RunTable:

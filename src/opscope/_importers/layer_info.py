@@ -16,7 +16,7 @@ from opscope._profile.data import ProfileData
 from opscope._profile.layer_metadata import onnx_sources
 from opscope._profile.operator import Operator
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
-from opscope._storage.document import Integer
+from opscope._storage.json_values import Integer
 from opscope._words import counted, text_of, well_formed
 
 LAYERS = re.compile(rb'"Layers"\s*:\s*\[')

@@ -9,9 +9,11 @@ from opscope._importers.onnxruntime_nesting import SEVERAL, Nested, nest
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import OperatorRow, tree_order, unique_names
-from opscope._profile.runs import Novelty, RunTable
+from opscope._profile.operator import OperatorRow, unique_names
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Novelty
 from opscope._profile.stats import stats_of_durations
+from opscope._profile.tree import OperatorTree
 from opscope._words import counted
 
 
@@ -82,7 +84,7 @@ def _operators(events: Events, nested: Nested, calls: Column) -> tuple[list[Oper
     """The rows in order of execution, and where each of `nested.operators` is among them."""
     numbers, firsts = np.unique(nested.operator[calls], return_index=True)
     parents = [parent for _, parent in nested.operators]
-    order = tree_order(parents, numbers[np.argsort(firsts)].tolist())
+    order = OperatorTree(parents).depth_first(numbers[np.argsort(firsts)].tolist())
     positions = np.full(len(parents), ABSENT, np.int64)
     positions[order] = np.arange(len(order))
     times = stats_of_each(positions[nested.operator[calls]], nested.duration_ns[calls], len(order))
@@ -91,10 +93,17 @@ def _operators(events: Events, nested: Nested, calls: Column) -> tuple[list[Oper
     rows = []
     for number, name, time in zip(order, names, times, strict=True):
         at, parent = nested.operators[number]
-        _, index, op_type, provider = nodes[at]
-        above = None if parent == ABSENT else int(positions[parent])
-        inputs = events.inputs[at]
-        rows.append(OperatorRow(name, index, op_type, provider, "host", inputs, (), above, time))
+        rows.append(
+            OperatorRow(
+                name=name,
+                index=nodes[at].number,
+                op_type=nodes[at].op_type,
+                placement=nodes[at].provider,
+                inputs=events.inputs[at],
+                parent=None if parent == ABSENT else int(positions[parent]),
+                time=time,
+            )
+        )
     return rows, positions
 
 

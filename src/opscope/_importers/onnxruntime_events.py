@@ -14,7 +14,7 @@ from msgspec import Meta
 
 from opscope._importers.source import Source, plain_name
 from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
-from opscope._storage.document import Integer, Natural
+from opscope._storage.json_values import Integer, Natural
 from opscope._words import counted, text_of
 
 MAX_FILE_BYTES = 4 << 30

@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-import numpy as np
-
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table, stats_of_each
 from opscope._importers.log_lines import cells, log_lines, separator_of
 from opscope._importers.source import Source
 from opscope._importers.tflite_micro_runs import Block, runs_in
-from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, unique_names
 
@@ -164,14 +162,13 @@ def _profile(
     names = unique_names([tag if at is None else f"{tag}_{at}" for at, tag in numbers])
     times = stats_of_each(operator, ticks, len(numbers))
     rows = [
-        OperatorRow(name, None if nesting else at, tag, None, "host", (), (), None, time)
+        OperatorRow(name=name, index=None if nesting else at, op_type=tag, time=time)
         for name, (at, tag), time in zip(names, numbers, times, strict=True)
     ]
     table = run_table(
         run_ticks,
         event_count=[len(run) for run in runs],
         event_operator=operator,
-        event_start_ns=np.full(len(ticks), ABSENT),
         event_duration_ns=ticks,
     )
     return imported_profile(

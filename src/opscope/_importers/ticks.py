@@ -9,9 +9,9 @@ from opscope._errors import UsageError
 from opscope._importers.building import slowest, stats_of_each
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import OperatorRow, link_operators
-from opscope._storage.document import MAX_INTEGER, NS_PER_S
-from opscope._storage.gaps import run_of_each_event
+from opscope._profile.operator import link_operators, rows_of
+from opscope._profile.run_table import run_of_each_event
+from opscope._storage.json_values import MAX_INTEGER, NS_PER_S
 
 MAX_TICK_RATE = 1e10  # Nanoseconds are whole, so a faster clock's short events would vanish.
 
@@ -38,8 +38,8 @@ def in_nanoseconds(profile: ProfileData, rate: float) -> ProfileData:
     table = dataclasses.replace(table, duration_ns=frozen(run_ns), event_duration_ns=duration_ns)
     times = stats_of_each(table.event_operator, duration_ns, len(profile.operators))
     rows = [
-        OperatorRow(op.name, op.index, op.op_type, op.placement, op.timed_on, (), (), None, time)
-        for op, time in zip(profile.operators, times, strict=True)
+        dataclasses.replace(row, parent=None, time=time)  # A log does not say how operators nest.
+        for row, time in zip(rows_of(profile.operators), times, strict=True)
     ]
     return dataclasses.replace(
         profile,

@@ -64,7 +64,7 @@ def read_profile(source: Source, content: bytes) -> list[ProfileData]:
         )
     check_fits(source, sum(_ns(entry.time_ms or 0) for entry in entries))
     rows = [
-        OperatorRow(name, None, None, None, "device", (), (), None, _stats(turns, count))
+        OperatorRow(name=name, timed_on="device", time=_stats(turns, count))
         for name, turns in layers.items()
     ]
     return [imported_profile(source, "tensorrt", "trtexec's profile", rows, timed_runs=count)]

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from opscope._profile.columns import LazySequence
 from opscope._profile.history import Minute, MinuteRow
-from opscope._profile.operator import Operator
-from opscope._profile.runs import Run, RunTable
+from opscope._profile.operator import Operator, tree_of
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Run
 from opscope._profile.stats import Stats
+from opscope._profile.tree import OperatorTree
 
 Environment = Mapping[str, str | int | float | None]
 TimeUnit = Literal["ns", "ticks"]
@@ -55,6 +58,10 @@ class ProfileData:
     # Ordinary runs with the same input shapes as the slow runs, kept for comparison.
     usual_table: RunTable = field(default_factory=RunTable.empty)
     minutes: tuple[MinuteRow, ...] = ()
+
+    @cached_property
+    def tree(self) -> OperatorTree:
+        return tree_of(self.operators)
 
     @property
     def runs(self) -> Sequence[Run]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,18 @@ from opscope._errors import UsageError
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
-from opscope._profile.operator import Operator, OperatorRow, link_operators, tree_order
-from opscope._profile.runs import RunTable
+from opscope._profile.operator import (
+    OPERATOR_COLUMNS,
+    Operator,
+    OperatorKind,
+    OperatorRow,
+    link_operators,
+    positions_by_name,
+    rows_of,
+)
+from opscope._profile.run_table import RunTable
 from opscope._profile.stats import sum_stats
+from opscope._profile.tree import OperatorTree
 
 _MAX_REASONS = 4
 
@@ -71,23 +81,30 @@ def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
 
 
 def _operators(profiles: Sequence[ProfileData]) -> tuple[Operator, ...]:
-    twins: dict[str, list[Operator]] = {}
+    """The operators of all the profiles. Those that have the same name become one."""
+    rows_by_name: dict[str, list[OperatorRow]] = {}
+    parent_names: dict[str, str | None] = {}
     for profile in profiles:
-        for each in profile.operators:
-            twins.setdefault(each.name, []).append(each)
-    groups = list(twins.values())
-    numbers = {name: number for number, name in enumerate(twins)}
-    parents = [numbers[first.parent.name] if first.parent else ABSENT for first, *_ in groups]
-    order = tree_order(parents, range(len(groups)))
-    positions = {number: position for position, number in enumerate(order)}
-    rows = []
-    for number in order:
-        first = groups[number][0]
-        time = sum_stats([each.time for each in groups[number]])
-        described = first.name, first.index, first.op_type, first.placement, first.timed_on
-        parent = positions.get(parents[number])
-        rows.append(OperatorRow(*described, first.inputs, first.sources, parent, time))
-    return link_operators(rows)
+        for each, row in zip(profile.operators, rows_of(profile.operators), strict=True):
+            rows_by_name.setdefault(each.name, []).append(row)
+            parent_names.setdefault(each.name, _parent_name(each))
+    names = list(rows_by_name)
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+    tree = OperatorTree([numbers.get(parent_names[name], ABSENT) for name in names])
+    ordered = [names[number] for number in tree.depth_first(range(len(names)))]
+    positions: dict[str | None, int] = {name: position for position, name in enumerate(ordered)}
+    return link_operators(
+        [_merged_row(rows_by_name[name], positions.get(parent_names[name])) for name in ordered]
+    )
+
+
+def _merged_row(rows: Sequence[OperatorRow], parent: int | None) -> OperatorRow:
+    sums: dict[str, Any] = {
+        column.name: sum_stats([getattr(row, column.name) for row in rows])
+        for column in OPERATOR_COLUMNS
+        if column.kind is OperatorKind.STATS
+    }
+    return dataclasses.replace(rows[0], **sums, parent=parent)
 
 
 def _minutes(profile: ProfileData, positions: Column, count: int) -> Iterable[MinuteRow]:
@@ -112,7 +129,7 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
         if cause := disagreement(lead, part) or disagreement(whole, part):
             raise UsageError(f"these profiles cannot be merged: {cause}")
 
-    numbers = {each.name: position for position, each in enumerate(operators)}
+    numbers = positions_by_name(operators)
     moves = [(part, frozen([numbers[each.name] for each in part.operators])) for part in parts]
 
     def runs(name: str) -> RunTable:

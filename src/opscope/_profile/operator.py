@@ -1,15 +1,55 @@
-"""One operator of a model, with its lifetime statistics."""
+"""The operators of a model: the table of their columns, and the public `Operator`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import Enum, auto
+from typing import Annotated, Literal
 
+import numpy as np
+
+from opscope._profile.column_specs import columns_of, fields_by_column
 from opscope._profile.columns import ABSENT
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec
+from opscope._profile.tree import OperatorTree
 
-MAX_OPERATOR_DEPTH = 100  # comparing or hashing an Operator recurses through its parents
+MAX_OPERATOR_DEPTH = 100  # Comparing or hashing an Operator recurses through its parents.
+
+TimedOn = Literal["host", "device"]
+
+
+class OperatorKind(Enum):
+    """What a column of operators holds. This decides how it is saved and how it is merged."""
+
+    TEXT = auto()
+    OPTIONAL_TEXT = auto()
+    OPTIONAL_INTEGER = auto()
+    TEXTS = auto()
+    TENSORS = auto()
+    TIMED_ON = auto()
+    POSITION = auto()  # Of another operator. Merging renumbers it.
+    STATS = auto()  # Merging adds these up. For the kinds above, it keeps the first value.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OperatorRow:
+    """The table of an operator's columns. A default stands for "not recorded"."""
+
+    name: Annotated[str, OperatorKind.TEXT]
+    index: Annotated[int | None, OperatorKind.OPTIONAL_INTEGER] = None
+    op_type: Annotated[str | None, OperatorKind.OPTIONAL_TEXT] = None
+    placement: Annotated[str | None, OperatorKind.OPTIONAL_TEXT] = None
+    timed_on: Annotated[TimedOn, OperatorKind.TIMED_ON] = "host"
+    inputs: Annotated[tuple[TensorSpec, ...], OperatorKind.TENSORS] = ()
+    sources: Annotated[tuple[str, ...], OperatorKind.TEXTS] = ()
+    parent: Annotated[int | None, OperatorKind.POSITION, "The position of an earlier operator."] = (
+        None
+    )
+    time: Annotated[Stats, OperatorKind.STATS]
+
+
+OPERATOR_COLUMNS = columns_of(OperatorRow, OperatorKind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +60,7 @@ class Operator:
     index: int | None
     op_type: str | None
     placement: str | None
-    timed_on: Literal["host", "device"]
+    timed_on: TimedOn
     inputs: tuple[TensorSpec, ...] = field(repr=False)
     sources: tuple[str, ...] = field(repr=False)
     parent: "Operator | None" = field(repr=False)
@@ -28,44 +68,46 @@ class Operator:
     self_ns: int
 
 
-@dataclass(frozen=True, slots=True)
-class OperatorRow:
-    """An operator as it is stored: `parent` is the position of an earlier row."""
-
-    name: str
-    index: int | None
-    op_type: str | None
-    placement: str | None
-    timed_on: Literal["host", "device"]
-    inputs: tuple[TensorSpec, ...]
-    sources: tuple[str, ...]
-    parent: int | None
-    time: Stats
+# Operator has a field for every column. All are copied as they are, except for the parent.
+_COPIED = {
+    column.name: fields_by_column(Operator)[column.name]
+    for column in OPERATOR_COLUMNS
+    if column.name != "parent"
+}
 
 
 def link_operators(rows: Sequence[OperatorRow]) -> tuple[Operator, ...]:
-    """Give each operator its parent and its own time, so that nothing is counted twice."""
-    self_ns = [row.time.total_ns for row in rows]
-    for row in rows:
-        if row.parent is not None:
-            self_ns[row.parent] -= row.time.total_ns
+    """Make the public operators, each with its parent and its own time."""
+    tree = OperatorTree([ABSENT if row.parent is None else row.parent for row in rows])
+    # As Python's integers, because the totals of merged profiles can pass 64 bits.
+    own_ns = tree.own_times(np.array([row.time.total_ns for row in rows], object))
     operators: list[Operator] = []
-    for row, own_ns in zip(rows, self_ns, strict=True):
-        operators.append(
-            Operator(
-                name=row.name,
-                index=row.index,
-                op_type=row.op_type,
-                placement=row.placement,
-                timed_on=row.timed_on,
-                inputs=row.inputs,
-                sources=row.sources,
-                parent=None if row.parent is None else operators[row.parent],
-                time=row.time,
-                self_ns=own_ns,
-            )
-        )
+    for row, self_ns in zip(rows, own_ns[:-1], strict=True):
+        parent = None if row.parent is None else operators[row.parent]
+        copied = {ours: getattr(row, column) for column, ours in _COPIED.items()}
+        operators.append(Operator(**copied, parent=parent, self_ns=self_ns))
     return tuple(operators)
+
+
+def rows_of(operators: Sequence[Operator]) -> list[OperatorRow]:
+    """The inverse of `link_operators`."""
+    positions = positions_by_name(operators)
+    return [
+        OperatorRow(
+            **{column: getattr(each, ours) for column, ours in _COPIED.items()},
+            parent=positions[each.parent.name] if each.parent else None,
+        )
+        for each in operators
+    ]
+
+
+def positions_by_name(operators: Sequence[Operator]) -> dict[str, int]:
+    return {operator.name: position for position, operator in enumerate(operators)}
+
+
+def tree_of(operators: Sequence[Operator]) -> OperatorTree:
+    positions = positions_by_name(operators)
+    return OperatorTree([positions[op.parent.name] if op.parent else ABSENT for op in operators])
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -81,15 +123,3 @@ def unique_names(names: Sequence[str]) -> list[str]:
         taken.add(name)
         result.append(name)
     return result
-
-
-def tree_order(parents: Sequence[int], wanted: Sequence[int]) -> list[int]:
-    """`wanted`, with each followed by its children. `parents` has ABSENT for the outermost."""
-    children = defaultdict(list)
-    for item in reversed(wanted):
-        children[parents[item]].append(item)
-    ordered, stack = [], children[ABSENT]
-    while stack:
-        ordered.append(stack.pop())
-        stack += children[ordered[-1]]
-    return ordered

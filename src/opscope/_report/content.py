@@ -18,7 +18,9 @@ from opscope._analysis.notices import notices
 from opscope._analysis.periods import Period, periods
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS
-from opscope._profile.runs import RunTable, usual_ns_of, utc_time
+from opscope._profile.operator import positions_by_name
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import usual_ns_of, utc_time
 from opscope._storage.json_writer import document_of
 from opscope._text.diff_wording import DiffWording, Line
 from opscope._text.explanation import explanation_text, slower_parts
@@ -95,7 +97,7 @@ def _slow_runs(profile: ProfileData, most: int) -> Content:
         return at == worst, run.error is not None, run.duration_ns - (usual_ns_of(run) or 0)
 
     chosen = set(sorted(range(len(runs)), key=urgency)[-most:])
-    positions = {operator.name: at for at, operator in enumerate(profile.operators)}
+    positions = positions_by_name(profile.operators)
     explanations = [
         _explanation(diagnose(profile, run, baselines), positions) if at in chosen else None
         for at, run in enumerate(runs)

@@ -1,0 +1,176 @@
+"""Runs and their events, stored as columns. `RunTable` is also the table of those columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+
+from opscope._profile.column_specs import columns_of, fields_by_column
+from opscope._profile.columns import ABSENT, Column, LazySequence, chained, frozen, picked, present
+from opscope._profile.operator import Operator
+from opscope._profile.runs import Event, InputShapes, Novelty, Run, utc_time
+
+
+class RunKind(Enum):
+    """What a column of runs holds. This decides how it is saved, and what "not recorded" is."""
+
+    # Arrays with an integer for each run.
+    ID = auto()
+    START = auto()  # Nanoseconds since the Unix epoch. If the table is not dated, since any origin.
+    DURATION = auto()
+    COUNT = auto()
+    OPTIONAL_NUMBER = auto()  # Zero or more, or ABSENT.
+    FLAG = auto()
+    NOVELTY = auto()
+    # Sequences with a Python object for each run.
+    LABEL = auto()  # A short text, or None.
+    TEXT = auto()  # A long text, or None.
+    SHAPES = auto()
+    # An array with an integer for each event.
+    PER_EVENT = auto()
+
+
+@dataclass(frozen=True)
+class _Rules:
+    not_recorded: Any
+    for_run: Callable[[Any], Any]  # Turns a stored value into the value of a Run's field.
+    is_array: bool = True
+
+
+_RULES = {
+    RunKind.ID: _Rules(0, int),
+    RunKind.START: _Rules(ABSENT, int),
+    RunKind.DURATION: _Rules(0, int),
+    RunKind.COUNT: _Rules(0, int),
+    RunKind.OPTIONAL_NUMBER: _Rules(ABSENT, lambda value: present(int(value))),
+    RunKind.FLAG: _Rules(0, bool),
+    RunKind.NOVELTY: _Rules(Novelty.NONE, Novelty),
+    RunKind.LABEL: _Rules(None, lambda text: text, is_array=False),
+    RunKind.TEXT: _Rules(None, lambda text: text, is_array=False),
+    RunKind.SHAPES: _Rules({}, dict, is_array=False),
+    RunKind.PER_EVENT: _Rules(ABSENT, int),
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunTable:
+    """Runs, oldest first. The events of each run follow those of the run before."""
+
+    id: Annotated[Column, RunKind.ID]
+    started_at_ns: Annotated[Column, RunKind.START]
+    duration_ns: Annotated[Column, RunKind.DURATION]
+    pid: Annotated[Column, RunKind.OPTIONAL_NUMBER]
+    thread: Annotated[Column, RunKind.OPTIONAL_NUMBER]
+    idle_ns: Annotated[Column, RunKind.OPTIONAL_NUMBER]
+    concurrency: Annotated[Column, RunKind.OPTIONAL_NUMBER]
+    cpu_ns: Annotated[Column, RunKind.OPTIONAL_NUMBER]
+    sampled: Annotated[Column, RunKind.FLAG]
+    truncated: Annotated[Column, RunKind.FLAG]
+    novelty: Annotated[
+        Column, RunKind.NOVELTY, "1 for a new input shape, 2 for a session's first run, else 0."
+    ]
+    usual_ns: Annotated[
+        Column,
+        RunKind.OPTIONAL_NUMBER,
+        "The running median of runs with inputs of about this size.",
+    ]
+    event_count: Annotated[Column, RunKind.COUNT]
+    host: Annotated[Sequence[str | None], RunKind.LABEL]
+    tag: Annotated[Sequence[str | None], RunKind.LABEL]
+    error: Annotated[Sequence[str | None], RunKind.TEXT]
+    input_shapes: Annotated[Sequence[InputShapes], RunKind.SHAPES]
+
+    event_operator: Annotated[Column, RunKind.PER_EVENT]  # A position in the profile's operators.
+    event_start_ns: Annotated[Column, RunKind.PER_EVENT]  # From the run's start, or ABSENT.
+    event_duration_ns: Annotated[Column, RunKind.PER_EVENT]
+
+    is_dated: bool = True  # False for other tools' files, which do not have the wall clock.
+
+    @classmethod
+    def of(cls, *, is_dated: bool = True, **given: Any) -> "RunTable":
+        """A table of the columns that are given. Every other column is "not recorded"."""
+        runs, events = len(given.get("id", ())), len(given.get("event_operator", ()))
+        for column in RUN_COLUMNS:
+            rules = _RULES[column.kind]
+            if rules.is_array:
+                size = events if column.kind is RunKind.PER_EVENT else runs
+                values = given.get(column.name)
+                given[column.name] = frozen(
+                    np.full(size, rules.not_recorded) if values is None else values
+                )
+            elif column.name not in given:
+                given[column.name] = (rules.not_recorded,) * runs
+        return cls(**given, is_dated=is_dated)
+
+    @classmethod
+    def empty(cls) -> "RunTable":
+        return cls.of()
+
+    @classmethod
+    def joined(cls, tables: Sequence["RunTable"]) -> "RunTable":
+        columns: dict[str, Any] = {}
+        for column in RUN_COLUMNS:
+            parts = [getattr(table, column.name) for table in tables]
+            if _RULES[column.kind].is_array:
+                columns[column.name] = frozen(np.concatenate([frozen([]), *parts]))
+            else:
+                columns[column.name] = chained(parts)
+        return cls(**columns, is_dated=all(table.is_dated for table in tables))
+
+    def take(self, rows: Column) -> "RunTable":
+        """The runs at these positions, in this order."""
+        counts = self.event_count[rows]
+        shifts = self._event_ends[rows] - np.cumsum(counts)
+        events = np.arange(counts.sum()) + np.repeat(shifts, counts)
+        columns: dict[str, Any] = {}
+        for column in RUN_COLUMNS:
+            values = getattr(self, column.name)
+            if _RULES[column.kind].is_array:
+                is_per_event = column.kind is RunKind.PER_EVENT
+                columns[column.name] = frozen(values[events if is_per_event else rows])
+            else:
+                columns[column.name] = picked(values, rows)
+        return RunTable(**columns, is_dated=self.is_dated)
+
+    def oldest_first(self) -> "RunTable":
+        if not self.is_dated:  # Each file has its own origin, so starts cannot be compared.
+            return self
+        return self.take(np.argsort(self.started_at_ns, kind="stable"))
+
+    @cached_property
+    def _event_ends(self) -> Column:
+        return np.cumsum(self.event_count)
+
+    def runs(self, operators: Sequence[Operator]) -> Sequence[Run]:
+        def event(at: int) -> Event:
+            return Event(
+                operator=operators[self.event_operator[at]],
+                start_ns=present(int(self.event_start_ns[at])),
+                duration_ns=int(self.event_duration_ns[at]),
+            )
+
+        def run(at: int) -> Run:
+            end = self._event_ends[at]
+            return Run(
+                **{field: convert(getattr(self, name)[at]) for name, field, convert in _IN_RUN},
+                started_at=utc_time(int(self.started_at_ns[at])) if self.is_dated else None,
+                events=LazySequence(event, range(end - self.event_count[at], end)),
+            )
+
+        return LazySequence(run, range(len(self.id)))
+
+
+RUN_COLUMNS = columns_of(RunTable, RunKind)
+# The columns for which Run has a field of the same name.
+_IN_RUN = [
+    (column.name, field, _RULES[column.kind].for_run)
+    for column in RUN_COLUMNS
+    if (field := fields_by_column(Run).get(column.name))
+]
+
+
+def run_of_each_event(event_count: Column) -> Column:
+    return np.repeat(np.arange(len(event_count), dtype=np.int64), event_count)

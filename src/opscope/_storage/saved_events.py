@@ -1,0 +1,90 @@
+"""The events in the saved file.
+
+An event's start is saved as a gap: the time since the end of the previous event of its run, or
+since the start of the run. A gap takes only a few digits, however long the run is. Events that
+have no start are skipped when gaps are counted.
+"""
+
+import numpy as np
+from msgspec import Struct, structs
+
+from opscope._profile.columns import ABSENT, Column, frozen
+from opscope._profile.run_table import RunTable, run_of_each_event
+from opscope._storage.json_values import MAX_INTEGER, Integer, Natural, require, with_nulls
+
+
+class SavedEvents(Struct):
+    """The events of all the runs, one run after another. `operator` is a position in `operators`.
+
+    `gap_ns` counts from the end of the run's previous event with a start, or from the run's start.
+    """
+
+    operator: list[Natural]
+    gap_ns: list[Integer | None]
+    duration_ns: list[Natural]
+
+
+def write_events(table: RunTable) -> SavedEvents:
+    known = table.event_start_ns != ABSENT
+    gap_ns = np.zeros(len(known), np.int64)
+    gap_ns[known] = _gaps_from_starts(
+        table.event_start_ns[known],
+        table.event_duration_ns[known],
+        run_of_each_event(table.event_count)[known],
+    )
+    return SavedEvents(
+        operator=table.event_operator.tolist(),
+        gap_ns=with_nulls(gap_ns, ~known),
+        duration_ns=table.event_duration_ns.tolist(),
+    )
+
+
+def read_events(
+    saved: SavedEvents, where: str, event_count: Column, operator_count: int
+) -> dict[str, Column]:
+    """The event columns of a RunTable, by name."""
+    total = sum(event_count.tolist())
+    for key, values in structs.asdict(saved).items():
+        require(len(values) == total, f"{where}.{key} has {len(values)} values for {total} events")
+    require(sum(saved.duration_ns) <= MAX_INTEGER, f"{where}.duration_ns adds up past 64 bits")
+    operator, duration_ns = frozen(saved.operator), frozen(saved.duration_ns)
+    require(
+        np.all(operator < operator_count), f"{where}.operator has a position past the operators"
+    )
+
+    gaps = np.array(saved.gap_ns, object)
+    known = np.not_equal(gaps, np.array(None))
+    known_start_ns = _starts_from_gaps(
+        gaps[known].astype(np.int64), duration_ns[known], run_of_each_event(event_count)[known]
+    )
+    # The first start or end that passes 64 bits wraps around to a negative value.
+    require(
+        np.all(known_start_ns >= 0) and np.all(known_start_ns + duration_ns[known] >= 0),
+        f"{where}.gap_ns puts an event before its run or past 64 bits",
+    )
+    start_ns = np.full(total, ABSENT, np.int64)
+    start_ns[known] = known_start_ns
+    return {
+        "event_operator": operator,
+        "event_start_ns": start_ns,
+        "event_duration_ns": duration_ns,
+    }
+
+
+def _gaps_from_starts(start_ns: Column, duration_ns: Column, run: Column) -> Column:
+    previous_end_ns = np.roll(start_ns + duration_ns, 1)
+    previous_end_ns[_first_events(run)] = 0
+    return start_ns - previous_end_ns
+
+
+def _starts_from_gaps(gap_ns: Column, duration_ns: Column, run: Column) -> Column:
+    step_ns = gap_ns + duration_ns
+    # Sum over all runs at once, then take away what the runs before each one added.
+    elapsed_ns: Column = np.cumsum(step_ns) - step_ns
+    firsts = _first_events(run)
+    before_run_ns = np.repeat(elapsed_ns[firsts], np.diff(firsts, append=len(run)))
+    return elapsed_ns - before_run_ns + gap_ns
+
+
+def _first_events(run: Column) -> Column:
+    return np.flatnonzero(np.diff(run, prepend=-1))
