@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
             for side, profile, name in zip(("Before", "After"), pair, names, strict=True)
         ]
         text = page(sides, compare(*(side.profile for side in sides)))
-    write_atomically(args.output, text.encode())
+    write_atomically(args.output, [text.encode()])
     return 0
 
 

@@ -18,6 +18,7 @@ from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import shapes_key
 from opscope._storage import document, json_reader, json_writer
+from opscope._storage.atomic import sync
 from opscope._storage.json_values import Integer, Natural
 from opscope._storage.saved_stats import SavedStats, write_stats
 
@@ -93,10 +94,9 @@ def write_archive(path: Path, archive: Archive) -> None:
     content = msgspec.json.encode(saved)
     # What it replaces is deleted, so it must read back.
     _decoded(content, path.name)
-    with files.created(path) as descriptor, os.fdopen(descriptor, "wb", closefd=False) as file:
+    with files.created(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(descriptor)
+        sync(file)
 
 
 def _within(table: RunTable, rows: Column, most_events: int) -> RunTable:

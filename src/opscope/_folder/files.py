@@ -7,8 +7,10 @@ import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from opscope._profile.data import ModelInfo
+from opscope._storage.atomic import replacing
 
 if sys.platform != "win32":
     import fcntl
@@ -29,8 +31,7 @@ def listed(folder: Path, suffix: str) -> list[Path]:
 @contextlib.contextmanager
 def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
     """Only a plain file, since a link could lead anywhere and a pipe could block for good."""
-    if sys.platform == "win32":
-        raise OSError("recording folders need a system with flock")
+    _require_flock()
     descriptor = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -40,18 +41,15 @@ def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
         os.close(descriptor)
 
 
-@contextlib.contextmanager
-def created(path: Path) -> Iterator[int]:
-    """A private file that gets its name, or replaces another, only once it is complete."""
-    unfinished = path.with_name(os.urandom(8).hex() + UNFINISHED)
-    try:
-        with opened(unfinished, os.O_RDWR | os.O_CREAT | os.O_EXCL) as descriptor:
-            yield descriptor
-        unfinished.replace(path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
-        raise
+def created(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    """A private file that gets its name, or replaces another file, only when it is complete."""
+    _require_flock()
+    return replacing(path, path.with_name(os.urandom(8).hex() + UNFINISHED), mode=0o600)
+
+
+def _require_flock() -> None:
+    if sys.platform == "win32":
+        raise OSError("recording folders need a system with flock")
 
 
 def try_lock(descriptor: int, *, exclusive: bool) -> bool:

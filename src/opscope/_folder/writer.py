@@ -69,7 +69,8 @@ class RecordingFile:
     def _create(self, path: Path, recorder: Recorder, wait_s: float) -> None:
         with contextlib.suppress(Exception):  # If the folder is at fault, that is met below.
             fold_dead(self._folder, wait_s)  # First, as it makes room.
-        with files.created(path) as descriptor:
+        with files.created(path) as file:
+            descriptor = file.fileno()
             # Without this, a full folder would kill the process at some later write.
             os.posix_fallocate(descriptor, 0, recorder.block_bytes + _ROOM_TO_FOLD_BYTES)
             os.ftruncate(descriptor, recorder.block_bytes)

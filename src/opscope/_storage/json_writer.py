@@ -24,7 +24,7 @@ def save(profile: ProfileData, path: str | os.PathLike[str]) -> None:
             f"{document.MAX_FILE_BYTES >> 20} MiB that opscope reads; "
             "record with a smaller buffer_events"
         )
-    write_atomically(path, content)
+    write_atomically(path, [content])
 
 
 def encode(profile: ProfileData) -> bytes:

@@ -15,6 +15,7 @@ from pathlib import Path
 from opscope._backends.tensorrt.progress import Progress
 from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError, logger, reason_of
+from opscope._storage.atomic import replacing
 
 _SEAL_BYTES = hashlib.sha256().digest_size
 _POLL_S = 0.05
@@ -97,17 +98,14 @@ class Cache:
             yield
 
     def write(self, key: str, plan: memoryview) -> None:
-        """Under the lock, so one temporary name will do, and a killed writer's is reused."""
-        temporary, folder = f"{key}.tmp", self._descriptor
+        """Call it under the lock. Then a fixed temporary name is enough."""
+        temporary = f"{key}.tmp"
         with self._faults():
-            try:
-                with open(temporary, "wb", opener=self._open) as file:
-                    file.write(_seal(key, plan))
-                    file.write(plan)
-                os.replace(temporary, f"{key}.plan", src_dir_fd=folder, dst_dir_fd=folder)
-            finally:
-                with suppress(OSError):
-                    os.unlink(temporary, dir_fd=folder)
+            with suppress(FileNotFoundError):  # A writer that was killed may have left it.
+                os.unlink(temporary, dir_fd=self._descriptor)
+            with replacing(f"{key}.plan", temporary, mode=0o600, dir_fd=self._descriptor) as file:
+                file.write(_seal(key, plan))
+                file.write(plan)
 
 
 def _take(lock: int, progress: Progress) -> None:
