@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import msgspec
 from opscope._analysis.changes import Changes
 from opscope._profile.data import ProfileData
 from opscope._report import content
+from opscope._report.bundle import bundle
 from opscope._version import __version__
 from opscope._words import printable
 
@@ -21,7 +21,6 @@ IN_A_NOTEBOOK = content.Limits(runs=500, events=10_000, explained=32)
 
 _SOURCES = Path(__file__).parent
 _STYLES = ("theme.css", "page.css", "sections.css", "tables.css")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./[\w-]+\.js";\n', re.MULTILINE)
 
 
 def page(
@@ -62,10 +61,8 @@ def notebook_frame(profile: ProfileData) -> str:
 
 
 def _scripts() -> str:
-    """The modules end to end, so they share one scope. Only main.js acts when it is loaded."""
-    names = [each.name for each in (_SOURCES / "scripts").glob("*.js")]
-    names.sort(key=lambda name: (name == "main.js", name))
-    return "\n".join(_IMPORT.sub("", _source("scripts", name)) for name in names)
+    files = (_SOURCES / "scripts").glob("*.js")
+    return bundle({each.stem: _source("scripts", each.name) for each in files})
 
 
 def _source(folder: str, name: str) -> str:
