@@ -1,6 +1,7 @@
 """A small profile must not make an export of any size."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -11,7 +12,7 @@ from opscope._profile.tensor_spec import TensorSpec
 from tests.profiles import RunRow, make_profile, operator
 
 LONG = "x" * 100_000
-MANY = 30_000  # Times LONG, 2.8 GiB.
+MANY = 400_000  # Times LONG, 37.3 GiB.
 CALLS = [RunRow(events=[(0, 0, 0)] * MANY)]
 EVENTS = {"table": "events"}
 
@@ -22,29 +23,44 @@ EVENTS = {"table": "events"}
         ([operator(LONG)], CALLS, "chrome", {}),
         ([operator("a", LONG)], CALLS, "csv", EVENTS),
         ([operator("a", inputs=(TensorSpec("", LONG, (1,)),))], CALLS, "onnxruntime", {}),
-        ([operator("\0" * 25_000)], CALLS, "csv", EVENTS),
+        ([operator(LONG)], CALLS, "parquet", EVENTS),
         ([operator("a")], [RunRow(events=CALLS[0].events, error=LONG)], "csv", EVENTS),
         ([], [RunRow(error=LONG)] * MANY, "chrome", {}),
         ([], [RunRow(input_shapes={LONG: ()})] * MANY, "onnxruntime", {}),
     ],
 )
 def test_too_much_repeated_text_is_refused_before_it_is_made(export, rows, runs, name, options):
-    with pytest.raises(opscope.OpscopeError, match=r"2\.8 GiB of repeated .* limit of 2 GiB"):
+    if name == "parquet":
+        pytest.importorskip("pyarrow")
+    with pytest.raises(opscope.OpscopeError, match=r"37\.3 GiB of repeated .* limit of 32 GiB"):
         export(make_profile(rows, runs), name, **options)
 
 
-def test_parquet_holds_a_repeated_text_once_and_so_takes_more(export, monkeypatch):
+def test_parquet_ends_a_row_group_when_its_texts_are_long(export):
     parquet = pytest.importorskip("pyarrow.parquet")
     profile = make_profile([operator(LONG)], [RunRow(events=[(0, 0, 0)] * 1000)])
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 10 * len(LONG))
     written = parquet.ParquetFile(export(profile, "parquet", **EVENTS))
     assert (written.metadata.num_rows, written.num_row_groups) == (1001, 2)
-    with pytest.raises(opscope.OpscopeError, match=r"37\.3 GiB of repeated .* limit of 32 GiB"):
-        runs = [RunRow(events=[(0, 0, 0)] * 400_000)]
-        export(make_profile([operator(LONG)], runs), "parquet", **EVENTS)
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 1000)
-    with pytest.raises(opscope.OpscopeError, match="the file would be larger than"):
-        export(profile, "parquet", **EVENTS)
+    assert written.read()["operator"].to_pylist() == [LONG] * 1000 + ["(remainder)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("chrome", {}), ("onnxruntime", {}), ("csv", EVENTS)]
+)
+def test_a_large_file_is_never_in_memory_whole(export, name, options):
+    profile = make_profile([operator(LONG)], [RunRow(events=[(0, 0, 0)] * 500)])
+    tracemalloc.start()
+    try:
+        size = export(profile, name, **options).stat().st_size
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert size > 500 * len(LONG) > 10 * peak
+
+
+def test_a_refused_profile_does_not_open_the_output(tmp_path):
+    with pytest.raises(opscope.OpscopeError, match="holds no runs"):
+        make_profile().export(tmp_path / "no such folder" / "a", "chrome")
 
 
 def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
@@ -52,7 +68,7 @@ def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
     monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
     assert export(profile, "csv").read_text().count(LONG) == 3
     monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG) - 1)
-    with pytest.raises(opscope.OpscopeError, match="the operators table would hold"):
+    with pytest.raises(opscope.OpscopeError, match="the file would hold"):
         export(profile, "csv")
 
 

@@ -1,6 +1,11 @@
-"""Other tools' formats. Each is a module with an `encode`, which is imported when it is used."""
+"""Other tools' formats.
+
+Each format is a module that is imported when it is used. Its `encode` yields the file in chunks, so
+that the whole file is never in memory. It makes all of its checks before the first chunk.
+"""
 
 import importlib
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,12 +43,13 @@ def export(
     notes: list[str] = []
     options = [table or TABLES[0]] if FORMATS[name].is_table else []
     try:
-        content = encode(profile, notes, *options)
+        chunks = encode(profile, notes, *options)
+        first = next(chunks)  # So a profile is refused before the output, maybe a pipe, is opened.
+        write_atomically(path, itertools.chain([first], chunks))
     except MemoryError as error:
         raise UsageError(
             f"cannot write {os.fspath(path)}: out of memory; record with a smaller buffer_events"
         ) from error
-    write_atomically(path, content)
     return notes
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import msgspec
 
 from opscope._export import details
-from opscope._export.kept import require_runs
+from opscope._export.chunks import json_items
+from opscope._export.kept import kept_table, require_runs
 from opscope._export.repeats import check_events
-from opscope._export.timeline import Span, lay_out, numbered
+from opscope._export.timeline import Span, Track, lay_out, numbered
 from opscope._profile.data import ProfileData
 from opscope._text.values import known, require_time, shorten
 from opscope._words import counted
@@ -17,11 +18,14 @@ _PURPOSE = "the chrome format"
 _MAX_MODEL_NAME_WIDTH = 256  # In that of each process. `otherData` has all of it.
 
 
-def encode(profile: ProfileData, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
-    check_events(profile, _PURPOSE, lambda op: (op.name, op.op_type, op.op_type, op.placement))
-    events = b",\n".join(map(msgspec.json.encode, _events(profile, notes)))
+    table = kept_table(profile, notes)
+    check_events(profile, table, lambda op: (op.name, op.op_type, op.op_type, op.placement))
+    tracks = lay_out(profile, table, notes)
+    yield b'{"traceEvents":[\n'
+    yield from json_items(_events(profile, tracks, notes), b",\n")
     about = {
         "model": profile.model.name,
         "backend": profile.backend,
@@ -29,14 +33,14 @@ def encode(profile: ProfileData, notes: list[str]) -> bytes:
         **profile.environment,
         "notes": " ".join(notes),
     }
-    return b'{"traceEvents":[\n%b\n],"otherData":%b}\n' % (events, msgspec.json.encode(about))
+    yield b'\n],"otherData":%b}\n' % msgspec.json.encode(about)
 
 
-def _events(profile: ProfileData, notes: list[str]) -> Iterator[object]:
+def _events(profile: ProfileData, tracks: list[Track], notes: list[str]) -> Iterator[object]:
     described = {each.name: details.of_operator(each) for each in profile.operators}
     model = shorten(profile.model.name, _MAX_MODEL_NAME_WIDTH)
     named, shortened = set(), 0
-    for pid, tid, track in numbered(lay_out(profile, notes)):
+    for pid, tid, track in numbered(tracks):
         ids = {"pid": pid, "tid": tid}
         if pid not in named:
             named.add(pid)

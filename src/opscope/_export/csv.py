@@ -1,7 +1,7 @@
 """A table as CSV, in UTF-8, that is safe to open in a spreadsheet or to print."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from opscope._export.tables import Kind, table_of
@@ -12,7 +12,7 @@ from opscope._words import printable
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
+def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]:
     table = table_of(profile, notes, name)
     writers: dict[Kind, Callable[[Any], str]] = {
         "text": functools.cache(_text),
@@ -20,11 +20,10 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
         "flag": lambda flag: "true" if flag else "false",
     }
     cells = [writers.get(kind, str) for kind in table.columns.values()]
-    content = bytearray(f"{','.join(table.columns)}\n".encode())
+    yield f"{','.join(table.columns)}\n".encode()
     for row in table.rows:
         texts = ["" if v is None else cell(v) for cell, v in zip(cells, row, strict=True)]
-        content += f"{','.join(texts)}\n".encode()
-    return bytes(content)
+        yield f"{','.join(texts)}\n".encode()
 
 
 def _text(text: str) -> str:

@@ -9,6 +9,7 @@ from opscope._errors import UsageError
 from opscope._profile.columns import present
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
+from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run
 from opscope._words import counted
 
@@ -38,16 +39,19 @@ def require_runs(profile: ProfileData, purpose: str) -> None:
         raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {way_out}")
 
 
-def kept_runs(profile: ProfileData, notes: list[str]) -> Iterator[KeptRun]:
-    """The ring's runs and the slow ones, each once, oldest first."""
+def kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
+    """The ring's runs and the slow runs, each once, oldest first."""
     table = find_runs(profile)
     table = table.take(table.started_at_ns.argsort(kind="stable"))
-    runs, operators = table.runs(profile.operators), profile.operators
     if (lifetime := profile.latency.count) > (ended := int((table.id != 0).sum())):
         notes.append(f"Of {counted(lifetime, 'run')}, these are the {ended:,} that were kept.")
     if truncated := int(table.truncated.sum()):
         notes.append(f"Events are missing from {counted(truncated, 'truncated run')}.")
+    return table
 
+
+def kept_runs(profile: ProfileData, table: RunTable) -> Iterator[KeptRun]:
+    runs, operators = table.runs(profile.operators), profile.operators
     slow = {identity_at(profile.slow_table, at) for at in range(len(profile.slow_runs))}
     end = 0
     for at, run in enumerate(runs):

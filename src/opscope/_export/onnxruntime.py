@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from opscope._export import details
-from opscope._export.kept import require_runs
+from opscope._export.chunks import json_items
+from opscope._export.kept import kept_table, require_runs
 from opscope._export.repeats import check_events
-from opscope._export.timeline import Span, lay_out, numbered
+from opscope._export.timeline import Span, Track, lay_out, numbered
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, unique_names
 from opscope._profile.tensor_spec import dtype_name
@@ -22,25 +21,30 @@ _ONNX_TYPES = {"float32": "float", "float64": "double"}
 _Event = dict[str, object]
 
 
-def encode(profile: ProfileData, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
     require_runs(profile, _PURPOSE)
     require_time(profile, _PURPOSE)
+    table = kept_table(profile, notes)
     check_events(
-        profile, _PURPOSE, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
+        profile, table, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
     )
-    tracks = lay_out(profile, notes)
+    tracks = lay_out(profile, table, notes)
+    notes.append("Starts and ends are rounded to whole microseconds.")
+    yield b"[\n"
+    yield from json_items(_events(profile, tracks), b",\n")
+    yield b"\n]\n"
+
+
+def _events(profile: ProfileData, tracks: list[Track]) -> Iterator[_Event]:
     writer = _Writer(profile, min(track.spans[0].start_ns for track in tracks))
     by_run: dict[int, list[tuple[Span, _Event]]] = {}
     for pid, tid, track in numbered(tracks):
         for span in track.spans:
             by_run.setdefault(id(span.kept), []).append((span, {"pid": pid, "tid": tid}))
-    lines: list[bytes] = []
     for spans in sorted(by_run.values(), key=lambda spans: max(s.end_ns for s, _ in spans)):
         spans.sort(key=lambda each: (each[0].operator is None, each[0].end_ns))
         for span, ids in spans:
-            lines += map(msgspec.json.encode, writer.events(span, ids))
-    notes.append("Starts and ends are rounded to whole microseconds.")
-    return b"[\n%b\n]\n" % b",\n".join(lines)
+            yield from writer.events(span, ids)
 
 
 class _Writer:

@@ -1,16 +1,17 @@
 """A table as Parquet, with text exactly as it was recorded."""
 
-import itertools
+import io
+from collections.abc import Iterable, Iterator
 
-from opscope._errors import MissingRuntimeError, UsageError
-from opscope._export import repeats
-from opscope._export.tables import table_of
+from opscope._errors import MissingRuntimeError
+from opscope._export.repeats import text_size
+from opscope._export.tables import Row, table_of
 from opscope._profile.data import ProfileData
 
 _ROWS_IN_A_GROUP, _BYTES_IN_A_GROUP = 1 << 16, 64 << 20
 
 
-def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
+def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]:
     try:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
@@ -20,7 +21,7 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
             "pyarrow itself, or export as csv"
         ) from error
 
-    table = table_of(profile, notes, name, is_packed=True)
+    table = table_of(profile, notes, name)
     types = {
         "text": pa.string(),
         "integer": pa.int64(),
@@ -29,18 +30,35 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> bytes:
         "instant": pa.timestamp("ns", "UTC"),
     }
     schema = pa.schema([(column, types[kind]) for column, kind in table.columns.items()])
-    rows = iter(table.rows)
-    size = min(_ROWS_IN_A_GROUP, _BYTES_IN_A_GROUP // (table.widest_bytes + 1) + 1)
-    group = list(itertools.islice(rows, size))  # Which makes the notes.
-
     about = {"model": profile.model.name, "backend": profile.backend, "notes": " ".join(notes)}
-    sink = pa.BufferOutputStream()
-    # Older versions of the format, and older pyarrow's default, stop at microseconds.
+    sink = _Sink()
+    # Version 2.6 has nanoseconds. The default of older pyarrow stops at microseconds.
     with ParquetWriter(sink, schema.with_metadata(about), version="2.6") as writer:
-        while group:
+        for group in _row_groups(table.rows):
             writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))
-            if sink.tell() > repeats.MAX_REPEATED_BYTES:
-                limit = f"{repeats.MAX_REPEATED_BYTES >> 30} GiB"
-                raise UsageError(f"the file would be larger than {limit}; {repeats.SMALLER}")
-            group = list(itertools.islice(rows, size))
-    return bytes(sink.getvalue())
+            yield sink.take()
+    yield sink.take()
+
+
+def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Groups that are small enough to hold in memory, also when their texts are very long."""
+    group: list[Row] = []
+    size = 0
+    for row in rows:
+        group.append(row)
+        size += text_size(row)
+        if len(group) == _ROWS_IN_A_GROUP or size > _BYTES_IN_A_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+class _Sink(io.BytesIO):
+    """Holds what pyarrow has written since the last `take`. pyarrow counts the offsets itself."""
+
+    def take(self) -> bytes:
+        content = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return content

@@ -1,6 +1,7 @@
 """pprof's format: a gzipped protocol buffer, here of lifetime totals."""
 
 import gzip
+from collections.abc import Iterator
 
 from opscope._export.stacks import Stack, stacks
 from opscope._profile.data import ProfileData
@@ -36,7 +37,7 @@ class _Strings(dict[str, int]):
         return self.setdefault(printable(text), len(self))
 
 
-def encode(profile: ProfileData, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
     totals = stacks(profile, notes)
     string = _Strings({"": 0})
     unit = "ticks" if profile.time_unit == "ticks" else "nanoseconds"
@@ -63,7 +64,7 @@ def encode(profile: ProfileData, notes: list[str]) -> bytes:
         comment=[string(note) for note in notes],
         string_table=[text.encode() for text in string],  # Last, when it is complete.
     )
-    return gzip.compress(content, mtime=0)
+    yield gzip.compress(content, mtime=0)  # One chunk, since the file holds each text only once.
 
 
 def _op_type(stack: Stack) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from opscope._export.stacks import stacks
-from opscope._export.timeline import Span, lay_out
+from opscope._export.chunks import json_items
+from opscope._export.kept import kept_table
+from opscope._export.stacks import Stack, stacks
+from opscope._export.timeline import Span, Track, lay_out
 from opscope._profile.data import ProfileData
 from opscope._version import __version__
 
@@ -18,58 +20,74 @@ class _Event(msgspec.Struct, gc=False):
     at: int
 
 
-def encode(profile: ProfileData, notes: list[str]) -> bytes:
+def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
     unit = "none" if profile.time_unit == "ticks" else "nanoseconds"
     totals = stacks(profile, notes)
     weighed = [each for each in totals if each.self_ns]
-    profiles: list[object] = [
-        {
-            "type": "sampled",
-            "name": " ".join(["Lifetime totals.", *notes]),
-            "unit": unit,
-            "startValue": 0,
-            "endValue": sum(each.self_ns for each in weighed),
-            "samples": [each.frames for each in weighed],
-            "weights": [each.self_ns for each in weighed],
-        }
-    ]
-    frames = [
-        {"name": each.name, "file": each.operator.op_type}
-        if each.operator and each.operator.op_type
-        else {"name": each.name}
-        for each in totals
-    ]
-    # Keyed also by whether it is a run's, as an operator may be called `run`.
-    frame_of = {(False, each.name): at for at, each in enumerate(totals) if each.operator}
-    tracks = lay_out(profile, notes) if profile.runs or profile.slow_runs else []
+    lifetime = {
+        "type": "sampled",
+        "name": " ".join(["Lifetime totals.", *notes]),
+        "unit": unit,
+        "startValue": 0,
+        "endValue": sum(each.self_ns for each in weighed),
+        "samples": [each.frames for each in weighed],
+        "weights": [each.self_ns for each in weighed],
+    }
+    has_runs = profile.runs or profile.slow_runs
+    tracks = lay_out(profile, kept_table(profile, notes), notes) if has_runs else []
     origin_ns = min((track.spans[0].start_ns for track in tracks), default=0)
+    frames = _Frames(totals, tracks)
 
     def events(spans: list[Span]) -> Iterator[_Event]:
         for span in spans:
-            frame = frame_of.setdefault((span.operator is None, span.name), len(frames))
-            if frame == len(frames):
-                frames.append({"name": span.name})
+            frame = frames.position_of(span)
             yield _Event("O", frame, span.start_ns - origin_ns)
             yield from events(span.inside)
             yield _Event("C", frame, span.end_ns - origin_ns)
 
-    profiles += (
-        {
+    head = {
+        "$schema": _SCHEMA,
+        "name": profile.model.name,
+        "exporter": f"opscope {__version__}",
+        "shared": {"frames": frames.listed},
+    }
+    yield _unclosed(head, "profiles") + msgspec.json.encode(lifetime)
+    for track in tracks:
+        timeline = {
             "type": "evented",
             "name": f"Kept runs of {track.process_name}, {track.name}",
             "unit": unit,
             "startValue": track.spans[0].start_ns - origin_ns,
             "endValue": track.spans[-1].end_ns - origin_ns,
-            "events": list(events(track.spans)),
         }
-        for track in tracks
-    )
-    return msgspec.json.encode(
-        {
-            "$schema": _SCHEMA,
-            "name": profile.model.name,
-            "exporter": f"opscope {__version__}",
-            "shared": {"frames": frames},
-            "profiles": profiles,
-        }
-    )
+        yield b"," + _unclosed(timeline, "events")
+        yield from json_items(events(track.spans), b",")
+        yield b"]}"
+    yield b"]}"
+
+
+def _unclosed(keys: object, last_key: str) -> bytes:
+    """A JSON object up to the opening bracket of its last key, which holds a list."""
+    return msgspec.json.encode(keys).removesuffix(b"}") + f',"{last_key}":['.encode()
+
+
+class _Frames:
+    """A frame for each stack, and then one for each distinct name of a run."""
+
+    def __init__(self, totals: list[Stack], tracks: list[Track]) -> None:
+        self.listed = [
+            {"name": each.name, "file": each.operator.op_type}
+            if each.operator and each.operator.op_type
+            else {"name": each.name}
+            for each in totals
+        ]
+        # Two mappings, because an operator may have the same name as a run.
+        self._of_operator = {each.name: at for at, each in enumerate(totals) if each.operator}
+        names = dict.fromkeys(
+            span.name for track in tracks for span in track.spans if span.operator is None
+        )
+        self._of_run = {name: at for at, name in enumerate(names, len(totals))}
+        self.listed += [{"name": name} for name in names]
+
+    def position_of(self, span: Span) -> int:
+        return (self._of_run if span.operator is None else self._of_operator)[span.name]

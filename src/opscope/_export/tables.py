@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from opscope._export.details import inputs_text
-from opscope._export.kept import KeptRun, kept_runs, require_runs
-from opscope._export.repeats import check_events, check_parents
+from opscope._export.kept import KeptRun, kept_runs, kept_table, require_runs
+from opscope._export.repeats import check_events, check_size, text_size
 from opscope._export.stacks import REMAINDER, UNTIMED, outside_operators, require_totals
+from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._profile.runs import is_abandoned
 from opscope._profile.tensor_spec import shapes_text
+from opscope._profile.tree import OperatorTree
 
 Kind = Literal["text", "integer", "real", "flag", "instant"]  # An instant is ns since the epoch.
 Row = tuple[str | int | float | None, ...]
+_Cells = dict[str, str | int | float | None]  # By column. A column that is left out is empty.
 
 _OF_OPERATOR: dict[str, Kind] = {
     "operator": "text",
@@ -54,72 +57,92 @@ _EVENTS: dict[str, Kind] = {
 class Table:
     columns: dict[str, Kind]
     rows: Iterable[Row]
-    widest_bytes: int  # Of the text that an event's row repeats.
 
 
-def table_of(
-    profile: ProfileData, notes: list[str], name: str, *, is_packed: bool = False
-) -> Table:
+def table_of(profile: ProfileData, notes: list[str], name: str) -> Table:
     if name == "operators":
         require_totals(profile, notes)
-        check_parents(profile, "the operators table")
-        columns, rows, widest_bytes = _OPERATORS, _operator_rows(profile), 0
+        check_size(text_size(each.parent.name for each in profile.operators if each.parent))
+        columns, cells = _OPERATORS, _operator_cells(profile)
     else:
         require_runs(profile, "the events table")
-        widest_bytes = check_events(
-            profile, "the events table", _identity, each_has_its_run=True, is_packed=is_packed
-        )
+        table = kept_table(profile, notes)
+        check_events(profile, table, lambda op: _identity(op).values(), each_has_its_run=True)
         columns = _EVENTS
-        rows = (row for kept in kept_runs(profile, notes) for row in _event_rows(profile, kept))
+        cells = (each for kept in kept_runs(profile, table) for each in _event_cells(profile, kept))
     unit = f"_{profile.time_unit}"
     named = {column.replace("_ns", unit): kind for column, kind in columns.items()}
-    return Table(named, rows, widest_bytes)
+    return Table(named, (tuple(map(each.get, columns)) for each in cells))
 
 
-def _operator_rows(profile: ProfileData) -> Iterator[Row]:
+def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
     runs, whole_ns = profile.timed_runs, profile.timed_ns
     if not profile.operators:
         runs, whole_ns = profile.latency.count, profile.latency.total_ns
 
-    def own(ns: int) -> Row:
-        return ns, ns / runs if runs else None, ns / whole_ns if whole_ns else None
+    def own(calls: int, ns: int) -> _Cells:
+        return {
+            "calls": calls,
+            "self_ns": ns,
+            "self_ns_per_run": ns / runs if runs else None,
+            "share": ns / whole_ns if whole_ns else None,
+            "timed_runs": runs,
+        }
 
     for each in profile.operators:
         time = each.time
-        spread = (time.min_ns, *map(time.percentile, (50, 90, 99)), time.max_ns)
-        figures = (time.count, *own(each.self_ns), time.total_ns, time.mean_ns, *spread, runs)
-        yield *_identity(each), *figures, inputs_text(each), ", ".join(each.sources) or None
+        yield {
+            **_identity(each),
+            **own(time.count, each.self_ns),
+            "total_ns": time.total_ns,
+            "mean_ns": time.mean_ns,
+            "min_ns": time.min_ns,
+            **{f"p{q}_ns": time.percentile(q) for q in (50, 90, 99)},
+            "max_ns": time.max_ns,
+            "inputs": inputs_text(each),
+            "sources": ", ".join(each.sources) or None,
+        }
     if outside := outside_operators(profile):
         name, calls, ns = outside
-        yield *_no_operator(name), calls, *own(ns), *(None,) * 7, runs, None, None
+        yield {"operator": name, **own(calls, ns)}
 
 
-def _event_rows(profile: ProfileData, kept: KeptRun) -> Iterator[Row]:
+def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
     run = kept.run
-    # An abandoned run's duration is only how far it got, and some sources do not time runs.
+    # The duration of an abandoned run is not its real one, and some sources do not time runs.
     is_timed = not is_abandoned(run) and profile.remainder_ns is not None
-    head = (
-        *(run.host, run.pid, run.thread, run.id, run.tag),
-        None if run.started_at is None else kept.started_ns,
-        run.duration_ns if is_timed else None,
-        shapes_text(run.input_shapes.items()) or None,
-        *(run.error, kept.is_slow, run.sampled, run.truncated),
-    )
-    own_ns = [*(call.duration_ns for call in kept.calls), run.duration_ns]
-    for call in kept.calls:
-        own_ns[-1 if call.inside is None else call.inside] -= call.duration_ns
-    for call, ns in zip(kept.calls, own_ns[:-1], strict=True):
-        yield *head, *_identity(call.operator), call.start_ns, call.duration_ns, ns
+    of_run: _Cells = {
+        "host": run.host,
+        "pid": run.pid,
+        "thread": run.thread,
+        "run": run.id,
+        "tag": run.tag,
+        "started_at": None if run.started_at is None else kept.started_ns,
+        "run_ns": run.duration_ns if is_timed else None,
+        "input_shapes": shapes_text(run.input_shapes.items()) or None,
+        "error": run.error,
+        "slow": kept.is_slow,
+        "sampled": run.sampled,
+        "truncated": run.truncated,
+    }
+    # The calls of one run nest as operators do.
+    tree = OperatorTree([ABSENT if call.inside is None else call.inside for call in kept.calls])
+    durations_ns = frozen([call.duration_ns for call in kept.calls])
+    *own_ns, remainder_ns = tree.own_times(durations_ns, run.duration_ns).tolist()
+    for call, self_ns in zip(kept.calls, own_ns, strict=True):
+        times = {"start_ns": call.start_ns, "duration_ns": call.duration_ns, "self_ns": self_ns}
+        yield {**of_run, **_identity(call.operator), **times}
     if is_timed or not kept.calls:
         name = REMAINDER if kept.calls else UNTIMED
-        yield *head, *_no_operator(name), None, None, own_ns[-1] if is_timed else None
+        yield {**of_run, "operator": name, "self_ns": remainder_ns if is_timed else None}
 
 
-def _identity(operator: Operator) -> Row:
-    parent = operator.parent.name if operator.parent else None
-    kind = operator.op_type, operator.placement, operator.timed_on
-    return operator.name, operator.index, *kind, parent
-
-
-def _no_operator(name: str) -> Row:
-    return name, *(None,) * (len(_OF_OPERATOR) - 1)
+def _identity(operator: Operator) -> _Cells:
+    return {
+        "operator": operator.name,
+        "node": operator.index,
+        "op_type": operator.op_type,
+        "placement": operator.placement,
+        "timed_on": operator.timed_on,
+        "parent": operator.parent.name if operator.parent else None,
+    }

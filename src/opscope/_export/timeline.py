@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from opscope._export.kept import KeptRun, kept_runs
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
+from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, is_abandoned
 
 UNMEASURED = "starts not measured"
@@ -76,9 +77,9 @@ class Track:
         return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
 
 
-def lay_out(profile: ProfileData, notes: list[str]) -> list[Track]:
+def lay_out(profile: ProfileData, table: RunTable, notes: list[str]) -> list[Track]:
     layout = _Layout()
-    for kept in kept_runs(profile, notes):
+    for kept in kept_runs(profile, table):
         layout.add(kept)
     tracks = list(itertools.chain(*layout.tracks.values()))
     if not profile.run_table.is_dated:
