@@ -12,7 +12,7 @@ namespace opscope {
 namespace {
 
 void append_field(std::string& text, std::string_view field) {
-  field = cut(field, kMaxFieldBytes);
+  field = truncate_utf8(field, kMaxFieldBytes);
   std::replace_copy(field.begin(), field.end(), std::back_inserter(text), kFieldSeparator, '?');
   text += kFieldSeparator;
 }

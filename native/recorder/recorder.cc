@@ -19,37 +19,37 @@ constexpr size_t kMaxSpareRuns = 64;
 constexpr int64_t kAnchorLifeNs = 1'000'000'000;
 // For this many runs after an outlier, CPU time is measured for shorter runs too; see run.cc.
 // Whatever kept a thread off the CPU tends to happen again. CPU throttling repeats every 100 ms.
-constexpr uint64_t kWatchedRuns = 1000;
+constexpr uint64_t kRunsAfterOutlier = 1000;
 constexpr const char* kOutOfMemory = "there was not enough memory to record a run";
 
 }  // namespace
 
-// The writer's side of the block's seqlock. While a Change exists, the sequence is odd, which tells
-// readers to retry. The odd value is announced before anything changes. The even value then
+// The writer's side of the block's seqlock. While a SeqlockWrite exists, the sequence is odd, which
+// tells readers to retry. The odd value is announced before anything changes. The even value then
 // publishes all the changes, and also the run that was written to the ring before them.
-class Recorder::Change {
+class Recorder::SeqlockWrite {
  public:
-  explicit Change(Recorder& recorder) : sequence_(recorder.block_.counters[0].sequence) {
+  explicit SeqlockWrite(Recorder& recorder) : sequence_(recorder.block_.counters[0].sequence) {
     sequence_.announce(sequence_.get() + 1);
     recorder.statistics_.begin_change(sequence_.get());
   }
-  ~Change() { sequence_.publish(sequence_.get() + 1); }
+  ~SeqlockWrite() { sequence_.publish(sequence_.get() + 1); }
 
  private:
   Cell& sequence_;
 };
 
 Recorder::Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t sample_every,
-                   uint64_t slow_runs, bool timing_is_costly)
+                   uint64_t slow_runs, bool timing_slows_runs)
     : sample_every_(std::max<uint64_t>(sample_every, 1)),
-      timing_is_costly_(timing_is_costly),
+      timing_slows_runs_(timing_slows_runs),
       block_({std::max<uint64_t>(operator_capacity, 1), std::max<uint64_t>(buffer_events, 1),
               slow_runs}),
       statistics_(block_.totals.items, block_.histograms.counts()),
       side_statistics_(block_.side_totals.items, block_.side_histograms.counts()),
       ring_(block_),
       history_(block_, side_statistics_),
-      slow_runs_(block_, slow_runs, timing_is_costly),
+      slow_runs_(block_, slow_runs, timing_slows_runs),
       operators_(block_) {
   start_clock();
   spare_runs_.reserve(kMaxSpareRuns);
@@ -81,7 +81,7 @@ Run* Recorder::begin() noexcept {
   run->thread_ = thread;
   run->forks_ = fork_count();
   run->serial_ = runs_begun_++;
-  run->watched_ = run->serial_ < watched_until_;
+  run->follows_outlier_ = run->serial_ < cpu_time_until_;
   run->follows_another_ = has_run_;
   run->idle_since_.reset();
   if (in_flight_.size() == 1) run->idle_since_ = std::exchange(last_end_, 0);
@@ -154,29 +154,30 @@ void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   record.started_at_ns.set(ended_at_ns - duration_ns);
   record.duration_ns.set(duration_ns);
   record.cpu_ns.set(cpu_ns == kAbsent ? kAbsent : std::min(cpu_ns, duration_ns));
-  const bool is_slowed = run.timed_ && timing_is_costly_;
-  record.usual_ns.set(is_slowed ? kAbsent : usual_.ns(run.elements_));
-  if (is_slowed || (run.timed_ && sample_every_ > 1)) record.flags.add(kSampled);
+  const bool is_slowed_by_timing = run.timed_ && timing_slows_runs_;
+  record.usual_ns.set(is_slowed_by_timing ? kAbsent : usual_.ns(run.elements_));
+  if (is_slowed_by_timing || (run.timed_ && sample_every_ > 1)) record.flags.add(kSampled);
   if (is_first) record.flags.add(kFirstRun);
-  if (is_outlier(record)) watched_until_ = runs_begun_ + kWatchedRuns;
+  if (is_outlier(record)) cpu_time_until_ = runs_begun_ + kRunsAfterOutlier;
   // A failed run may not have warmed anything up, so nothing is learnt from it.
   if (!run.failed_) {
     // A run that timing slows takes a different path through the runtime. That path warms up for
     // each shape separately, so the shape counts as new once on each path.
-    if (usual_.is_new(run.shapes_hash_ + is_slowed) && !is_first) record.flags.add(kNewShape);
-    if (!is_slowed) usual_.learn(run.elements_, duration_ns);
+    if (usual_.is_new(run.shapes_hash_ + is_slowed_by_timing) && !is_first)
+      record.flags.add(kNewShape);
+    if (!is_slowed_by_timing) usual_.learn(run.elements_, duration_ns);
   }
   if (run.flight_) block_.flights[*run.flight_].id.set(record.id.get());
 
-  count(run, record, ended_at_ns / kMinuteNs);
-  if (!is_slowed) slow_runs_.consider(record, end);
+  add_to_statistics(run, record, ended_at_ns / kMinuteNs);
+  if (!is_slowed_by_timing) slow_runs_.consider(record, end);
 }
 
 // Adds the run to the history and the statistics. This is also what makes the run's record in the
 // ring visible to readers.
-void Recorder::count(const Run& run, const RunRecord& record, uint64_t minute) {
+void Recorder::add_to_statistics(const Run& run, const RunRecord& record, uint64_t minute) {
   const uint64_t duration_ns = record.duration_ns.get();
-  const Change change(*this);
+  const SeqlockWrite change(*this);
   history_.add(minute, duration_ns);
   // A local copy, so the compiler need not assume that the stores below alias it.
   Statistics statistics = statistics_;
@@ -235,7 +236,7 @@ void Recorder::set_key(Run* run, uintptr_t key) noexcept {
       // The first run with this key receives the events of all runs with this key. So the other
       // runs count as timed exactly when the first run is timed.
       std::vector<Run*>& runs = found->second;
-      runs.front()->mingled_ = run->mingled_ = true;
+      runs.front()->shares_key_ = run->shares_key_ = true;
       run->timed_ = runs.front()->timed_;
       runs.push_back(run);
     }
@@ -254,7 +255,7 @@ Run* Recorder::keyed_run(uintptr_t key) {
 
 void Recorder::reach_by_key(uintptr_t key, OperatorId op) noexcept {
   std::lock_guard lock(mutex_);
-  if (Run* const run = keyed_run(key); run && !run->mingled_) run->reach(op);
+  if (Run* const run = keyed_run(key); run && !run->shares_key_) run->reach(op);
 }
 
 void Recorder::add_by_key(uintptr_t key, OperatorId op, Ticks start, Ticks end) noexcept {
@@ -297,9 +298,9 @@ void Recorder::set_metadata(const std::string& about) noexcept {
   edit_table([&] { operators_.set_metadata(about); });
 }
 
-void Recorder::add_switch(Cell* word, uint64_t resting) {
+void Recorder::add_switch(Cell* word, uint64_t bypass) {
   std::lock_guard lock(mutex_);
-  switches_.emplace(word, Switch{word->get(), resting});
+  switches_.emplace(word, Switch{word->get(), bypass});
   if (paused_) set_switches();
 }
 
@@ -311,9 +312,9 @@ void Recorder::remove_switch(Cell* word) noexcept {
 // The stores are relaxed, because a runtime that reads a switch at this moment works with either
 // value. A run that needs its hooks begins later, under the same lock, and so sees the new value.
 void Recorder::set_switches() {
-  const bool is_resting = paused_ && in_flight_.empty();
+  const bool is_bypassed = paused_ && in_flight_.empty();
   for (const auto& [word, values] : switches_) {
-    word->set(is_resting ? values.resting : values.recording);
+    word->set(is_bypassed ? values.bypass : values.recording);
   }
 }
 
@@ -335,7 +336,7 @@ void Recorder::clear() {
   std::lock_guard lock(mutex_);
   if (lost_) return;
   Counters& counters = block_.counters[0];
-  const Change change(*this);
+  const SeqlockWrite change(*this);
   const uint64_t clears = counters.clears.get(), cleared = cleared_series(clears + 1);
   side_statistics_.reset_distribution(cleared);
   side_statistics_.merge(cleared, side_statistics_, cleared_series(clears));
@@ -362,7 +363,7 @@ void Recorder::restart_in_child() {
   threads_.forget_other_threads();
   keyed_runs_.clear();
   count_keys();
-  for (Run* run : in_flight_) run->disown();
+  for (Run* run : in_flight_) run->detach_after_fork();
   in_flight_.clear();
   if (paused_) set_switches();
   has_run_ = in_file_ = false;
@@ -388,7 +389,8 @@ void Recorder::note_fault(const char* what) noexcept {
 
 void Recorder::note_fault_locked(const char* what) noexcept {
   if (fault()) return;
-  const std::string_view text = cut(what, std::min<size_t>(sizeof fault_, block_.fault.size) - 1);
+  const std::string_view text =
+      truncate_utf8(what, std::min<size_t>(sizeof fault_, block_.fault.size) - 1);
   text.copy(fault_, text.size());
   has_fault_.store(true, std::memory_order_release);  // The text never changes again.
   if (!lost_) write_fault();

@@ -35,10 +35,10 @@ inline uint64_t fork_count() { return ForkGuard::forks(); }
 class Recorder {
  public:
   // Throws std::bad_alloc. For the first three arguments, 0 is treated as 1.
-  // Set `timing_is_costly` if timing the operators makes a run slower. A timed run is then always
+  // Set `timing_slows_runs` if timing the operators makes a run slower. A timed run is then always
   // marked as sampled. It is not kept as a slow run, and it does not affect the usual duration.
   Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t sample_every,
-           uint64_t slow_runs = 0, bool timing_is_costly = false);
+           uint64_t slow_runs = 0, bool timing_slows_runs = false);
   ~Recorder();
 
   const Block& block() const { return block_; }
@@ -83,9 +83,9 @@ class Recorder {
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs) noexcept;
 
   // A switch is a word through which the runtime calls a hook, such as a vtable slot. While the
-  // recorder is paused and no run is in flight, the recorder sets the word to `resting`. That
+  // recorder is paused and no run is in flight, the recorder sets the word to `bypass`. That
   // bypasses the hook, so a pause costs nothing. Throws std::bad_alloc.
-  void add_switch(Cell* word, uint64_t resting);
+  void add_switch(Cell* word, uint64_t bypass);
   void remove_switch(Cell* word) noexcept;
 
   void pause();
@@ -105,11 +105,11 @@ class Recorder {
 
  private:
   friend class ForkGuard;
-  class Change;
+  class SeqlockWrite;
 
   Run* take_run();
   void commit(const Run& run, Ticks end, uint64_t cpu_ns);
-  void count(const Run& run, const RunRecord& record, uint64_t minute);
+  void add_to_statistics(const Run& run, const RunRecord& record, uint64_t minute);
   void start_clock();
   void anchor();
   uint64_t wall_ns_at(Ticks ticks);
@@ -127,10 +127,10 @@ class Recorder {
   ThreadRuns threads_;
   std::mutex mutex_;  // Every run takes it in `begin` and in `end`. Readers never take it.
   const uint64_t sample_every_;
-  const bool timing_is_costly_;
+  const bool timing_slows_runs_;
   bool paused_ = false, has_run_ = false, lost_ = false, in_file_ = false;
   std::atomic<bool> has_fault_{false};
-  uint64_t until_sample_ = 0, runs_begun_ = 0, watched_until_ = 0;
+  uint64_t until_sample_ = 0, runs_begun_ = 0, cpu_time_until_ = 0;
   // One bit for each free flight. Flights are used only while the block is in a file, because only
   // a file outlives the process.
   uint64_t free_flights_ = 0;
@@ -148,7 +148,7 @@ class Recorder {
   std::unordered_map<uintptr_t, std::vector<Run*>> keyed_runs_;
   std::atomic<size_t> keyed_count_{0};
   struct Switch {
-    uint64_t recording, resting;
+    uint64_t recording, bypass;
   };
   std::unordered_map<Cell*, Switch> switches_;
   char fault_[256] = {};

@@ -17,9 +17,9 @@ void Ring::write_details(uint64_t words, WordAt word_at) {
 
 RunRecord& Ring::write(const Run& run, Statistics statistics) {
   const uint64_t event_count =
-      run.mingled_ ? 0 : std::min(run.event_count(), block_->ring.event_operator.size);
+      run.shares_key_ ? 0 : std::min(run.event_count(), block_->ring.event_operator.size);
   const bool truncated =
-      !run.mingled_ && (event_count < run.event_count() || run.overflow_ || run.lost_events_);
+      !run.shares_key_ && (event_count < run.event_count() || run.overflow_ || run.lost_events_);
   evict(event_count,
         words_for(run.tag_.size()) + run.shapes_.size() + words_for(run.error_.size()));
 

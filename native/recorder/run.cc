@@ -39,7 +39,7 @@ Run::Overflow::Overflow(const Block& block)
                   reinterpret_cast<ByteCell*>(low_counts.data())}) {}
 
 void Run::set_tag(std::string_view tag) noexcept try {
-  tag_ = cut(tag, kTagBytes);
+  tag_ = truncate_utf8(tag, kTagBytes);
 } catch (const std::bad_alloc&) {
   lost_details_ = true;
 }
@@ -49,7 +49,7 @@ void Run::set_error(std::string_view error) noexcept try {
   // Readers recognise a failed run by its non-empty error text. This default is short enough to
   // need no allocation.
   error_ = "failed";
-  if (!error.empty()) error_ = cut(error, kErrorBytes);
+  if (!error.empty()) error_ = truncate_utf8(error, kErrorBytes);
 } catch (const std::bad_alloc&) {
   lost_details_ = true;
 }
@@ -76,7 +76,7 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 void Run::start() noexcept {
   if (flight_) describe_flight();
   // An unknown usual duration is kAbsent, the largest value, so the CPU time is read in that case.
-  const uint64_t shortest_ns = watched_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
+  const uint64_t shortest_ns = follows_outlier_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
   cpu_start_ns_ = usual_.ns(elements_) >= shortest_ns ? detail::clock.cpu_ns() : -1;
   start_.set(now());
   if (!flight_) return;
@@ -119,11 +119,11 @@ void Run::describe_flight() noexcept {
 
 // Called in the child of a fork for each run that was in flight. The run must stop writing to its
 // flight, because the child will give that flight to a run of its own.
-void Run::disown() noexcept {
+void Run::detach_after_fork() noexcept {
   first_ = next_ = limit_ = nullptr;
   lost_events_ = true;
   flight_.reset();
-  reached_ = &unseen_;
+  reached_ = &dummy_reached_;
 }
 
 bool Run::make_room() noexcept {
@@ -178,12 +178,12 @@ void Run::reset() noexcept {
   first_ = next_ = own_events_.get();
   limit_ = first_ + own_capacity_;
   flight_.reset();
-  reached_ = &unseen_;
+  reached_ = &dummy_reached_;
   elements_ = shapes_hash_ = 0;
   overflow_.reset();
   enclosing = kNoOperator;
   key_.reset();
-  failed_ = lost_events_ = lost_details_ = mingled_ = false;
+  failed_ = lost_events_ = lost_details_ = shares_key_ = false;
   tag_.clear();
   error_.clear();
   shapes_.clear();

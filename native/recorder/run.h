@@ -94,8 +94,8 @@ class alignas(64) Run {
   }
 
   Span span_of(const Event& event) const {
-    // A mingled run also holds events of other runs, which may have started before this run did.
-    if (mingled_) return {0, elapsed_ns(event.start, event.end)};
+    // A run that shares its key also holds events of other runs, which may have started earlier.
+    if (shares_key_) return {0, elapsed_ns(event.start, event.end)};
     return span_within(start_.get(), event, detail::clock.ns_per_tick);
   }
 
@@ -108,7 +108,7 @@ class alignas(64) Run {
   void take_flight(uint64_t number) noexcept;
   void describe_flight() noexcept;
   uint64_t cpu_ns_until(Ticks end) const noexcept;
-  void disown() noexcept;
+  void detach_after_fork() noexcept;
   bool make_room() noexcept;
   bool grow() noexcept;
   bool spill() noexcept;
@@ -117,8 +117,8 @@ class alignas(64) Run {
   // The members that a hook uses on its fast path are all in the first cache line.
   Event* next_ = nullptr;
   Event* limit_ = nullptr;
-  Cell* reached_ = &unseen_;
-  Cell unseen_{};
+  Cell* reached_ = &dummy_reached_;
+  Cell dummy_reached_{};
   Event* first_ = nullptr;  // The start of the scratch: in the flight, or in `own_events_`.
   std::unique_ptr<Event[]> own_events_;
   uint64_t own_capacity_ = 0;
@@ -129,17 +129,17 @@ class alignas(64) Run {
   // events no longer fit there.
   std::optional<uint64_t> flight_;
 
-  // Relaxed: the other threads of a mingled run may load this while it is being set, but they never
-  // use the value.
+  // Relaxed: the threads of a run that shares its key may load this while it is being set, but they
+  // never use the value.
   BasicCell<Ticks> start_{};
   // When the previous run ended. Empty if another run was still in flight when this run began.
   std::optional<Ticks> idle_since_;
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
   bool follows_another_ = false, timed_ = false, failed_ = false;
-  bool watched_ = false;                             // The run began soon after an outlier.
+  bool follows_outlier_ = false;                     // The run began soon after an outlier.
   bool lost_events_ = false, lost_details_ = false;  // Lost because memory ran out.
-  bool mingled_ = false;  // Another run had the same key, so their events cannot be told apart.
+  bool shares_key_ = false;  // Another run had the same key, so their events cannot be told apart.
 
   std::string tag_, error_;
   std::vector<uint64_t> shapes_;

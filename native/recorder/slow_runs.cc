@@ -25,8 +25,8 @@ SlowRuns::SlowRuns(const Block& block, uint64_t count, bool sampled_is_unusual)
       failures_{slowest_.size, (count + 1) / 4},
       outliers_{slowest_.size + failures_.size, count - slowest_.size - failures_.size},
       unusual_flags_(kNewShape | kFirstRun | (sampled_is_unusual ? uint64_t{kSampled} : 0)),
-      bar_life_(static_cast<Ticks>(kMinuteNs / process_clock().ns_per_tick)),
-      faded_ns_(slowest_.size) {
+      threshold_life_(static_cast<Ticks>(kMinuteNs / process_clock().ns_per_tick)),
+      decayed_ns_(slowest_.size) {
   taken_.reserve(block.kept.runs.size + 1);
 }
 
@@ -34,22 +34,22 @@ void SlowRuns::clear() {
   for (uint64_t slot = 0; slot < block_.kept.runs.size; ++slot) {
     if (block_.kept.runs[slot].id.get()) write(slot, nullptr, 0);
   }
-  std::fill(faded_ns_.begin(), faded_ns_.end(), 0);
-  slowest_bar_ns_ = 0;
+  std::fill(decayed_ns_.begin(), decayed_ns_.end(), 0);
+  slowest_threshold_ns_ = 0;
 }
 
 void SlowRuns::consider_as_slowest(const RunRecord& run, Ticks end) {
-  const double fading = std::exp2(elapsed_ns(std::exchange(faded_at_, end), end) / -kHalfLifeNs);
-  for (double& faded_ns : faded_ns_) faded_ns *= fading;
-  const auto weakest = [&] { return std::min_element(faded_ns_.begin(), faded_ns_.end()); };
-  const auto bar_ns = [&] {
-    return faded_ns_.empty() ? kAbsent : static_cast<uint64_t>(std::ceil(*weakest()));
+  const double decay = std::exp2(elapsed_ns(std::exchange(decayed_at_, end), end) / -kHalfLifeNs);
+  for (double& decayed_ns : decayed_ns_) decayed_ns *= decay;
+  const auto weakest = [&] { return std::min_element(decayed_ns_.begin(), decayed_ns_.end()); };
+  const auto threshold_ns = [&] {
+    return decayed_ns_.empty() ? kAbsent : static_cast<uint64_t>(std::ceil(*weakest()));
   };
-  if (run.duration_ns.get() > bar_ns()) {
-    keep(weakest() - faded_ns_.begin(), run);
+  if (run.duration_ns.get() > threshold_ns()) {
+    keep(weakest() - decayed_ns_.begin(), run);
     *weakest() = static_cast<double>(run.duration_ns.get());
   }
-  slowest_bar_ns_ = bar_ns();
+  slowest_threshold_ns_ = threshold_ns();
 }
 
 // Returns the place of the group's oldest run. An empty place has id 0, so it is chosen first.
@@ -63,7 +63,7 @@ uint64_t SlowRuns::oldest(Group group) const {
 
 // Returns the place for a new outlier: an empty place if there is one, or else the place of the
 // oldest outlier of the most common magnitude.
-uint64_t SlowRuns::commonest(const RunRecord& newcomer) const {
+uint64_t SlowRuns::outlier_to_replace(const RunRecord& newcomer) const {
   uint64_t found = oldest(outliers_);
   if (kept(found).id.get() == 0) return found;
   const uint64_t end = outliers_.first + outliers_.size;
@@ -83,12 +83,12 @@ void SlowRuns::keep(uint64_t place, const RunRecord& run) {
   // Empty the usual run's slot first, so that the slow run can use the shared events that it held.
   write(2 * place + 1, nullptr, 0);
   write(2 * place, &run, 0);
-  if (const RunRecord* usual = usual_beside(run)) write(2 * place + 1, usual, kUsual);
+  if (const RunRecord* usual = find_usual_run(run)) write(2 * place + 1, usual, kUsual);
 }
 
 // Finds a recent usual run with the same input shapes as `run`, or returns null. It is kept with
 // the slow run because, by the time of a snapshot, the ring may hold no such run to compare with.
-const RunRecord* SlowRuns::usual_beside(const RunRecord& run) const {
+const RunRecord* SlowRuns::find_usual_run(const RunRecord& run) const {
   const uint64_t usual_ns = run.usual_ns.get(), newest = run.id.get() - 1;
   if (usual_ns == kAbsent) return nullptr;
   const uint64_t reach =

@@ -34,9 +34,10 @@ class SlowRuns {
   // Keeps `run` if it belongs in one of the groups. `run` must be the newest run in the ring.
   void consider(const RunRecord& run, Ticks end) {
     const uint64_t duration_ns = run.duration_ns.get();
-    if (duration_ns > slowest_bar_ns_ || end - faded_at_ > bar_life_) consider_as_slowest(run, end);
+    if (duration_ns > slowest_threshold_ns_ || end - decayed_at_ > threshold_life_)
+      consider_as_slowest(run, end);
     if (run.error_bytes.get() && failures_.size) return keep(oldest(failures_), run);
-    if (is_outlier(run) && outliers_.size) keep(commonest(run), run);
+    if (is_outlier(run) && outliers_.size) keep(outlier_to_replace(run), run);
   }
 
   void clear();
@@ -52,10 +53,10 @@ class SlowRuns {
   const RunRecord& kept(uint64_t place) const { return block_.kept.runs[2 * place]; }
   void consider_as_slowest(const RunRecord& run, Ticks end);
   uint64_t oldest(Group group) const;
-  uint64_t commonest(const RunRecord& newcomer) const;
+  uint64_t outlier_to_replace(const RunRecord& newcomer) const;
 
   void keep(uint64_t place, const RunRecord& run);
-  const RunRecord* usual_beside(const RunRecord& run) const;
+  const RunRecord* find_usual_run(const RunRecord& run) const;
   void write(uint64_t slot, const RunRecord* run, uint64_t flags);
   Range room_for(uint64_t slot, uint64_t events);
 
@@ -63,13 +64,13 @@ class SlowRuns {
   const Group slowest_, failures_, outliers_;
   const uint64_t unusual_flags_;
   // The duration that a run must exceed to be among the slowest. It falls as the kept durations
-  // decay, so it is also computed again once it is older than `bar_life_`.
-  uint64_t slowest_bar_ns_ = 0;
-  const Ticks bar_life_;
-  // The decayed duration of each of the slowest runs, as of `faded_at_`. That time is in ticks,
+  // decay, so it is also computed again once it is older than `threshold_life_`.
+  uint64_t slowest_threshold_ns_ = 0;
+  const Ticks threshold_life_;
+  // The decayed duration of each of the slowest runs, as of `decayed_at_`. That time is in ticks,
   // because the wall clock can jump.
-  std::vector<double> faded_ns_;
-  Ticks faded_at_ = 0;
+  std::vector<double> decayed_ns_;
+  Ticks decayed_at_ = 0;
   std::vector<Range> taken_;  // Temporary storage for `room_for`.
 };
 

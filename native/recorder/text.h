@@ -7,7 +7,7 @@
 namespace opscope {
 
 // The longest prefix of `text` that fits in `bytes` and does not end inside a UTF-8 character.
-inline std::string_view cut(std::string_view text, size_t bytes) {
+inline std::string_view truncate_utf8(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return text;
   while (bytes > 0 && (text[bytes] & 0xc0) == 0x80) --bytes;
   return text.substr(0, bytes);

@@ -32,9 +32,9 @@ class ThreadRuns {
     bool took_lead = false;
   };
 
-  // `timed` is null if this thread's operators are not to be timed. `is_this_threads` is false for
+  // `timed` is null if this thread's operators are not to be timed. `is_thread_owned` is false for
   // a run that other threads add events to as well.
-  Entry enter(Run* timed, bool is_this_threads = true) noexcept {
+  Entry enter(Run* timed, bool is_thread_owned = true) noexcept {
     Entry entry;
     // The compare-exchange acquires `lead_place_` from the previous lead, which released it in
     // `leave`.
@@ -43,7 +43,7 @@ class ThreadRuns {
         !lead && lead_.compare_exchange_strong(lead, thread_token(), std::memory_order_acquire);
     entry.place = entry.took_lead || lead == thread_token() ? &lead_place_ : &local_place_;
     if (!entry.took_lead) entry.outer = *entry.place;
-    if (is_this_threads) entry.own = {this, timed};
+    if (is_thread_owned) entry.own = {this, timed};
     *entry.place = entry.own;
     return entry;
   }

@@ -11,7 +11,7 @@ constexpr uint32_t kUntimed = 0, kTimed = 1;  // The handles that `begin_event` 
 
 Hook::Hook(const Layout& layout, Address object, std::shared_ptr<Recorder> recorder)
     : layout_(layout),
-      interpreter_(free_interpreter_of(layout, object)),
+      interpreter_(unhooked_interpreter_of(layout, object)),
       graph_(interpreter_ + layout.graph),
       recorder_(std::move(recorder)) {}
 

@@ -82,7 +82,7 @@ Layout learn_objects(Address graph_constructor, Address first_canary, Address se
   return the_only(candidates, "the interpreter's graph");
 }
 
-Address free_interpreter_of(const Layout& layout, Address object) {
+Address unhooked_interpreter_of(const Layout& layout, Address object) {
   const Peek peek;
   if (!leads_to_graph(peek, layout, object)) {
     throw std::runtime_error("the interpreter is not laid out as the canary's was");
@@ -96,7 +96,7 @@ Address free_interpreter_of(const Layout& layout, Address object) {
 
 Layout learn_tensor(Layout layout, Address canary, Address input_function,
                     const std::string& content) {
-  const Address interpreter = free_interpreter_of(layout, canary);
+  const Address interpreter = unhooked_interpreter_of(layout, canary);
   const Address first = tensor_of(interpreter, input_function, 0);
   const Address second = tensor_of(interpreter, input_function, 1);
   const Peek peek;
@@ -114,7 +114,7 @@ Layout learn_tensor(Layout layout, Address canary, Address input_function,
 }
 
 PositionProbe::PositionProbe(const Layout& layout, Address canary)
-    : layout_(layout), graph_(free_interpreter_of(layout, canary) + layout.graph) {
+    : layout_(layout), graph_(unhooked_interpreter_of(layout, canary) + layout.graph) {
   profiler_of(layout_, graph_) = this;
 }
 

@@ -72,7 +72,7 @@ class PositionProbe final : Profiler {
 
 // Returns the MicroInterpreter of a Python object. Throws if the graph is not where the layout
 // says, or if the graph already has a profiler.
-Address free_interpreter_of(const Layout& layout, Address object);
+Address unhooked_interpreter_of(const Layout& layout, Address object);
 
 inline Profiler*& profiler_of(const Layout& layout, Address graph) {
   return *reinterpret_cast<Profiler**>(graph + layout.profiler);

@@ -36,7 +36,7 @@ TEST(operators_find_their_run_by_its_key) {
   CHECK_EQ(seen.operators[2].count, 0);
 }
 
-TEST(mingled_runs_count_their_operators_and_keep_no_events) {
+TEST(runs_that_share_a_key_count_their_operators_and_keep_no_events) {
   Rig rig;
   Run* first = start_keyed(rig, 7);
   rig.add_by_key(7, 0, ticks, ticks + 1);
@@ -55,7 +55,7 @@ TEST(mingled_runs_count_their_operators_and_keep_no_events) {
   CHECK_EQ(seen.operators[0].totals(), Numbers{4, 4321, 1, 4000});
 }
 
-TEST(a_mingled_run_takes_operators_before_it_has_started) {
+TEST(a_run_that_shares_a_key_takes_operators_before_it_has_started) {
   Rig rig;
   Run* slow_to_start = rig.begin();
   rig.set_key(slow_to_start, 7);
@@ -68,7 +68,7 @@ TEST(a_mingled_run_takes_operators_before_it_has_started) {
   CHECK_EQ(rig.look().operators[0].totals(), Numbers{1, 20, 20, 20});
 }
 
-TEST(mingled_runs_are_sampled_together) {
+TEST(runs_that_share_a_key_are_sampled_together) {
   Rig rig({1024, 8, 3});
   for (int pair = 0; pair < 2; ++pair) {
     for (Run* run : {start_keyed(rig, 7), start_keyed(rig, 7)}) {
