@@ -9,11 +9,11 @@ import opscope
 from benchmarks.figures import MODELS, Figure
 from benchmarks.paired import Arm, Estimate, take_turns
 from benchmarks.subjects import _inside
-from opscope._backends.tensorrt.backend import SAMPLE_EVERY
 from opscope._backends.tensorrt.buffers import Buffer
 from opscope._backends.tensorrt.cuda import checked
 from opscope._backends.tensorrt.lanes import Lanes
 from opscope._cli.bench_inputs import make_inputs
+from opscope._descriptors import TENSORRT
 
 LIMIT = 0.02
 SHAPE = (8, 128)
@@ -61,7 +61,9 @@ def against_a_bare_loop(
             np.testing.assert_allclose(bare()[output], value, rtol=1e-3, atol=1e-3)
         recorded = Arm(lambda: session.run(feed))
         arms = {"recorded": recorded, "bare": Arm(bare), "control": Arm(control)}
-        ns = take_turns(arms, rounds, runs=SAMPLE_EVERY)  # So that each turn has one profiled run.
+        ns = take_turns(
+            arms, rounds, runs=TENSORRT.default_sample_every
+        )  # So that each turn has one profiled run.
     added, noise = (Estimate.of(ns[arm] / ns["bare"] - 1) for arm in ("recorded", "control"))
     profile = session.profile()
     assert profile.operators, profile.capture_reason
@@ -76,7 +78,7 @@ def tensorrt() -> Iterator[Figure]:
         MODELS / "minilm.onnx",
         backend="tensorrt",
         options={"shapes": {None: SHAPE}},
-        recording=opscope.Recording(capture="builtin", sample_every=SAMPLE_EVERY),
+        recording=opscope.Recording(capture="builtin", sample_every=TENSORRT.default_sample_every),
     )
     feed = make_inputs(session.inputs, [(None, SHAPE)], 0)
     yield from against_a_bare_loop(session, "MiniLM, 8 x 128 tokens", feed, rounds=60)

@@ -253,16 +253,17 @@ def ticks_profile() -> Profile:
 
 def contents(profile: Profile) -> dict:
     """Everything that a profile holds, as plain values that compare exactly."""
-    profile = data_of(profile)
+    data = data_of(profile)
+    values = {each.name: getattr(data, each.name) for each in fields_of(data)}
     tables = {
         name: {column.name: list(getattr(table, column.name)) for column in fields_of(table)[:-1]}
         | {"is_dated": table.is_dated}
-        for name, table in vars(profile).items()
+        for name, table in values.items()
         if isinstance(table, RunTable)
     }
     minutes = [
         (row.number, row.latency, list(row.operator_calls), list(row.operator_ns))
-        for row in profile.minutes
+        for row in data.minutes
     ]
     plain = {"environment": dict(profile.environment), "minutes": minutes}
-    return vars(profile) | tables | plain
+    return values | tables | plain

@@ -2,6 +2,7 @@
 
 import importlib as _importlib
 import typing as _typing
+from importlib.util import find_spec as _find_spec
 
 from opscope._api.diff import Diff, diff
 from opscope._api.explanation import Explanation
@@ -46,7 +47,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _typing.Any:
-    # These modules import packages that may be absent, so they are imported only when asked for.
-    if name in ("onnxruntime", "tflite", "prometheus"):
+    # Our public modules import packages that may be absent, so each is imported on its first use.
+    if name.isidentifier() and not name.startswith("_") and _find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

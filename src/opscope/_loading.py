@@ -1,13 +1,11 @@
 """Reading profiles from a path."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 from opscope._errors import OpscopeError, UsageError
 from opscope._folder.reader import read_folder
-from opscope._importers.source import Progress, Source
+from opscope._importers.source import Progress, open_source
 from opscope._profile.data import ProfileData
 from opscope._words import counted
 
@@ -28,26 +26,12 @@ def with_reading_options(
             raise UsageError("a tick rate is for a profile in ticks, and none is; leave it out")
         changed = {each: ticks.in_nanoseconds(each, tick_rate) for each in in_ticks}
     for path in layer_infos:
-        with opened(path) as source:
+        with open_source(path) as source:
             info = layer_info.LayerInfo(source, source.content(detection.MAX_IMPORT_BYTES))
         described = info.best_described([each for each in profiles if each not in changed])
         # Where names cannot tell engines apart, several files go to them in order.
         changed |= {p: info.added_to(p) for p in described[: 1 if len(layer_infos) > 1 else None]}
     return [changed.get(each, each) for each in profiles]
-
-
-@contextmanager
-def opened(path: PathName, progress: Progress | None = None) -> Iterator[Source]:
-    name = os.fspath(path)
-    if "\0" in name:
-        raise OpscopeError(f"cannot read {name}: it has a null byte; give the path of a profile")
-    try:
-        with Path(name).open("rb") as file:
-            yield Source(name, file, progress)
-    except OSError as error:
-        raise OpscopeError(
-            f"cannot read {name}: {error.strerror}; give the path of a profile"
-        ) from error
 
 
 def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileData]:
@@ -57,7 +41,7 @@ def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileD
     try:
         if os.path.isdir(name):  # noqa: PTH112 (a Path would take "" for the current folder)
             return read_folder(name)
-        with opened(name, progress) as source:
+        with open_source(name, progress) as source:
             return detection.read(source)
     except MemoryError as error:
         raise OpscopeError(f"cannot read {name}: out of memory; read it with more") from error

@@ -54,7 +54,7 @@ class Recorder:
         buffer_events: int,
         sample_every: int,
         slow_runs: int = 0,
-        timing_is_costly: bool = False,
+        timing_slows_runs: bool = False,
     ) -> Recorder: ...
     @property
     def block_bytes(self) -> int: ...

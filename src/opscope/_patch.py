@@ -13,18 +13,18 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from opscope._backends.modules import backend_module
 from opscope._backends.subclassing import Recorded, Unrecorded
-from opscope._backends.tflite.runtime import MODULES as TFLITE_MODULES
 from opscope._capture.settings import Recording, require_recording
+from opscope._descriptors import BACKENDS
 from opscope._errors import logger
 
-# A runtime's module, the class in it, and our module whose `recorded_class` derives from that.
+# By the name of a runtime's module: the class to patch in it, and the backend that records it.
 _TARGETS = {
-    "onnxruntime.capi.onnxruntime_inference_collection": (
-        "InferenceSession",
-        "opscope._backends.onnxruntime.dropin",
-    ),
-    **dict.fromkeys(TFLITE_MODULES, ("Interpreter", "opscope._backends.tflite.dropin")),
+    package.module: (package.patched_class, backend)
+    for backend in BACKENDS.values()
+    for package in backend.packages
+    if package.patched_class
 }
 
 _our_inits: dict[Any, Any] = {}  # By the class that each is in.
@@ -59,7 +59,7 @@ def unpatch() -> None:
 
 
 def _patch_module(module: ModuleType) -> None:
-    class_name, dropin = _TARGETS[module.__name__]
+    class_name, backend = _TARGETS[module.__name__]
     stock = getattr(module, class_name, None)
     if stock is None or stock in _our_inits:
         return
@@ -69,7 +69,7 @@ def _patch_module(module: ModuleType) -> None:
     def init(self: Any, *args: Any, **kwargs: Any) -> None:
         if _our_inits.get(stock) is init and not isinstance(self, Recorded | Unrecorded):
             try:
-                recorded = importlib.import_module(dropin).recorded_class(module)
+                recorded = backend_module(backend, "dropin").recorded_class(module)
                 own: Any = type(self)
                 self.__class__ = recorded if own is stock else _mixed(own, recorded)
             except Exception as error:

@@ -6,8 +6,8 @@ from typing import Any
 
 from opscope._api.profile import Profile
 from opscope._arguments import is_whole
-from opscope._backends import open_backend
 from opscope._backends.model_file import read_model
+from opscope._backends.opening import open_backend
 from opscope._capture.capture import RecorderControls
 from opscope._capture.sessions import live_captures
 from opscope._capture.settings import Recording, resolve

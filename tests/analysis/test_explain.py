@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opscope
-from opscope._analysis.baseline import element_count
+from opscope._analysis.baseline import Baselines, element_count
 from opscope._api.profile import data_of
 from opscope._profile.columns import LazySequence
 from opscope._profile.runs import Novelty
@@ -306,3 +306,11 @@ def test_runs_are_found_by_id_or_refused():
 )
 def test_elements_are_counted_up_to_64_bits(shape, count):
     assert element_count({"x": shape, "scalar": ()}) == count
+
+
+@pytest.mark.parametrize(("backend", "compared"), [("tensorrt", 5), ("a-later-backend", 25)])
+def test_the_backend_says_whether_timing_slows_a_run_and_the_clock_does_not(backend, compared):
+    on_device = [replace(row, timed_on="device") for row in LAYERS]
+    runs = [layered_run(sampled=at < 6) for at in range(26)]
+    data = data_of(make_profile(on_device, runs, backend=backend))
+    assert len(Baselines(data).any_size(data.runs[0]).runs.id) == compared

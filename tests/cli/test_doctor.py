@@ -33,7 +33,7 @@ def test_says_why_a_level_is_not_reached(capsys, monkeypatch):
 
 def test_warns_of_more_threads_than_cpus(capsys, monkeypatch):
     installed(ONNX)
-    monkeypatch.setattr("opscope._backends.survey.physical_cores", lambda: 64)
+    monkeypatch.setattr("opscope._backends.onnxruntime.survey.physical_cores", lambda: 64)
     monkeypatch.setattr("opscope._cli.doctor.cpus_allowed", lambda: 2)
     (warning,) = report(capsys)["warnings"]
     assert "onnxruntime" in warning and "64 threads but the process is allowed 2 CPUs" in warning

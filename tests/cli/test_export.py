@@ -5,7 +5,7 @@ import pytest
 
 import opscope
 from opscope._cli.main import main
-from opscope._export import FORMATS
+from opscope._export.formats import FORMATS
 from tests.backends_under_test import ONNX, X, installed
 from tests.export.samples import device_profile
 from tests.profiles import loop_profile, make_profile, ticks_profile, totals_only_profile

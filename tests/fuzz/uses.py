@@ -9,7 +9,7 @@ import opscope
 from opscope._api.profile import Profile
 from opscope._cli.main import main
 from opscope._cli.metrics import FolderReader
-from opscope._export import FORMATS
+from opscope._export.formats import FORMATS
 from opscope._folder.folding import fold_dead
 from opscope._metrics.collector import ReadingCollector
 from opscope._storage import json_reader

@@ -69,7 +69,7 @@ def test_tflite_micros_log_and_its_table_agree(tmp_path):
     lines = [line for line in path.read_text().splitlines() if " took " not in line]
     for tag in (by_tag := load_text(tmp_path, "\n".join(lines))).operators:
         assert tag.self_ns == sum(op.self_ns for op in profile.operators if op.op_type == tag.name)
-    assert by_tag.timed_ns == 2_820_774
+    assert data_of(by_tag).timed_ns == 2_820_774
 
 
 def test_tflite_micros_csv():

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from opscope._descriptors import backend_named
 from opscope._profile.columns import frozen, present
 from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
@@ -65,8 +66,7 @@ class Baselines:
     """Finds baselines in one profile, and remembers what it has read for the next run's."""
 
     def __init__(self, profile: ProfileData) -> None:
-        # Timing a device's operators slows a run too much for it to be compared with the rest.
-        apart = any(operator.timed_on == "device" for operator in profile.operators)
+        apart = backend_named(profile.backend).timing_slows_runs
         self._ring = _Pool(profile.run_table, apart)
         self._kept = _Pool(profile.usual_table, apart)
 

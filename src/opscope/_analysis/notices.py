@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
+from opscope._descriptors import BACKENDS
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
-_CPU_PLACEMENTS = frozenset(
-    {"CPUExecutionProvider", "XnnpackExecutionProvider", "DnnlExecutionProvider", "CPU", "XNNPACK"}
-)
-_COPY_TYPES = frozenset({"MemcpyFromHost", "MemcpyToHost"})
+_CPU_PLACEMENTS = {name for backend in BACKENDS.values() for name in backend.cpu_placements}
+_COPY_TYPES = {name for backend in BACKENDS.values() for name in backend.copy_types}
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from opscope._analysis.disturbance import disturbance
 from opscope._analysis.proportions import Floats, medians
+from opscope._descriptors import backend_named
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable, run_of_each_event
@@ -110,10 +111,8 @@ def typical(profile: ProfileData, *, whole: bool) -> Typical:
         runs = len(timed) or profile.timed_runs
         return Typical(runs, run, parts, False, has_means, shapes, by_shape, slowed, middle)
 
-    if any(operator.timed_on == "device" for operator in profile.operators):
-        rows = _filter_if_any_remain(
-            rows, table.sampled == 0
-        )  # Timing a device's operators slows a run.
+    if backend_named(profile.backend).timing_slows_runs:
+        rows = _filter_if_any_remain(rows, table.sampled == 0)
     if len(rows) and not (len(rows) < _ENOUGH_KEPT and _was_mostly_overwritten(profile)):
         weights = _RunWeights(table, rows, kind)
         runs, run = (

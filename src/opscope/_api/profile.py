@@ -8,7 +8,7 @@ from typing import Any
 
 from opscope._api.explanation import Explanation, explain
 from opscope._errors import UsageError
-from opscope._export import export
+from opscope._export.formats import export
 from opscope._profile.data import Environment, ModelInfo, ProfileData, TimeUnit
 from opscope._profile.history import Minute
 from opscope._profile.merge import merge as merge_data

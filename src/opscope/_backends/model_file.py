@@ -5,21 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opscope._capture.fingerprint import Model
+from opscope._descriptors import BACKENDS, Backend, ModelFormat
 from opscope._errors import OpscopeError, UsageError, reason_of
+from opscope._inputs import listing
 
-_FLATBUFFER_FORMATS = {b"TFL3": "TFLite", b"ORTM": "ORT"}
-ENGINE = "TensorRT engine"
-# TensorRT's, that of TensorRT-RTX and of version-compatible engines, and that of old versions.
-_ENGINE_STARTS = (b"ftrt", b"vtrt", b"ptrt")
-# The first is the default.
-_BACKENDS_OF = {
-    "TFLite": ("tflite", "tflite-micro"),
-    "ORT": ("onnxruntime",),
-    "ONNX": ("onnxruntime", "tensorrt"),
-    ENGINE: ("tensorrt",),
-}
-# Protobuf has no mark of its own, but writers put ONNX's first field, its version, first.
-_ONNX_START = b"\x08"
 _GIT_LFS_START = b"version https://git-lfs"
 
 
@@ -32,27 +21,35 @@ class ModelFile:
         return "the model's bytes" if isinstance(self.source, bytes) else repr(self.source)
 
     @property
-    def format(self) -> str | None:
-        if self.head.startswith(_ENGINE_STARTS):
-            return ENGINE
-        guess = "ONNX" if self.head.startswith(_ONNX_START) else None
-        return _FLATBUFFER_FORMATS.get(self.head[4:8], guess)
+    def format(self) -> ModelFormat | None:
+        """If the marks of several formats match, the longest mark decides."""
+        matches = [
+            (len(mark), each)
+            for backend in BACKENDS.values()
+            for each in backend.formats
+            for mark in each.marks
+            if self.head.startswith(mark, each.offset)
+        ]
+        return max(matches)[1] if matches else None
 
-    def backend(self, asked: str | None) -> str:
+    def backend(self, asked: str | None) -> Backend:
+        """The backend that was asked for if it can load the model, or else the default one."""
+        if asked is not None and asked not in list(BACKENDS):
+            raise UsageError(f"there is no backend {asked!r}: choose from {listing(BACKENDS)}")
         if self.format is None:
             if asked is None:
                 raise OpscopeError(
                     f"cannot load {self}: it does not start as an ONNX, ORT or TFLite model does, "
                     "nor as a TensorRT engine. Check the file, or name a backend to try it with"
                 )
-            return asked
-        fitting = _BACKENDS_OF[self.format]
+            return BACKENDS[asked]
+        fitting = [name for name, each in BACKENDS.items() if self.format in each.formats]
         if asked not in (None, *fitting):
             raise UsageError(
-                f"{asked} cannot load {self}, which is in {self.format} format: "
+                f"{asked} cannot load {self}, which is in {self.format.name} format: "
                 f"use {' or '.join(map(repr, fitting))}"
             )
-        return asked or fitting[0]
+        return BACKENDS[asked or fitting[0]]
 
     def content(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else Path(self.source).read_bytes()

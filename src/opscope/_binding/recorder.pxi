@@ -107,11 +107,11 @@ cdef class Recorder:
     @staticmethod
     def allocate(
         uint64_t operators, uint64_t buffer_events, uint64_t sample_every, uint64_t slow_runs=0,
-        bint timing_is_costly=False,
+        bint timing_slows_runs=False,
     ):
         cdef Recorder self = Recorder()
         self.recorder = make_shared[CRecorder](
-            operators, buffer_events, sample_every, slow_runs, timing_is_costly
+            operators, buffer_events, sample_every, slow_runs, timing_slows_runs
         )
         return self
 

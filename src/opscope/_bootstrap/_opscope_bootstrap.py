@@ -9,7 +9,8 @@ import atexit
 import os
 import sys
 
-# The keys of `opscope._patch._TARGETS`.
+# The modules with a `patched_class` in `opscope._descriptors`, which this file cannot import.
+# A test checks that the two agree.
 RUNTIME_MODULES = (
     "onnxruntime.capi.onnxruntime_inference_collection",
     "ai_edge_litert.interpreter",

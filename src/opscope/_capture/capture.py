@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from opscope._arguments import is_whole
 from opscope._block.metadata import Metadata
 from opscope._block.snapshot import Snapshot
 from opscope._capture.settings import Settings
+from opscope._descriptors import Backend
 from opscope._errors import UsageError, logger
 from opscope._folder.writer import RecordingFile
 from opscope._native import Recorder
@@ -19,13 +19,11 @@ class SessionInfo:
     """What is being recorded."""
 
     model: ModelInfo
-    backend: str
+    backend: Backend
     runtime: str | None = None
     runtime_version: str | None = None
     threads: int | None = None
     details: Mapping[str, str | int | None] = field(default_factory=dict)  # For `environment`.
-    # A device's times come from the runtime's public API, so they need no hooks.
-    timed_on: Literal["host", "device"] = "host"
 
 
 class RecorderControls:
@@ -69,12 +67,12 @@ class Capture:
         }
         self.metadata = Metadata(
             model=session_info.model,
-            backend=session_info.backend,
+            backend=session_info.backend.name,
             environment={**machine, **runtime},
             capture=level,
             capture_reason=reason,
             sample_every=settings.sample_every,
-            timed_on=session_info.timed_on,
+            timed_on=session_info.backend.timed_on,
         )
         # None of these callbacks holds `self`, which would make a cycle and delay its end.
         name = session_info.model.name

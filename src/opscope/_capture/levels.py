@@ -8,6 +8,7 @@ from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.machine import describe_machine
 from opscope._capture.sessions import register
 from opscope._capture.settings import LEVELS, Settings
+from opscope._descriptors import Backend
 from opscope._errors import OpscopeError, logger
 from opscope._native import Recorder
 from opscope._profile.data import ModelInfo
@@ -20,7 +21,7 @@ NO_HOOKS = "this build of opscope has no hooks"
 REPORTED = "the runtime reports its operators' times"
 
 
-def allocate(settings: Settings, operators: int, timing_is_costly: bool = False) -> Recorder:
+def allocate(backend: Backend, settings: Settings, operators: int) -> Recorder:
     # With room to spare, for the other operators that a rebuilt or re-delegated graph can have.
     capacity = 2 * operators + 64
     try:
@@ -29,7 +30,7 @@ def allocate(settings: Settings, operators: int, timing_is_costly: bool = False)
             settings.buffer_events,
             settings.sample_every,
             settings.slow_runs,
-            timing_is_costly,
+            backend.timing_slows_runs,
         )
     except MemoryError:
         raise MemoryError(
@@ -37,11 +38,13 @@ def allocate(settings: Settings, operators: int, timing_is_costly: bool = False)
         ) from None
 
 
-def levels_to_try(
-    settings: Settings, offered: Iterable[str], needs_hooks: bool = True
-) -> list[str]:
+def levels_to_try(backend: Backend, settings: Settings, offered: Iterable[str]) -> list[str]:
     """Those of a backend's hooked levels that the settings allow, in the order to try them."""
-    if settings.disabled or settings.capture == "runs" or (needs_hooks and not _native.HAS_HOOKS):
+    if (
+        settings.disabled
+        or settings.capture == "runs"
+        or (backend.needs_hooks and not _native.HAS_HOOKS)
+    ):
         return []
     if settings.insists:
         return [level for level in offered if level == settings.capture]
@@ -63,20 +66,24 @@ class LevelChoice:
 
 
 def choose_level(
-    backend: str, settings: Settings, hooked: Mapping[str, Attempt], needs_hooks: bool = True
+    backend: Backend, settings: Settings, hooked: Mapping[str, Attempt]
 ) -> LevelChoice:
     """`hooked` has the backend's levels above `runs`."""
     if settings.disabled:
         return LevelChoice("off", "OPSCOPE_DISABLE is set", Recorder())
 
-    attempts = {level: hooked[level] for level in levels_to_try(settings, hooked, needs_hooks)}
+    attempts = {level: hooked[level] for level in levels_to_try(backend, settings, hooked)}
     failures = []
     if settings.capture not in ("auto", "runs", *attempts):
-        why = f"{backend} has no such level" if _native.HAS_HOOKS or not needs_hooks else NO_HOOKS
+        why = (
+            f"{backend.name} has no such level"
+            if _native.HAS_HOOKS or not backend.needs_hooks
+            else NO_HOOKS
+        )
         failures.append(f"{settings.capture} cannot be had: {why}")
     if not settings.insists or settings.capture == "runs":
         # With no operators to time there is nothing to sample.
-        attempts["runs"] = lambda: allocate(replace(settings, sample_every=1), 0)
+        attempts["runs"] = lambda: allocate(backend, replace(settings, sample_every=1), 0)
 
     for level, attempt in attempts.items():
         try:
@@ -88,7 +95,7 @@ def choose_level(
             return LevelChoice(level, "; ".join(failures), recorder, is_fallback=True)
         if level == settings.capture:
             return LevelChoice(level, ASKED_FOR, recorder)
-        if not needs_hooks:
+        if not backend.needs_hooks:
             return LevelChoice(level, REPORTED, recorder)
         return LevelChoice(
             level, NO_HOOKS if level == "runs" else "the self-check passed", recorder
@@ -100,9 +107,7 @@ def start_capture(
     session_info: SessionInfo, settings: Settings, hooked: Mapping[str, Attempt]
 ) -> Capture:
     """Start recording. It raises only if a level that was asked for in code cannot be had."""
-    choice = choose_level(
-        session_info.backend, settings, hooked, needs_hooks=session_info.timed_on == "host"
-    )
+    choice = choose_level(session_info.backend, settings, hooked)
     if choice.is_fallback and settings.insists:
         raise OpscopeError(f'{choice.reason}. Use capture="auto" to take the best level that can')
     if choice.is_fallback:
@@ -120,7 +125,7 @@ def start_capture(
     )
 
 
-def capture_nothing(backend: str, settings: Settings, error: Exception) -> Capture:
+def capture_nothing(backend: Backend, settings: Settings, error: Exception) -> Capture:
     """For a fault outside any level's attempt. It costs the recording, and never the session."""
     if settings.insists and isinstance(error, OpscopeError):
         raise error
@@ -128,5 +133,5 @@ def capture_nothing(backend: str, settings: Settings, error: Exception) -> Captu
     if settings.insists:
         raise OpscopeError(f'{reason}. Use capture="auto" to run without it') from error
     session_info = SessionInfo(ModelInfo(settings.name or "model", "unknown"), backend)
-    logger.warning("a session of %s is not recorded, as %s", backend, reason)
+    logger.warning("a session of %s is not recorded, as %s", backend.name, reason)
     return register(Capture(session_info, {}, Settings(), Recorder(), "off", reason))

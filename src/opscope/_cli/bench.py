@@ -1,31 +1,25 @@
 """`opscope bench MODEL`"""
 
 import argparse
-import importlib
 import itertools
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
 
 from opscope._api.profile import data_of
-from opscope._backends import BACKENDS
-from opscope._backends.model_file import ENGINE, read_model
+from opscope._backends.model_file import ModelFile, read_model
+from opscope._backends.modules import backend_module
 from opscope._capture.levels import ASKED_FOR
 from opscope._capture.settings import Recording
 from opscope._cli.bench_inputs import make_inputs, parse_shape, read_inputs, shapes_in
 from opscope._cli.numbers import number
 from opscope._cli.writing import check_output
-from opscope._importers import onnxruntime
-from opscope._importers.building import slowest
-from opscope._loading import opened
-from opscope._profile.columns import frozen
+from opscope._descriptors import BACKENDS, Backend
 from opscope._profile.data import ProfileData
 from opscope._session import Session
 from opscope._storage.json_writer import save
@@ -104,63 +98,37 @@ def _measure(session: Session, args: argparse.Namespace) -> ProfileData:
     return data_of(session.profile())
 
 
-def _measure_with_its_profiler(args: argparse.Namespace, reason: str) -> ProfileData:
-    """ONNX Runtime's own profiler cannot serve a live session, but this one is ours."""
-    session_options = importlib.import_module("onnxruntime").SessionOptions()
-    session_options.enable_profiling = True
-    with tempfile.TemporaryDirectory() as folder:
-        session_options.profile_file_prefix = str(Path(folder, "profile"))
-        with Session(
-            args.model,
-            backend="onnxruntime",
-            threads=args.threads,
-            options={"session_options": session_options},
-            recording=Recording(capture="runs"),
-        ) as session:
-            recorded = replace(_measure(session, args), capture_reason=reason)
-        (trace,) = Path(folder).iterdir()  # Written as the session closed.
-        with opened(trace) as source:
-            return _joined(recorded, onnxruntime.read_profile(source, args.warmup), args.warmup)
+def _measure_with_own_profiler(
+    backend: Backend, args: argparse.Namespace, reason: str
+) -> ProfileData:
+    def benchmark(options: dict[str, Any]) -> ProfileData:
+        with _open_session(backend, args, options, Recording(capture="runs")) as session:
+            return replace(_measure(session, args), capture_reason=reason)
+
+    profile: ProfileData = backend_module(backend, "own_profiler").measure(benchmark, args.warmup)
+    return profile
 
 
-def _joined(recorded: ProfileData, traced: ProfileData, warmup: int) -> ProfileData:
-    """The runtime stops at a million events, so its trace may hold only the earlier runs."""
-    ours, theirs = recorded.run_table, traced.run_table
-    # The trace's clock starts with the session, so the last run that we recorded anchors it.
-    origin_ns = ours.started_at_ns[-1] - theirs.started_at_ns[-1]
-    runs = replace(
-        theirs,
-        id=frozen(theirs.id + warmup),
-        started_at_ns=frozen(theirs.started_at_ns + origin_ns),
-        is_dated=True,
-        host=(ours.host[-1],) * len(theirs.id),
-        input_shapes=(ours.input_shapes[-1],) * len(theirs.id),
-    )
-    return replace(
-        traced,
-        model=recorded.model,
-        environment=recorded.environment,
-        load_ns=recorded.load_ns,
-        capture_reason=f"from ONNX Runtime's own profiler, as {recorded.capture_reason}",
-        first_run_ns=recorded.first_run_ns,
-        run_table=runs,
-        slow_table=slowest(runs),
+def _open_session(
+    backend: Backend, args: argparse.Namespace, options: dict[str, Any], recording: Recording
+) -> Session:
+    return Session(
+        args.model, backend=backend.name, threads=args.threads, options=options, recording=recording
     )
 
 
-def _options(args: argparse.Namespace) -> dict[str, Any]:
+def _options(backend: Backend, model: ModelFile, args: argparse.Namespace) -> dict[str, Any]:
     options = {} if args.signature is None else {"signature": args.signature}
-    if args.backend == "tensorrt" and read_model(args.model).format != ENGINE:
-        # The engine is built for just the shapes that it will be given.
+    if backend.builds_for_shapes and not (model.format and model.format.is_compiled):
+        # Build it for only the shapes that the benchmark will use.
         shapes = dict(args.shape) if args.inputs is None else shapes_in(args.inputs)
         options |= {"shapes": shapes, "free_dimensions": 1}
     return options
 
 
-def _recording(args: argparse.Namespace) -> Recording:
-    """At TensorRT's own rate, a short benchmark would have the layers of one run, or of none."""
-    is_tensorrt = read_model(args.model).backend(args.backend) == "tensorrt"
-    if is_tensorrt and not os.environ.get("OPSCOPE_SAMPLE_EVERY"):
+def _recording(backend: Backend, args: argparse.Namespace) -> Recording:
+    """At a backend's default sampling rate, a short benchmark might time one run, or none."""
+    if backend.default_sample_every > 1 and not os.environ.get("OPSCOPE_SAMPLE_EVERY"):
         return Recording(sample_every=min(DEVICE_SAMPLE_EVERY, args.runs or DEFAULT_RUNS))
     return Recording()
 
@@ -168,18 +136,15 @@ def _recording(args: argparse.Namespace) -> Recording:
 def run(args: argparse.Namespace) -> int:
     if args.output is not None:
         check_output(args.output, [args.model, args.inputs])
-    with Session(
-        args.model,
-        backend=args.backend,
-        threads=args.threads,
-        options=_options(args),
-        recording=_recording(args),
-    ) as session:
+    model = read_model(args.model)
+    backend = model.backend(args.backend)
+    options, recording = _options(backend, model, args), _recording(backend, args)
+    with _open_session(backend, args, options, recording) as session:
         profile = data_of(session.profile())
-        lacks_hook = (profile.backend, profile.capture) == ("onnxruntime", "runs")
-        if lacks_hook and profile.capture_reason != ASKED_FOR:
+        lacks_hook = profile.capture == "runs" and profile.capture_reason != ASKED_FOR
+        if lacks_hook and backend.has_own_profiler:
             session.close()
-            profile = _measure_with_its_profiler(args, profile.capture_reason)
+            profile = _measure_with_own_profiler(backend, args, profile.capture_reason)
         else:
             profile = _measure(session, args)
     if args.output is not None:

@@ -22,18 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _report() -> dict[str, Any]:
-    findings = list(survey(resolve(None)))
+    statuses = list(survey(resolve(None)))
     warnings = [
-        f"{finding.runtime}, by default: {warning}"
-        for finding in findings
-        if (warning := oversubscription(finding.default_threads, cpus_allowed()))
+        f"{status.runtime}, by default: {warning}"
+        for status in statuses
+        if (warning := oversubscription(status.default_threads, cpus_allowed()))
     ]
-    if not findings:
+    if not statuses:
         warnings.append("No runtime is installed: pip install 'opscope[onnxruntime,tflite]'")
     return describe_machine() | {
         "clock_cost_ns": round(_native.clock_cost_ns(), 1),
         "hooks": _native.HAS_HOOKS,
-        "runtimes": [asdict(finding) for finding in findings],
+        "runtimes": [asdict(status) for status in statuses],
         "warnings": warnings,
     }
 
@@ -43,19 +43,19 @@ def _lines(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     cpu = report["cpu"] or "unknown"
     yield "CPU", f"{cpu} ({report['machine']}); CPUs allowed: {report['cpus_allowed']}"
     yield "Clock", "{clock}, at {clock_cost_ns} ns a reading".format(**report)
-    for finding in report["runtimes"]:
-        if finding["version"] is None:
-            yield finding["runtime"], finding["reason"]
-        elif finding["capture"] is None:
-            yield finding["runtime"], "{version}; it cannot run: {reason}".format(**finding)
+    for status in report["runtimes"]:
+        if status["version"] is None:
+            yield status["runtime"], status["reason"]
+        elif status["capture"] is None:
+            yield status["runtime"], "{version}; it cannot run: {reason}".format(**status)
         else:
-            build = "a tested build" if finding["tested"] else "an untested build"
+            build = "a tested build" if status["tested"] else "an untested build"
             yield (
-                finding["runtime"],
-                "{version}, {0}; capture {capture}: {reason}".format(build, **finding),
+                status["runtime"],
+                "{version}, {0}; capture {capture}: {reason}".format(build, **status),
             )
-        if finding["device"] is not None:
-            yield "GPU", finding["device"]
+        if status["device"] is not None:
+            yield "GPU", status["device"]
     for warning in report["warnings"]:
         yield "Warning", warning
 

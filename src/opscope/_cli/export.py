@@ -7,7 +7,7 @@ from pathlib import Path
 from opscope._cli.reading import add_source, only_model, read_source
 from opscope._cli.writing import check_output
 from opscope._errors import UsageError
-from opscope._export import FORMATS, TABLES, check_choice, export
+from opscope._export.formats import FORMATS, TABLES, check_choice, export
 
 HELP = "write a profile for Perfetto, speedscope, pprof, ONNX Runtime's tools or a spreadsheet"
 

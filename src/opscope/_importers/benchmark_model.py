@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from opscope._descriptors import TFLITE
 from opscope._errors import OpscopeError
 from opscope._importers.benchmark_log import (
     DELEGATE,
@@ -76,7 +77,7 @@ def _profile(source: Source, benchmark: Benchmark, name: str) -> ProfileData:
     load_us, first_us = map(benchmark.timings_us.get, ("Init", "First inference"))
     return imported_profile(
         source,
-        "tflite",
+        TFLITE.name,
         "benchmark_model" + ("" if sections else ", run without --enable_op_profiling=true"),
         _rows(_with_delegated(source, _with_subgraphs(graphs), inside)),
         timed_runs=runs,

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from opscope._descriptors import TENSORRT
 from opscope._errors import UsageError
 from opscope._importers.building import check_limits
 from opscope._importers.source import Source, plain_name
@@ -69,7 +70,7 @@ class LayerInfo:
         for profile in profiles:
             names = {each.name for each in profile.operators}
             shared = len(names & self._layers.keys())
-            if profile.backend == "tensorrt" and 2 * shared > len(names):
+            if profile.backend == TENSORRT.name and 2 * shared > len(names):
                 likeness[profile] = shared / len(names | self._layers.keys())
         if not likeness:
             names_given = " or ".join(each.model.name for each in profiles) or "another profile"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opscope._descriptors import ONNXRUNTIME
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table, stats_of_each
 from opscope._importers.onnxruntime_events import RUN, Events, node_name
@@ -39,7 +40,7 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
         origin += f"; {counted(events.device_events, 'event')} of device kernels left out"
     return imported_profile(
         source,
-        "onnxruntime",
+        ONNXRUNTIME.name,
         origin,
         rows,
         timed_runs=len(runs) or min(row.time.count for row in rows if row.parent is None),

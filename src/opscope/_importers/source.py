@@ -4,7 +4,8 @@ import codecs
 import os
 import unicodedata
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
+from contextlib import contextmanager
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from opscope._errors import OpscopeError, logger
@@ -51,6 +52,20 @@ class Source:
 
     def warn(self, text: str) -> None:
         logger.warning("%s", printable(f"{self.name} {text}"))
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str], progress: Progress | None = None) -> Iterator[Source]:
+    name = os.fspath(path)
+    if "\0" in name:
+        raise OpscopeError(f"cannot read {name}: it has a null byte; give the path of a profile")
+    try:
+        with Path(name).open("rb") as file:
+            yield Source(name, file, progress)
+    except OSError as error:
+        raise OpscopeError(
+            f"cannot read {name}: {error.strerror}; give the path of a profile"
+        ) from error
 
 
 def plain_name(name: str) -> str:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table, stats_of_each
 from opscope._importers.log_lines import cells, log_lines, separator_of
@@ -173,7 +174,7 @@ def _profile(
     )
     return imported_profile(
         source,
-        "tflite-micro",
+        TFLITE_MICRO.name,
         f"MicroProfiler's {form}",
         rows,
         timed_runs=len(runs),

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta
 
+from opscope._descriptors import TENSORRT
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table
 from opscope._importers.source import Source, plain_name
@@ -67,7 +68,7 @@ def read_profile(source: Source, content: bytes) -> list[ProfileData]:
         OperatorRow(name=name, timed_on="device", time=_stats(turns, count))
         for name, turns in layers.items()
     ]
-    return [imported_profile(source, "tensorrt", "trtexec's profile", rows, timed_runs=count)]
+    return [imported_profile(source, TENSORRT.name, "trtexec's profile", rows, timed_runs=count)]
 
 
 def read_times(source: Source, content: bytes) -> list[ProfileData]:
@@ -77,7 +78,7 @@ def read_times(source: Source, content: bytes) -> list[ProfileData]:
     starts = [ABSENT if entry.start_ms is None else _ns(entry.start_ms) for entry in entries]
     profile = imported_profile(
         source,
-        "tensorrt",
+        TENSORRT.name,
         "trtexec's --exportTimes file, which has no layers; its --exportProfile file has those",
         timed_runs=len(entries),
         latency=stats_of_durations(frozen(durations)),

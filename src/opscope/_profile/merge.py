@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opscope._descriptors import backend_named
 from opscope._errors import UsageError
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.data import ProfileData
@@ -53,8 +54,8 @@ def disagreement(one: ProfileData, other: ProfileData) -> str | None:
             (theirs.op_type, theirs.placement, _parent_name(theirs))
         ):
             return f"their operator {ours.name!r} differs in type, placement or parent"
-    # A model's outermost operators all run, up to a failure, except in TFLite's signatures.
-    if one.backend != "tflite" or one.is_imported:
+    # With one entry point, every run calls all the outermost operators, unless it fails.
+    if one.is_imported or not backend_named(one.backend).has_several_entry_points:
         outermost = ({op.name for op in each.operators if not op.parent} for each in (one, other))
         fewer, more = sorted(outermost, key=len)
         if one.is_imported and (extra := fewer ^ more):  # Its operators are all that tells it.

@@ -14,6 +14,7 @@ from opscope._backends.model_file import read_model
 from opscope._backends.tensorrt import builder
 from opscope._backends.tensorrt.external_weights import weight_files
 from opscope._backends.tensorrt.progress import Progress
+from opscope._descriptors import ONNXRUNTIME, TENSORRT
 from tests.backends.tensorrt.building import Machine, load, model_of, onnx, save_apart, scaled, trt
 from tests.models import onnx_models
 
@@ -45,13 +46,13 @@ def test_builds_a_whole_plan_that_is_known_as_an_engine():
     assert int.from_bytes(plan[16:24], "little") == len(plan)
     assert np.arange(512, dtype=np.float32).tobytes() in plan
     assert (loaded.device.number, loaded.device.driver_version) == (1, "13.2")
-    assert read_model(plan).backend(None) == "tensorrt"
+    assert read_model(plan).backend(None) is TENSORRT
     assert (load(plan).engine, load(plan).cache) == (plan, None)
 
 
 def test_a_format_goes_with_its_backends():
     model = read_model(SCALED)
-    assert (model.backend(None), model.backend("tensorrt")) == ("onnxruntime", "tensorrt")
+    assert (model.backend(None), model.backend("tensorrt")) == (ONNXRUNTIME, TENSORRT)
     with pytest.raises(ValueError, match="use 'onnxruntime' or 'tensorrt'"):
         model.backend("tflite")
     with pytest.raises(ValueError, match="in TensorRT engine format: use 'tensorrt'"):

@@ -12,6 +12,7 @@ import pytest
 import opscope
 from opscope import OpscopeError
 from opscope._cli.main import main
+from opscope._descriptors import TENSORRT
 from tests.backends.tensorrt.building import OK, Machine, cuda, load, scaled, trt
 from tests.models import onnx_models
 from tests.support import run_python
@@ -28,7 +29,7 @@ def machine(monkeypatch, tmp_path):
 
 @pytest.fixture
 def doctor(capsys, monkeypatch):
-    monkeypatch.setattr("opscope._backends.survey._CANDIDATES", [])
+    monkeypatch.setattr("opscope._backends.survey.BACKENDS", {"tensorrt": TENSORRT})
 
     def ask():
         assert main(["doctor", "--json"]) == 0

@@ -129,7 +129,7 @@ def test_a_profiled_run_is_neither_a_slow_run_nor_the_usual(gpu, rate):
 
 def test_a_run_is_compared_only_with_those_that_were_timed_as_it_was(gpu):
     profile = run_rows(chain(sample_every=2), 4, 4, 4, 4, 4, 5, 4, 4, 6, 4, 4, 6, 4, 4)
-    baselines = Baselines(profile)
+    baselines = Baselines(data_of(profile))
     for run in profile.runs:
         for usual in (baselines.similar(run), baselines.any_size(run)):
             assert set(usual.runs.sampled.tolist()) == {run.sampled}

@@ -1,1 +1,1 @@
-"""ONNX Runtime. Importing any module of this package imports the runtime."""
+"""ONNX Runtime."""

@@ -10,6 +10,7 @@ from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, start_capture
 from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
+from opscope._descriptors import ONNXRUNTIME
 
 _Result = TypeVar("_Result")
 
@@ -24,7 +25,7 @@ class Attachment:
             self.capture = self._start(session, model, settings, load_ns)
         except Exception as error:
             self._layout, self.is_parallel = None, False
-            self.capture = capture_nothing("onnxruntime", settings, error)
+            self.capture = capture_nothing(ONNXRUNTIME, settings, error)
         self.recorder = self.capture.recorder
 
     def _start(self, session: Any, model: Any, settings: Settings, load_ns: int) -> Capture:
@@ -32,7 +33,7 @@ class Attachment:
         inputs = (*session._sess.inputs_meta, *session._sess.overridable_initializers)
         session_info = SessionInfo(
             model_info(model, settings.name),
-            "onnxruntime",
+            ONNXRUNTIME,
             RUNTIME.name,
             RUNTIME.version,
             threads_for(session._sess.session_options),
@@ -40,7 +41,11 @@ class Attachment:
         capture = start_capture(
             session_info,
             settings,
-            {"native": lambda: self._hook(session, lambda count: allocate(settings, count))},
+            {
+                "native": lambda: self._hook(
+                    session, lambda count: allocate(ONNXRUNTIME, settings, count)
+                )
+            },
         )
         capture.note(load_ns=load_ns, inputs=[entry.name for entry in inputs])
         return capture

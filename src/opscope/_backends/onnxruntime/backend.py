@@ -11,12 +11,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from opscope import _native
-from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
 from opscope._backends.onnxruntime.attachment import Attachment
 from opscope._backends.onnxruntime.runtime import StockSession, has_global_pool, ort, threads_for
+from opscope._backends.opened import OpenedModel
 from opscope._capture.fingerprint import Model
 from opscope._capture.settings import Settings
+from opscope._descriptors import ONNX_MODEL, ORT_MODEL
 from opscope._errors import UsageError
 from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
@@ -75,7 +76,9 @@ def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, An
     """What makes the runtime go by a file's content, where it would go by its name."""
     if users_options is None:
         options = ort.SessionOptions()
-        options.add_session_config_entry("session.load_model_format", model.format or "ONNX")
+        options.add_session_config_entry(
+            "session.load_model_format", (model.format or ONNX_MODEL).name
+        )
         if has_global_pool():
             options.use_per_session_threads = False
         return model.source, options
@@ -85,7 +88,7 @@ def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, An
         )
     # An entry cannot be taken out of the user's options again.
     source = model.source
-    if isinstance(source, str) and source.lower().endswith(".ort") != (model.format == "ORT"):
+    if isinstance(source, str) and source.lower().endswith(".ort") != (model.format == ORT_MODEL):
         source = Path(source).read_bytes()
     return source, users_options
 
@@ -113,7 +116,7 @@ def _runner(session: _Session) -> _native.Runner:
 
 def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
-) -> Opened:
+) -> OpenedModel:
     started = time.perf_counter_ns()
     session = _Session(model, threads, options)
     load_ns = time.perf_counter_ns() - started
@@ -127,4 +130,6 @@ def open_model(
         takes_byte_strings=False,
     )
     # The runtime keeps no state between runs.
-    return Opened(rules, _runner(session), session.attachment.capture, reset_state=lambda: None)
+    return OpenedModel(
+        rules, _runner(session), session.attachment.capture, reset_state=lambda: None
+    )

@@ -3,13 +3,12 @@
 import time
 import weakref
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from opscope import _native
-from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
+from opscope._backends.opened import OpenedModel
 from opscope._backends.tensorrt.cuda import cudart
 from opscope._backends.tensorrt.engine import LoadedEngine, load_engine
 from opscope._backends.tensorrt.lanes import Lanes
@@ -19,17 +18,16 @@ from opscope._capture.capture import SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, start_capture
 from opscope._capture.settings import Settings
+from opscope._descriptors import TENSORRT
 
 __all__ = ["OPTIONS", "open_model"]
-
-SAMPLE_EVERY = 100
 
 
 def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) -> SessionInfo:
     device = loaded.device
     return SessionInfo(
         model_info(model.source, settings.name),
-        "tensorrt",
+        TENSORRT,
         runtime_name(loaded.trt),
         loaded.trt.__version__,
         threads=None,  # The work is the GPU's.
@@ -40,21 +38,18 @@ def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) ->
             "cuda_driver": device.driver_version,
             "engine_cache": loaded.cache,
         },
-        timed_on="device",
     )
 
 
 def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
-) -> Opened:
-    if settings.samples_by_default:
-        settings = replace(settings, sample_every=SAMPLE_EVERY)
+) -> OpenedModel:
     started = time.perf_counter_ns()
     loaded = load_engine(model, parse_options(options))
     lanes = Lanes(cudart(), loaded)
     load_ns = time.perf_counter_ns() - started
     try:
-        builtin = partial(lanes.time_layers, partial(allocate, settings, timing_is_costly=True))
+        builtin = partial(lanes.time_layers, partial(allocate, TENSORRT, settings))
         capture = start_capture(
             _session_info(model, loaded, settings), settings, {"builtin": builtin}
         )
@@ -66,4 +61,4 @@ def open_model(
     # The session holds the runner, and so does each run in flight.
     weakref.finalize(runner, lanes.close).atexit = False
     # An engine keeps no state between runs.
-    return Opened(lanes.tensors.rules, runner, capture, reset_state=lambda: None)
+    return OpenedModel(lanes.tensors.rules, runner, capture, reset_state=lambda: None)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from opscope._backends.model_file import ENGINE, ModelFile
+from opscope._backends.model_file import ModelFile
 from opscope._backends.tensorrt.builder import build_plan
 from opscope._backends.tensorrt.cache import Cache, default_folder
 from opscope._backends.tensorrt.cache_key import cache_key
@@ -30,6 +30,7 @@ from opscope._backends.tensorrt.runtime import (
     runtime_name,
     tensorrt_module,
 )
+from opscope._descriptors import ENGINE
 from opscope._errors import OpscopeError, UsageError, logger
 from opscope._inputs import listing
 

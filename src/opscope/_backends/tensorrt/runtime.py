@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from opscope._descriptors import TENSORRT
 from opscope._errors import MissingRuntimeError
 from opscope._words import printable
 
-# Each module's distribution, in order of preference.
-MODULES = {"tensorrt": "tensorrt", "tensorrt_rtx": "tensorrt-rtx"}
+MODULES = {package.module: package.name for package in TENSORRT.packages}
 INSTALL = "pip install 'opscope[tensorrt]', or 'opscope[tensorrt-rtx]' for TensorRT-RTX"
 _OLDEST_MAJOR = 10
 _MAX_QUOTED = 3

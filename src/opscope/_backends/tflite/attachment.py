@@ -12,6 +12,7 @@ from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, levels_to_try, start_capture
 from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
+from opscope._descriptors import TFLITE
 
 
 class Attachment:
@@ -36,7 +37,7 @@ class Attachment:
             return theirs
         if self._capture is not None and self._capture.level not in LEVELS:
             return theirs
-        if not any(map(self._passes_self_check, levels_to_try(self._settings, LEVELS))):
+        if not any(map(self._passes_self_check, levels_to_try(TFLITE, self._settings, LEVELS))):
             return theirs
         try:
             self.hook = _native.TfliteHook()
@@ -48,7 +49,7 @@ class Attachment:
         layout = checked_layout(runtime_of(self._module), level)
         if self.hook is None:
             raise MemoryError
-        recorder = recorder or allocate(self._settings, self.hook.node_count())
+        recorder = recorder or allocate(TFLITE, self._settings, self.hook.node_count())
         self.hook.start(recorder, layout)
         return recorder
 
@@ -57,7 +58,7 @@ class Attachment:
         signatures = interpreter._interpreter.GetSignatureDefs().values()
         session_info = SessionInfo(
             model_info(model, self._settings.name),
-            "tflite",
+            TFLITE,
             runtime.name,
             runtime.version,
             int(threads or 1),
@@ -74,7 +75,7 @@ class Attachment:
             try:
                 capture = self._start_capture(interpreter, model, threads)
             except Exception as error:
-                capture = capture_nothing("tflite", self._settings, error)
+                capture = capture_nothing(TFLITE, self._settings, error)
             self._capture = capture
         elif capture.level in LEVELS:
             try:

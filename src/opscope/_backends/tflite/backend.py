@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from opscope import _native
-from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
+from opscope._backends.opened import OpenedModel
 from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.delegates import keep_alive
 from opscope._backends.tflite.runtime import preferred_module, stock_class
@@ -119,7 +119,7 @@ def _delegates(options: Mapping[str, Any]) -> list[Any]:
 
 def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
-) -> Opened:
+) -> OpenedModel:
     module = preferred_module()
     attachment = Attachment(module, settings)
     signature, their_delegates = options.get("signature"), _delegates(options)
@@ -155,4 +155,4 @@ def open_model(
     rules = loaded.rules()
     capture.note(load_ns, [spec.name for spec in rules.inputs])
     runner = _native.TfliteRunner(capture.recorder, loaded, load_again)
-    return Opened(rules, runner, capture, runner.reset_state)
+    return OpenedModel(rules, runner, capture, runner.reset_state)

@@ -8,20 +8,16 @@ from typing import Any
 
 from opscope._backends.subclassing import Unrecorded
 from opscope._capture.self_check import Runtime, libraries_of
+from opscope._descriptors import TFLITE
 from opscope._errors import MissingRuntimeError
 
 LEVELS = ("native", "builtin")
-# The module of each one's Interpreter, and its package's name, in order of preference.
-MODULES = {
-    "ai_edge_litert.interpreter": "ai-edge-litert",
-    "tflite_runtime.interpreter": "tflite-runtime",
-    "tensorflow.lite.python.interpreter": "tensorflow",
-}
+_PACKAGE_NAMES = {package.module: package.name for package in TFLITE.packages}
 
 
 def preferred_module() -> Any:
     causes = []
-    for name, package in MODULES.items():
+    for name, package in _PACKAGE_NAMES.items():
         try:
             return importlib.import_module(name)
         except ImportError as error:
@@ -36,7 +32,7 @@ def preferred_module() -> Any:
 def runtime_of(module: Any) -> Runtime:
     package = sys.modules[module.__name__.partition(".")[0]]
     return Runtime(
-        name=MODULES[module.__name__],
+        name=_PACKAGE_NAMES[module.__name__],
         version=getattr(package, "__version__", "unknown"),
         module=module.__name__,
         canaries="opscope._backends.tflite.canaries",

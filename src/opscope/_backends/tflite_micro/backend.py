@@ -8,13 +8,12 @@ import numpy as np
 
 from opscope import _native
 from opscope._arguments import is_whole
-from opscope._backends import Opened
 from opscope._backends.model_file import ModelFile
+from opscope._backends.opened import OpenedModel
 from opscope._backends.tflite_micro.hook import hook
 from opscope._backends.tflite_micro.load_checks import check_model_and_arena
 from opscope._backends.tflite_micro.model import MAX_ARENA_BYTES, Graphs, Tensor
 from opscope._backends.tflite_micro.runtime import (
-    NAME,
     installed_module,
     new_wrapper,
     runtime_of,
@@ -24,6 +23,7 @@ from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, start_capture
 from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
+from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import UsageError
 from opscope._inputs import InputRules
 from opscope._profile.tensor_spec import TensorSpec
@@ -76,7 +76,7 @@ def _specs(ends: Mapping[str, tuple[int, Tensor]], details: list[Any]) -> Iterat
 
 def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
-) -> Opened:
+) -> OpenedModel:
     asked = options.get("arena_size")
     if asked is not None and not (is_whole(asked) and 1 <= asked <= MAX_ARENA_BYTES):
         raise UsageError(
@@ -99,7 +99,7 @@ def open_model(
         return Loaded(stock, graphs, hook(module, stock, graphs, layout, recorder))
 
     def attempt() -> _native.Recorder:
-        recorder = allocate(settings, len(graphs.nodes))
+        recorder = allocate(TFLITE_MICRO, settings, len(graphs.nodes))
         first[0] = hooked(stock, recorder)
         return recorder
 
@@ -119,12 +119,12 @@ def open_model(
     }
     try:
         info = model_info(model.source, settings.name)
-        session_info = SessionInfo(info, NAME, runtime.name, runtime.version, 1, arena)
+        session_info = SessionInfo(info, TFLITE_MICRO, runtime.name, runtime.version, 1, arena)
         capture = start_capture(session_info, settings, {"native": attempt})
     except Exception as error:
-        capture = capture_nothing(NAME, settings, error)
+        capture = capture_nothing(TFLITE_MICRO, settings, error)
         first[0] = Loaded(stock, graphs)
     rules = first[0].rules()
     capture.note(load_ns, [spec.name for spec in rules.inputs])
     runner = _native.TfliteRunner(capture.recorder, first[0], load_again)
-    return Opened(rules, runner, capture, runner.reset_state)
+    return OpenedModel(rules, runner, capture, runner.reset_state)

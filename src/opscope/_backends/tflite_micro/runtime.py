@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from opscope._capture.self_check import Runtime
+from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import MissingRuntimeError, OpscopeError
 
-NAME = "tflite-micro"
+NAME = TFLITE_MICRO.name
 LEVELS = ("native",)
-_MODULE = "tflite_micro.python.tflite_micro.runtime"
+_MODULE = TFLITE_MICRO.packages[0].module
 
 GRAPH_CONSTRUCTOR = (
     "_ZN6tflite5micro21MicroInterpreterGraphC1EPNS0_13TfLiteContextEPKNS_5ModelE"

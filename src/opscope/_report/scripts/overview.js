@@ -125,7 +125,7 @@ function limitations(profile) {
       "Totals count them all.",
     ],
     !account && [
-      "Opened here",
+      "OpenedModel here",
       [
         "Causes and notices are not in a saved file. For those, run ",
         element("code", {}, `opscope report ${shellWord(profile.file)} -o report.html`),

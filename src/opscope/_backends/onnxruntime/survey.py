@@ -1,0 +1,20 @@
+"""The status of ONNX Runtime, for `opscope doctor`."""
+
+from collections.abc import Sequence
+
+from opscope._backends.runtime_status import RuntimeStatus, hooked_status
+from opscope._capture.machine import physical_cores
+from opscope._capture.self_check import Runtime
+from opscope._capture.settings import Settings
+from opscope._descriptors import ONNXRUNTIME, RuntimePackage
+
+
+def _load(package: RuntimePackage) -> tuple[Runtime, Sequence[str]]:
+    from opscope._backends.onnxruntime import runtime  # Here, so that a failure is reported.
+
+    return runtime.RUNTIME, runtime.LEVELS
+
+
+def survey(installed: Sequence[RuntimePackage], settings: Settings) -> list[RuntimeStatus]:
+    threads = physical_cores()
+    return [hooked_status(ONNXRUNTIME, each, settings, _load, threads) for each in installed]

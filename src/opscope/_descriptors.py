@@ -1,0 +1,110 @@
+"""One descriptor for each backend: all that the rest of opscope knows about it.
+
+A descriptor is plain data, so code that reads saved profiles can use it with no runtime installed.
+A backend's code is in its own package under `_backends`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class ModelFormat(NamedTuple):
+    """A file is of this format if one of `marks` is found at `offset`."""
+
+    name: str
+    offset: int
+    marks: tuple[bytes, ...]
+    is_compiled: bool = False  # The file was already built for its input shapes.
+
+
+# Protobuf has no mark of its own. But writers put ONNX's first field, the version, first.
+ONNX_MODEL = ModelFormat("ONNX", 0, (b"\x08",))
+ORT_MODEL = ModelFormat("ORT", 4, (b"ORTM",))
+TFLITE_MODEL = ModelFormat("TFLite", 4, (b"TFL3",))
+# The marks of TensorRT, of TensorRT-RTX and version-compatible engines, and of old versions.
+ENGINE = ModelFormat("TensorRT engine", 0, (b"ftrt", b"vtrt", b"ptrt"), is_compiled=True)
+
+
+class RuntimePackage(NamedTuple):
+    """A Python package that can serve as a backend's runtime."""
+
+    name: str  # As pip knows it.
+    module: str
+    patched_class: str | None = None  # The class in `module` whose objects `patch` records.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    name: str
+    formats: tuple[ModelFormat, ...] = ()
+    packages: tuple[RuntimePackage, ...] = ()  # In order of preference.
+
+    # Which clock times its operators.
+    timed_on: Literal["host", "device"] = "host"
+    # False if the runtime's public API reports operators' times. No self-check is needed then.
+    needs_hooks: bool = True
+    # A run whose operators are timed is much slower, so it is compared only with such runs.
+    timing_slows_runs: bool = False
+    default_sample_every: int = 1
+    # A model can have several graphs to run, so two sessions may share no outermost operator.
+    has_several_entry_points: bool = False
+    # It compiles a model, and must be told the input shapes through the options `shapes` and
+    # `free_dimensions`.
+    builds_for_shapes: bool = False
+    # Where hooks fail, `opscope bench` can fall back on the module `own_profiler`.
+    has_own_profiler: bool = False
+    # The placements that mean the CPU, and the operator types that copy to or from a device.
+    cpu_placements: tuple[str, ...] = ()
+    copy_types: tuple[str, ...] = ()
+
+
+ONNXRUNTIME = Backend(
+    name="onnxruntime",
+    formats=(ONNX_MODEL, ORT_MODEL),
+    packages=(
+        RuntimePackage(
+            "onnxruntime", "onnxruntime.capi.onnxruntime_inference_collection", "InferenceSession"
+        ),
+    ),
+    has_own_profiler=True,
+    cpu_placements=("CPUExecutionProvider", "XnnpackExecutionProvider", "DnnlExecutionProvider"),
+    copy_types=("MemcpyFromHost", "MemcpyToHost"),
+)
+TFLITE = Backend(
+    name="tflite",
+    formats=(TFLITE_MODEL,),
+    packages=(
+        RuntimePackage("ai-edge-litert", "ai_edge_litert.interpreter", "Interpreter"),
+        RuntimePackage("tflite-runtime", "tflite_runtime.interpreter", "Interpreter"),
+        RuntimePackage("tensorflow", "tensorflow.lite.python.interpreter", "Interpreter"),
+    ),
+    has_several_entry_points=True,
+    cpu_placements=("CPU", "XNNPACK"),
+)
+TFLITE_MICRO = Backend(
+    name="tflite-micro",
+    formats=(TFLITE_MODEL,),
+    packages=(RuntimePackage("tflite-micro", "tflite_micro.python.tflite_micro.runtime"),),
+    cpu_placements=("CPU",),
+)
+TENSORRT = Backend(
+    name="tensorrt",
+    formats=(ONNX_MODEL, ENGINE),
+    packages=(
+        RuntimePackage("tensorrt", "tensorrt"),
+        RuntimePackage("tensorrt-rtx", "tensorrt_rtx"),
+    ),
+    timed_on="device",
+    needs_hooks=False,
+    timing_slows_runs=True,
+    default_sample_every=100,
+    builds_for_shapes=True,
+)
+
+# A model's default backend is the first one here that takes its format.
+BACKENDS = {each.name: each for each in (ONNXRUNTIME, TFLITE, TFLITE_MICRO, TENSORRT)}
+
+
+def backend_named(name: str) -> Backend:
+    """A file from a later opscope may name a backend that is not here. It gets the defaults."""
+    return BACKENDS.get(name) or Backend(name=name)

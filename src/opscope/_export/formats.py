@@ -1,0 +1,65 @@
+"""Other tools' formats.
+
+Each format is a module that is imported when it is used. Its `encode` yields the file in chunks, so
+that the whole file is never in memory. It makes all of its checks before the first chunk.
+"""
+
+import importlib
+import itertools
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from opscope._errors import UsageError
+from opscope._profile.data import ProfileData
+from opscope._storage.atomic import write_atomically
+from opscope._words import well_formed
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...]  # by which a file's name tells it
+    is_table: bool = False
+
+
+FORMATS = {
+    "chrome": Format((".trace.json",)),
+    "speedscope": Format((".speedscope.json",)),
+    "pprof": Format((".pprof", ".pb.gz")),
+    "onnxruntime": Format(()),
+    "csv": Format((".csv",), is_table=True),
+    "parquet": Format((".parquet",), is_table=True),
+}
+TABLES = ("operators", "events")
+
+
+def export(
+    profile: ProfileData, path: str | os.PathLike[str], name: str, table: str | None = None
+) -> Sequence[str]:
+    """Write the file, and give what a reader should know of it."""
+    check_choice(name, table)
+    encode = importlib.import_module(f"{__package__}.{name}").encode
+    profile = replace(profile, model=replace(profile.model, name=well_formed(profile.model.name)))
+    notes: list[str] = []
+    options = [table or TABLES[0]] if FORMATS[name].is_table else []
+    try:
+        chunks = encode(profile, notes, *options)
+        first = next(chunks)  # So a profile is refused before the output, maybe a pipe, is opened.
+        write_atomically(path, itertools.chain([first], chunks))
+    except MemoryError as error:
+        raise UsageError(
+            f"cannot write {os.fspath(path)}: out of memory; record with a smaller buffer_events"
+        ) from error
+    return notes
+
+
+def check_choice(name: str, table: str | None) -> None:
+    if not isinstance(name, str) or name not in FORMATS:
+        raise UsageError(f"there is no format {name!r}; give one of {', '.join(FORMATS)}")
+    if table is None:
+        return
+    if table not in TABLES:
+        raise UsageError(f"there is no table {table!r}; give {' or '.join(TABLES)}")
+    if not FORMATS[name].is_table:
+        tabular = " or ".join(each for each in FORMATS if FORMATS[each].is_table)
+        raise UsageError(f"the {name} format has no tables; leave the table out, or give {tabular}")
