@@ -311,6 +311,6 @@ def test_elements_are_counted_up_to_64_bits(shape, count):
 @pytest.mark.parametrize(("backend", "compared"), [("tensorrt", 5), ("a-later-backend", 25)])
 def test_the_backend_says_whether_timing_slows_a_run_and_the_clock_does_not(backend, compared):
     on_device = [replace(row, timed_on="device") for row in LAYERS]
-    runs = [layered_run(sampled=at < 6) for at in range(26)]
+    runs = [run(sampled=at < 6) for at in range(26)]
     data = data_of(make_profile(on_device, runs, backend=backend))
     assert len(Baselines(data).any_size(data.runs[0]).runs.id) == compared

@@ -15,7 +15,7 @@ import atheris
 
 from tests.fuzz import mutations, places
 
-_READERS = ("_block", "_folder", "_importers", "_profile", "_storage/json_reader", "_loading")
+_READERS = ("_block", "_folder", "_importers", "_profile", "_storage", "_loading")
 
 
 def instrument_readers():
