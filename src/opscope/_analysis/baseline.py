@@ -18,13 +18,13 @@ from opscope._profile.runs import InputShapes, Novelty, Run, ShapesKey, shapes_k
 
 SLOW = 1.5
 """A run is slow from this many times the usual duration."""
-SEVERAL = 5
+MIN_SAMPLE_SIZE = 5
 """Fewer runs than this show neither a spread nor a pattern."""
 _SLOW_WHEN_UNSURE = 2
 _DEVIATIONS = 5
 _MAX_COMPARED = 101
-_SIMILAR_SIZE = 2
-_NEAREST = 21
+_SIMILAR_SIZE_RATIO = 2
+_MAX_NEAREST = 21
 
 Basis = Literal["same shapes", "similar size", "any size"]
 _Kind = tuple[ShapesKey, bool]  # Input shapes, and whether the run was sampled.
@@ -51,7 +51,7 @@ class Baseline:
     elements: int
 
     def is_exceeded_by(self, run: Run) -> bool:
-        if self.basis == "same shapes" and len(self.runs.id) >= SEVERAL:
+        if self.basis == "same shapes" and len(self.runs.id) >= MIN_SAMPLE_SIZE:
             deviation_ns = int(median(np.abs(self.runs.duration_ns - self.duration_ns)))
             limit_ns = max(SLOW * self.duration_ns, self.duration_ns + _DEVIATIONS * deviation_ns)
         elif self.basis == "similar size":
@@ -66,20 +66,20 @@ class Baselines:
     """Finds baselines in one profile, and remembers what it has read for the next run's."""
 
     def __init__(self, profile: ProfileData) -> None:
-        apart = backend_named(profile.backend).timing_slows_runs
-        self._ring = _Pool(profile.run_table, apart)
-        self._kept = _Pool(profile.usual_table, apart)
+        separate_sampled = backend_named(profile.backend).timing_slows_runs
+        self._ring = _Pool(profile.run_table, separate_sampled)
+        self._usual = _Pool(profile.usual_table, separate_sampled)
 
     def similar(self, run: Run) -> Baseline | None:
         """Runs with the same input shapes, or failing that with about as many elements."""
         for sampled in (run.sampled, not run.sampled):  # Timing operators can slow a run.
             kind = _kind(run.input_shapes, sampled)
-            ring, kept = (pool.of_kind(kind, run) for pool in (self._ring, self._kept))
-            if _has_slowed_since(run, ring, kept):
-                return _baseline("same shapes", run, kept)
-            if found := _baseline("same shapes", run, ring, kept):
+            ring, usual = (pool.of_kind(kind, run) for pool in (self._ring, self._usual))
+            if _has_slowed_since(run, ring, usual):
+                return _baseline("same shapes", run, usual)
+            if found := _baseline("same shapes", run, ring, usual):
                 return found
-        similar = (pool.of_similar_size(run) for pool in (self._ring, self._kept))
+        similar = (pool.of_similar_size(run) for pool in (self._ring, self._usual))
         if found := _baseline("similar size", run, *similar):
             return found
         if (usual_ns := usual_ns_of(run)) is None:
@@ -99,9 +99,9 @@ class _Pool:
     enough. The order is fixed, so that a profile always gives the same answer.
     """
 
-    def __init__(self, table: RunTable, sampled_apart: bool) -> None:
+    def __init__(self, table: RunTable, separate_sampled: bool) -> None:
         self._table = table
-        self._sampled_apart = sampled_apart
+        self._separate_sampled = separate_sampled
         rows = np.flatnonzero(table.novelty != Novelty.FIRST_RUN)
         self._unread = iter(np.random.default_rng(0).permutation(rows).tolist())
         self._read: list[int] = []
@@ -112,16 +112,16 @@ class _Pool:
         while len(rows) < _MAX_COMPARED and self._read_one():
             pass
         first = rows[:_MAX_COMPARED]
-        return self._others([at for at in first if not self._table.novelty[at]], run)
+        return self._comparable_runs([at for at in first if not self._table.novelty[at]], run)
 
     def of_similar_size(self, run: Run) -> RunTable:
         """The nearest in size. Other processes' first runs of its own shapes are left out."""
         distances = np.abs(self._log_sizes - math.log2(element_count(run.input_shapes)))
         nearest = np.argsort(distances, kind="stable")[:_MAX_COMPARED]
-        nearest = nearest[distances[nearest] < math.log2(_SIMILAR_SIZE)]
+        nearest = nearest[distances[nearest] < math.log2(_SIMILAR_SIZE_RATIO)]
         rows = (self._read[at] for at in nearest.tolist())
         others = [at for at in rows if self._table.input_shapes[at] != run.input_shapes]
-        return self._others(others[:_NEAREST], run)
+        return self._comparable_runs(others[:_MAX_NEAREST], run)
 
     @cached_property
     def _log_sizes(self) -> NDArray[np.float64]:
@@ -135,7 +135,7 @@ class _Pool:
     def of_any_size(self, run: Run) -> RunTable:
         while len(self._read) < _MAX_COMPARED and self._read_one():
             pass
-        return self._others(self._read[:_MAX_COMPARED], run)
+        return self._comparable_runs(self._read[:_MAX_COMPARED], run)
 
     def _read_one(self) -> bool:
         table, at = self._table, next(self._unread, None)
@@ -144,9 +144,9 @@ class _Pool:
             self._by_kind[_kind(table.input_shapes[at], bool(table.sampled[at]))].append(at)
         return at is not None
 
-    def _others(self, rows: Sequence[int], run: Run) -> RunTable:
+    def _comparable_runs(self, rows: Sequence[int], run: Run) -> RunTable:
         itself = identity(run)
-        if self._sampled_apart:
+        if self._separate_sampled:
             rows = [at for at in rows if self._table.sampled[at] == run.sampled]
         return self._table.take(
             frozen([at for at in rows if identity_at(self._table, at) != itself])
@@ -174,12 +174,12 @@ def _kind(shapes: InputShapes, sampled: bool) -> _Kind:
     return shapes_key(shapes), sampled
 
 
-def _has_slowed_since(run: Run, ring: RunTable, kept: RunTable) -> bool:
+def _has_slowed_since(run: Run, ring: RunTable, usual: RunTable) -> bool:
     """Whether the ring's runs are slow by the standard of this run's time, and kept ones not."""
     usual_ns = usual_ns_of(run)
-    if usual_ns is None or not len(ring.id) or not len(kept.id):
+    if usual_ns is None or not len(ring.id) or not len(usual.id):
         return False
-    return bool(median(kept.duration_ns) < SLOW * usual_ns <= median(ring.duration_ns))
+    return bool(median(usual.duration_ns) < SLOW * usual_ns <= median(ring.duration_ns))
 
 
 def _baseline(basis: Basis, run: Run, *tables: RunTable) -> Baseline | None:
@@ -188,6 +188,6 @@ def _baseline(basis: Basis, run: Run, *tables: RunTable) -> Baseline | None:
     if not rows:
         return None
     on_its_host = [at for at in rows if table.host[at] == run.host]
-    table = table.take(frozen(on_its_host if len(on_its_host) >= SEVERAL else rows))
+    table = table.take(frozen(on_its_host if len(on_its_host) >= MIN_SAMPLE_SIZE else rows))
     elements = median(frozen([element_count(shapes) for shapes in table.input_shapes]))
     return Baseline(basis, table, int(median(table.duration_ns)), int(elements))

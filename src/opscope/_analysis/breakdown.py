@@ -69,7 +69,9 @@ def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown 
     # A failed run lacks the event of the operator that it was in.
     incomplete = run.truncated or run.error is not None
     if incomplete:
-        total = _filled(tree, total, at_least=baseline_total if run.truncated else total)
+        total = _fill_missing_events(
+            tree, total, at_least=baseline_total if run.truncated else total
+        )
     own = tree.own_times(total, run.duration_ns)
 
     unsure = incomplete or bool(baseline.truncated.any())
@@ -129,7 +131,7 @@ def _sums_of_run(run: Run, operators: Sequence[Operator]) -> tuple[_Values, _Val
     return np.array(calls, np.float64), np.array(totals, np.float64)
 
 
-def _filled(tree: OperatorTree, totals: _Values, at_least: _Values) -> _Values:
+def _fill_missing_events(tree: OperatorTree, totals: _Values, at_least: _Values) -> _Values:
     """Totals for a run that lacks some events.
 
     A nested operator takes at least its value in `at_least`, so that a missing event does not look

@@ -7,7 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope._analysis.baseline import SEVERAL, SLOW, Baseline, Baselines, element_count, median
+from opscope._analysis.baseline import (
+    MIN_SAMPLE_SIZE,
+    SLOW,
+    Baseline,
+    Baselines,
+    element_count,
+    median,
+)
 from opscope._analysis.breakdown import Breakdown, ExtraTurns, Part, break_down
 from opscope._profile.columns import ABSENT
 from opscope._profile.data import ProfileData
@@ -55,7 +62,7 @@ class Comparison:
         return self.baseline.is_exceeded_by(self.run)
 
     @property
-    def is_brief(self) -> bool:
+    def is_within_jitter(self) -> bool:
         return self.profile.time_unit == "ns" and self.excess_ns < _JITTER_NS
 
     @property
@@ -66,7 +73,7 @@ class Comparison:
     def is_larger(self) -> bool:
         return self.size_ratio >= _LARGER
 
-    def is_mostly(self, ns: float | None) -> bool:
+    def explains_excess(self, ns: float | None) -> bool:
         return ns is not None and 2 * ns >= self.excess_ns
 
     @cached_property
@@ -107,7 +114,7 @@ class Comparison:
         rest_baseline_ns = sum(other.baseline_ns for other in self.breakdown.parts[1:])
         rest_ns = self.run.duration_ns - part.actual_ns
         shared = max(rest_ns / rest_baseline_ns, 1) if rest_baseline_ns > 0 else 1
-        return part if self.is_mostly(part.actual_ns - shared * part.baseline_ns) else None
+        return part if self.explains_excess(part.actual_ns - shared * part.baseline_ns) else None
 
     @cached_property
     def is_all_slower(self) -> bool:
@@ -119,7 +126,7 @@ class Comparison:
         return 2 * slower_ns > sum(part.baseline_ns for part in parts)
 
     @property
-    def is_crowded(self) -> bool:
+    def has_high_concurrency(self) -> bool:
         baseline = self.baseline.runs.concurrency
         concurrency = self.run.concurrency
         return concurrency is not None and concurrency > (
@@ -160,14 +167,14 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
         return Diagnosis(profile, run, cause, None if cause else doubt, on, similar, any_size)
 
     def judged(on: Comparison) -> Diagnosis:
-        return diagnosis(on, _cause(on), "too brief" if on.is_brief else "no evidence")
+        return diagnosis(on, _cause(on), "too brief" if on.is_within_jitter else "no evidence")
 
     if run.error is not None:
         return diagnosis(similar, "failed")
     larger = any_size if any_size and any_size.is_larger and any_size.is_slow else None
     if similar is not None:
         # Whether runs of its size are slow as a rule, and that is most of the matter.
-        by_size = larger and larger.is_mostly(
+        by_size = larger and larger.explains_excess(
             similar.baseline.duration_ns - larger.baseline.duration_ns
         )
         if similar.is_slow and not (by_size and novelty_of(run) == Novelty.NEW_SHAPE):
@@ -183,7 +190,7 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
         return judged(any_size)
 
     # No run of its size is known, so go by proportion. Work can grow with the size's square.
-    if larger.is_mostly(larger.off_cpu_ns):
+    if larger.explains_excess(larger.off_cpu_ns):
         return diagnosis(larger, "off_cpu")
     in_proportion_ns = 2 * larger.size_ratio * larger.baseline.duration_ns
     if run.duration_ns <= in_proportion_ns:
@@ -195,33 +202,35 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
 
 def _cause(slow: Comparison) -> Cause | None:
     run = slow.run
-    if slow.extra_turns and slow.is_mostly(slow.extra_turns.excess_ns):
+    if slow.extra_turns and slow.explains_excess(slow.extra_turns.excess_ns):
         return "loop_turns"
     if novelty_of(run) == Novelty.FIRST_RUN:  # Even off the CPU, as when it reads the weights in.
         return "first_run"
     baseline = slow.baseline.runs
-    if slow.is_crowded and _slows_everything(slow, baseline.concurrency >= (run.concurrency or 0)):
+    if slow.has_high_concurrency and _condition_explains(
+        slow, baseline.concurrency >= (run.concurrency or 0)
+    ):
         return "concurrency"
-    if slow.is_mostly(slow.off_cpu_ns):
+    if slow.explains_excess(slow.off_cpu_ns):
         return "off_cpu"
     if novelty_of(run) == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
         return "new_shape"
-    if slow.follows_idle and _slows_everything(slow, baseline.idle_ns >= (run.idle_ns or 0) // 2):
+    if slow.follows_idle and _condition_explains(slow, baseline.idle_ns >= (run.idle_ns or 0) // 2):
         return "idle"
     part = slow.culprit
-    if part is None or part.holds_unrecorded or slow.is_brief:
+    if part is None or part.holds_unrecorded or slow.is_within_jitter:
         return None
     return "one_operator" if part.operator else "outside_operators"
 
 
-def _slows_everything(slow: Comparison, shares_it: NDArray[np.bool_]) -> bool:
+def _condition_explains(slow: Comparison, had_condition: NDArray[np.bool_]) -> bool:
     """Whether a circumstance is to blame, given which of the usual runs were in it too."""
-    others_ns = slow.baseline.runs.duration_ns[shares_it]
-    if len(others_ns) < SEVERAL:
+    others_ns = slow.baseline.runs.duration_ns[had_condition]
+    if len(others_ns) < MIN_SAMPLE_SIZE:
         return slow.is_all_slower
     their_ns = int(median(others_ns))
     if slow.breakdown is None:
-        return slow.is_mostly(their_ns - slow.baseline.duration_ns)
+        return slow.explains_excess(their_ns - slow.baseline.duration_ns)
     return slow.is_all_slower and their_ns >= _SLOWER * slow.baseline.duration_ns
 
 
@@ -229,7 +238,7 @@ def _new_shapes_cost_as_much(slow: Comparison) -> bool:
     """False where the session's other new shapes show that one costs nothing like this."""
     table = slow.profile.run_table
     others = (table.novelty == Novelty.NEW_SHAPE) & (table.usual_ns != ABSENT)
-    if np.count_nonzero(others) < SEVERAL:
+    if np.count_nonzero(others) < MIN_SAMPLE_SIZE:
         return True
     took_ns, usual_ns = table.duration_ns[others], table.usual_ns[others]
     return bool(

@@ -89,13 +89,13 @@ def fraction(limit: float | str) -> float:
 
 
 def compare(before: ProfileData, after: ProfileData) -> Changes:
-    _check(before, after)
+    _require_comparable(before, after)
     by_operator = bool(before.operators and after.operators)
     # Where one file does not time whole runs, like is compared with like.
     whole = not by_operator or bool(before.latency.count and after.latency.count)
     old, new = typical(before, whole=whole), typical(after, whole=whole)
-    run, chance_ns = _run(before, after, old, new)
-    proven_ns = run.change_ns - chance_ns if run.verdict == "slower" else 0
+    run, explained_ns = _run_row(before, after, old, new)
+    proven_ns = run.change_ns - explained_ns if run.verdict == "slower" else 0
     if by_operator:
         table = _Table(before, after, old, new, run)
         run, proven_ns = table.run, max(proven_ns, table.grown_ns)
@@ -111,7 +111,7 @@ def has_succeeded(profile: ProfileData) -> bool:
     return (profile.latency.count or profile.timed_runs) > profile.failed_runs
 
 
-def _check(before: ProfileData, after: ProfileData) -> None:
+def _require_comparable(before: ProfileData, after: ProfileData) -> None:
     for side, profile in (("before", before), ("after", after)):
         if not has_succeeded(profile):
             raise OpscopeError(
@@ -126,17 +126,19 @@ def _check(before: ProfileData, after: ProfileData) -> None:
         )
 
 
-def _run(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> tuple[Row, float]:
+def _run_row(
+    before: ProfileData, after: ProfileData, old: Typical, new: Typical
+) -> tuple[Row, float]:
     was, now = float(old.run.ns[0]), float(new.run.ns[0])
     measured = _DEVIATIONS * math.hypot(old.run.deviation_ns[0], new.run.deviation_ns[0])
-    chance_ns = _towards(now - was, now * _due_to_the_machine(old, new))
-    chance_ns += _towards(now - was, _due_to_the_mix(old, new))
-    noise_ns = max(measured, _RUN_FLOOR * was) + chance_ns
+    explained_ns = _explained_part(now - was, now * _due_to_the_machine(old, new))
+    explained_ns += _explained_part(now - was, _due_to_the_shape_mix(old, new))
+    noise_ns = max(measured, _RUN_FLOOR * was) + explained_ns
     run = Row("(run)", None, "run", before.operators, after.operators, was, now, noise_ns)
-    return run, chance_ns
+    return run, explained_ns
 
 
-def _towards(change_ns: float, due_ns: float) -> float:
+def _explained_part(change_ns: float, due_ns: float) -> float:
     """A cause explains a change only if it works the same way."""
     return abs(due_ns) if change_ns * due_ns > 0 else 0
 
@@ -148,7 +150,7 @@ def _due_to_the_machine(old: Typical, new: Typical) -> float:
     return 1 - old.disturbance / new.disturbance
 
 
-def _due_to_the_mix(old: Typical, new: Typical) -> float:
+def _due_to_the_shape_mix(old: Typical, new: Typical) -> float:
     """What a run would gain just because the same input shapes came in other proportions."""
     runs_old, runs_new, typical_ns = old.shapes.total(), new.shapes.total(), float(old.run.ns[0])
     return math.fsum(
@@ -164,7 +166,7 @@ def _is_the_same_work(before: ProfileData, after: ProfileData, old: Typical, new
     return len(setups) == len(old.shapes.keys() | new.shapes) == 1
 
 
-def _narrowed(row: Row, grown_ns: float, floor_ns: float) -> Row:
+def _with_less_noise(row: Row, grown_ns: float, floor_ns: float) -> Row:
     """What grew against the rest of the run is no noise."""
     if min(grown_ns, row.change_ns) <= floor_ns:
         return row
@@ -197,7 +199,7 @@ class _Table:
         self._medians = self._medians_at_equal_speed(old, new, run) if is_alike else None
         grown_ns = min(self._growth_ns(slice(None), slice(None)), run.change_ns)
         floor_ns = _RUN_FLOOR * run.before_ns
-        self.run = _narrowed(run, grown_ns, floor_ns)
+        self.run = _with_less_noise(run, grown_ns, floor_ns)
         self.grown_ns = grown_ns if grown_ns > floor_ns else 0
 
     def operators(self) -> list[Row]:
@@ -275,7 +277,7 @@ class _Table:
     def _with_growth(self, row: Row, olds: list[int], news: list[int]) -> Row:
         if not self.grown_ns:
             return row
-        return _narrowed(row, self._growth_ns(olds, news), _RUN_FLOOR * self.run.before_ns)
+        return _with_less_noise(row, self._growth_ns(olds, news), _RUN_FLOOR * self.run.before_ns)
 
     def _noise_ns(self, before_ns: float, after_ns: float, *deviations_ns: float) -> float:
         run, share = self.run, _OPERATOR_FLOOR

@@ -52,8 +52,8 @@ def warnings(before: ProfileData, after: ProfileData, old: Typical, new: Typical
         side = "after" if before.latency.count else "before"
         like = "on both sides" if old.is_whole == new.is_whole else "there, against a whole run"
         yield f"Whole runs were not timed {side}, so a run is the sum of its operators {like}."
-    if blind := _sides(not before.operators, not after.operators):
-        yield f"No operators were timed {blind}, so only whole runs are compared."
+    if untimed := _sides(not before.operators, not after.operators):
+        yield f"No operators were timed {untimed}, so only whole runs are compared."
     elif means := _sides(old.has_means, new.has_means):
         yield (
             f"No whole run is kept {means}, so some operators' times are means, with any spikes "
@@ -82,10 +82,12 @@ def _mixes_differ(old: Counter[ShapesKey], new: Counter[ShapesKey]) -> bool:
     if {name for shapes in old for name, _ in shapes} != {name for s in new for name, _ in s}:
         old, new = _without_names(old), _without_names(new)
     runs_old, runs_new = old.total(), new.total()
-    apart = sum(abs(old[each] / runs_old - new[each] / runs_new) for each in {*old, *new}) / 2
+    distance = sum(abs(old[each] / runs_old - new[each] / runs_new) for each in {*old, *new}) / 2
     # Two samples of the same traffic differ by about this much.
-    by_chance = ((len(old.keys() & new.keys()) - 1) / min(runs_old, runs_new)) if apart < 1 else 0
-    return bool(apart > _DIFFERENT_MIX + max(by_chance, 0) ** 0.5)
+    by_chance = (
+        ((len(old.keys() & new.keys()) - 1) / min(runs_old, runs_new)) if distance < 1 else 0
+    )
+    return bool(distance > _DIFFERENT_MIX + max(by_chance, 0) ** 0.5)
 
 
 def _without_names(mix: Counter[ShapesKey]) -> Counter[ShapesKey]:

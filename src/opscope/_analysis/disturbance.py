@@ -7,7 +7,7 @@ runs reveals. But most operators are brief, and some call of each slips through 
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope._analysis.baseline import SEVERAL
+from opscope._analysis.baseline import MIN_SAMPLE_SIZE
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 
@@ -20,7 +20,7 @@ def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64])
 
     `weight` has each of the table's runs' weight in the typical run.
     """
-    if len(rows) < SEVERAL:
+    if len(rows) < MIN_SAMPLE_SIZE:
         return None
     table, count = profile.run_table, len(profile.operators)
     is_chosen = np.zeros(len(table.id), bool)
@@ -31,15 +31,15 @@ def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64])
 
     fastest_ns = np.full(count, ns.max())
     np.minimum.at(fastest_ns, operator, ns)
-    calm_ns = fastest_ns * np.bincount(operator, weight, count)
+    undisturbed_ns = fastest_ns * np.bincount(operator, weight, count)
     typical_ns = np.bincount(operator, weight * ns, count)
-    counts = (calm_ns > 0) & [not children for children in profile.tree.children[:-1]]
-    if not counts.any():
+    is_counted = (undisturbed_ns > 0) & [not children for children in profile.tree.children[:-1]]
+    if not is_counted.any():
         return None
-    typical_ns, ratio = typical_ns[counts], typical_ns[counts] / calm_ns[counts]
+    typical_ns, ratio = typical_ns[is_counted], typical_ns[is_counted] / undisturbed_ns[is_counted]
 
     # A machine slows all operators. One that is far slower than the rest has its own reason.
     least_ns = min(_MIN_SHARE * typical_ns.sum(), np.median(typical_ns))
-    common = np.median(ratio[typical_ns >= least_ns])
-    ratio = np.minimum(ratio, min(common**2, _MAX_RATIO))
+    median_ratio = np.median(ratio[typical_ns >= least_ns])
+    ratio = np.minimum(ratio, min(median_ratio**2, _MAX_RATIO))
     return float(typical_ns.sum() / (typical_ns / ratio).sum())

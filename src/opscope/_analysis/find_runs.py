@@ -11,7 +11,7 @@ from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
 
-_CONTENDERS = 32
+_MAX_CANDIDATES = 32
 
 
 def find_runs(
@@ -29,9 +29,9 @@ def find_runs(
     kept: dict[Identity, int] = {identity_at(slow, at): at for at in range(len(slow.id))}
     rows = np.arange(len(slow.id) + len(ring.id))
     for at in np.flatnonzero(np.isin(ring.id, slow.id)).tolist():
-        if (twin := kept.get(identity_at(ring, at))) is not None:
-            if slow.truncated[twin] and not ring.truncated[at]:
-                rows[twin] = len(slow.id) + at
+        if (duplicate := kept.get(identity_at(ring, at))) is not None:
+            if slow.truncated[duplicate] and not ring.truncated[at]:
+                rows[duplicate] = len(slow.id) + at
             rows[len(slow.id) + at] = -1
     return RunTable.joined([slow, ring]).take(rows[rows >= 0])
 
@@ -71,7 +71,9 @@ def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> 
     rows = rows[table.id[rows] != 0]
     abandoned = np.flatnonzero(table.id == 0)
     known = table.usual_ns[rows] >= 0
-    shortlist = np.concatenate([rows[known][:_CONTENDERS], rows[~known][:_CONTENDERS], abandoned])
+    shortlist = np.concatenate(
+        [rows[known][:_MAX_CANDIDATES], rows[~known][:_MAX_CANDIDATES], abandoned]
+    )
     return sorted(table.take(shortlist).runs(profile.operators), key=severity, reverse=True)
 
 

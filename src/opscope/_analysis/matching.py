@@ -14,11 +14,11 @@ How = Literal["name", "sources", "order", "type", "appeared", "went"]
 Names = tuple[str, ...]
 
 # A model keeps these through fusion, quantisation and conversion, so equally many are the same.
-_LASTING = frozenset(
+_STABLE_FAMILIES = frozenset(
     {"attention", "recurrent", "matrix multiply", "convolution", "pooling", "softmax", "partition"}
 )
 # A runtime inserts these where it likes, so their order says nothing.
-_INSERTED = frozenset({"layout", "quantisation", "cast"})
+_INSERTED_FAMILIES = frozenset({"layout", "quantisation", "cast"})
 _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.*")
 # What ONNX Runtime's optimiser and quantiser add to the name of a node that they replace. An
 # `_nchwc` node is not here: it is named after a tensor, which may be that of a later node.
@@ -41,13 +41,13 @@ def match(before: Side, after: Side, *, same_runtime: bool) -> list[Match]:
     matches = list(_by_name(before.operators, after.operators))
     taken_before = {at for each in matches for at in each.before}
     taken_after = {at for each in matches for at in each.after}
-    left = Match(
+    unmatched = Match(
         "type",
         [at for at in range(len(before.operators)) if at not in taken_before],
         [at for at in range(len(after.operators)) if at not in taken_after],
     )
-    for family, kin in _split(left, before, after, lambda side, at: side.families[at]):
-        matches += _by_type(str(family), kin, before, after, same_runtime)
+    for family, same_family in _split(unmatched, before, after, lambda side, at: side.families[at]):
+        matches += _by_type(str(family), same_family, before, after, same_runtime)
     return matches
 
 
@@ -65,7 +65,7 @@ def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[
 
     shared.intersection_update(chain.from_iterable(old), chain.from_iterable(new))
     names = [tuple(filter(shared.__contains__, each)) for each in (*old, *new)]
-    for group in _connected(names):
+    for group in _connected_components(names):
         olds = [at for at in group if at < len(old)]
         news = [at - len(old) for at in group if at >= len(old)]
         same = len(group) == 2 and before[olds[0]].name == after[news[0]].name
@@ -108,11 +108,11 @@ def _shared_names(old: list[Names], new: list[Names]) -> set[str]:
     return shared if 2 * len(agreeing) >= min(map(len, numbered)) else shared - agreeing
 
 
-def _connected(names: Sequence[Names]) -> Iterator[list[int]]:
-    holders = defaultdict(list)
+def _connected_components(names: Sequence[Names]) -> Iterator[list[int]]:
+    positions_by_name = defaultdict(list)
     for at, own in enumerate(names):
         for name in own:
-            holders[name].append(at)
+            positions_by_name[name].append(at)
     seen = set()
     for first, own in enumerate(names):
         if not own or first in seen:
@@ -121,29 +121,34 @@ def _connected(names: Sequence[Names]) -> Iterator[list[int]]:
         seen.add(first)
         for at in group:  # It grows meanwhile.
             for name in names[at]:
-                found = [other for other in holders.pop(name, ()) if other not in seen]
+                found = [other for other in positions_by_name.pop(name, ()) if other not in seen]
                 seen.update(found)
                 group += found
         yield sorted(group)
 
 
 def _by_type(
-    family: str, kin: Match, before: Side, after: Side, same_runtime: bool
+    family: str, same_family: Match, before: Side, after: Side, same_runtime: bool
 ) -> Iterator[Match]:
-    if family in _LASTING and len(kin.before) == len(kin.after):
-        yield from _in_order(kin, before, after)
+    if family in _STABLE_FAMILIES and len(same_family.before) == len(same_family.after):
+        yield from _in_order(same_family, before, after)
         return
-    if kin.before and kin.after and (family in _LASTING or not same_runtime) and family != OTHER:
-        yield kin  # One runtime's Conv is another's CONV_2D and DEPTHWISE_CONV_2D.
+    if (
+        same_family.before
+        and same_family.after
+        and (family in _STABLE_FAMILIES or not same_runtime)
+        and family != OTHER
+    ):
+        yield same_family  # One runtime's Conv is another's CONV_2D and DEPTHWISE_CONV_2D.
         return
-    for _, alike in _split(kin, before, after, _type):
-        if len(alike.before) == len(alike.after) and family not in _INSERTED:
-            yield from _in_order(alike, before, after)
-        elif alike.before and alike.after:
-            yield alike
+    for _, same_type in _split(same_family, before, after, _type):
+        if len(same_type.before) == len(same_type.after) and family not in _INSERTED_FAMILIES:
+            yield from _in_order(same_type, before, after)
+        elif same_type.before and same_type.after:
+            yield same_type
         else:
-            yield from (Match("went", [at], []) for at in alike.before)
-            yield from (Match("appeared", [], [at]) for at in alike.after)
+            yield from (Match("went", [at], []) for at in same_type.before)
+            yield from (Match("appeared", [], [at]) for at in same_type.after)
 
 
 def _type(side: Side, at: int) -> str:
@@ -152,11 +157,11 @@ def _type(side: Side, at: int) -> str:
     return "" if is_tensorrt_layer(operator) else plain_type(operator.op_type or "")
 
 
-def _in_order(alike: Match, before: Side, after: Side) -> Iterator[Match]:
+def _in_order(same_type: Match, before: Side, after: Side) -> Iterator[Match]:
     """The first with the first, and so on."""
-    old = {at: _input_size(before.operators[at]) for at in alike.before}
-    new = {at: _input_size(after.operators[at]) for at in alike.after}
-    olds, news = alike.before, alike.after
+    old = {at: _input_size(before.operators[at]) for at in same_type.before}
+    new = {at: _input_size(after.operators[at]) for at in same_type.after}
+    olds, news = same_type.before, same_type.after
     if sorted(old.values()) == sorted(new.values()):  # Runtimes take branches in different orders.
         olds, news = sorted(olds, key=old.__getitem__), sorted(news, key=new.__getitem__)
     how: How = "order" if len(olds) > 1 else "type"

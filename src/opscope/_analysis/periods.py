@@ -31,19 +31,19 @@ class Period:
     operator_change_ns: float  # in its own time, for each run
 
 
-def periods(profile: ProfileData, most: int) -> list[Period]:
+def periods(profile: ProfileData, max_periods: int) -> list[Period]:
     """At most `most` periods, oldest first, divided at the largest changes."""
     minutes = [row for row in profile.minutes if row.latency.count]
     levels = [_levels(row.latency) for row in minutes]
     change = _CHANGE
-    while len(starts := _starts(levels, change)) > most:
+    while len(starts := _starts(levels, change)) > max_periods:
         change *= _CHANGE
     groups = [minutes[start:end] for start, end in pairwise([*starts, len(minutes)])]
     result: list[Period] = []
     before_ns = None
     for group in groups:
         latency = reduce(add, (row.latency for row in group))
-        own_ns = _own_ns_a_run(profile, group)
+        own_ns = _own_ns_per_run(profile, group)
         operator, change_ns = None, 0.0
         if own_ns is not None and before_ns is not None:
             whole_ns = (latency.mean_ns or 0) - (result[-1].latency.mean_ns or 0)
@@ -68,16 +68,18 @@ def _starts(levels: Sequence[tuple[int, int | None]], change: float) -> list[int
         return bool(a and b and max(a, b) >= factor * min(a, b))
 
     starts = [0] if levels else []
-    for at, (middle_ns, tail_ns) in enumerate(levels):
-        first_middle_ns, first_tail_ns = levels[starts[-1]]
-        if differ(middle_ns, first_middle_ns, change) or differ(
+    for at, (median_ns, tail_ns) in enumerate(levels):
+        first_median_ns, first_tail_ns = levels[starts[-1]]
+        if differ(median_ns, first_median_ns, change) or differ(
             tail_ns, first_tail_ns, change**_TAIL_POWER
         ):
             starts.append(at)
     return starts
 
 
-def _own_ns_a_run(profile: ProfileData, minutes: Sequence[MinuteRow]) -> NDArray[np.float64] | None:
+def _own_ns_per_run(
+    profile: ProfileData, minutes: Sequence[MinuteRow]
+) -> NDArray[np.float64] | None:
     calls = np.array([row.operator_calls for row in minutes], np.float64).sum(axis=0)
     # An outermost operator is called once in each run that is timed.
     timed_runs = calls[profile.tree.children[-1]].max(initial=0)

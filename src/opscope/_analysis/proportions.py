@@ -19,9 +19,9 @@ def medians(timed: Column, run: Column, part: Column, ns: Column, parts: int) ->
     if len(timed) < _MIN_RUNS:
         return None
     chosen = timed[:: -(-len(timed) // _MAX_RUNS)]
-    counts = np.isin(run, chosen)
-    cell = np.searchsorted(chosen, run[counts]) * parts + part[counts]
-    in_runs = np.bincount(cell, ns[counts], len(chosen) * parts).reshape(-1, parts)
+    is_chosen = np.isin(run, chosen)
+    cell = np.searchsorted(chosen, run[is_chosen]) * parts + part[is_chosen]
+    in_runs = np.bincount(cell, ns[is_chosen], len(chosen) * parts).reshape(-1, parts)
     median_ns: Floats = np.median(in_runs, axis=0)
     return median_ns
 

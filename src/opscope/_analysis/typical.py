@@ -24,10 +24,10 @@ from opscope._profile.stats import Stats, histogram_of
 STRETCHES = 5
 """Runs are cut into this many stretches of time, to see how far their figures wander."""
 # The runs that count, by rank of duration. Other work only ever slows a run, so they lie low.
-_FROM, _TO = 0.1, 0.5
-_ENOUGH_OF_A_SHAPE = 2 * STRETCHES
-_ENOUGH_KEPT = 20
-_DEVIATION_PER_MEDIAN_DEVIATION = 1.4826
+_LOW_QUANTILE, _HIGH_QUANTILE = 0.1, 0.5
+_MIN_RUNS_OF_A_SHAPE = 2 * STRETCHES
+_MIN_RUNS_IN_RING = 20
+_MAD_TO_STANDARD_DEVIATION = 1.4826
 
 
 def summed(values: Floats, groups: Sequence[Sequence[int]]) -> Floats:
@@ -39,7 +39,7 @@ def summed(values: Floats, groups: Sequence[Sequence[int]]) -> Floats:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Figures:
+class Estimates:
     """Nanoseconds in a run for each of its parts, and what is known of their noise."""
 
     ns: Floats
@@ -47,19 +47,19 @@ class Figures:
     by_stretch: Floats  # a row for each stretch, if runs were kept
 
     @classmethod
-    def of_totals(cls, ns: Sequence[float], error_ns: Sequence[float]) -> "Figures":
+    def of_totals(cls, ns: Sequence[float], error_ns: Sequence[float]) -> "Estimates":
         return cls(np.array(ns, float), np.array(error_ns, float), np.zeros((1, len(ns))))
 
-    def sums(self, groups: Sequence[Sequence[int]]) -> "Figures":
+    def sums(self, groups: Sequence[Sequence[int]]) -> "Estimates":
         """A figure for each group of parts."""
         sums = summed(np.array([self.ns, self.error_ns**2, *self.by_stretch]), groups)
-        return Figures(sums[0], np.sqrt(sums[1]), sums[2:])
+        return Estimates(sums[0], np.sqrt(sums[1]), sums[2:])
 
     @property
     def deviation_ns(self) -> Floats:
         """More runs shrink an error, but not the way that a machine's speed wanders."""
         apart_ns = np.abs(self.by_stretch - np.median(self.by_stretch, axis=0))
-        wander_ns = _DEVIATION_PER_MEDIAN_DEVIATION * np.median(apart_ns, axis=0)
+        wander_ns = _MAD_TO_STANDARD_DEVIATION * np.median(apart_ns, axis=0)
         deviation_ns: Floats = np.maximum(wander_ns, self.error_ns)
         return deviation_ns
 
@@ -67,8 +67,8 @@ class Figures:
 @dataclass(frozen=True, slots=True, eq=False)
 class Typical:
     runs: int  # that `run` was taken from
-    run: Figures  # one
-    parts: Figures  # each operator's own time, then the remainder
+    run: Estimates  # one
+    parts: Estimates  # each operator's own time, then the remainder
     is_whole: bool  # else `run` is the sum of its operators
     has_means: bool  # no whole run was kept, and some of `parts` are plain means
     shapes: Counter[ShapesKey]
@@ -94,34 +94,34 @@ def typical(profile: ProfileData, *, whole: bool) -> Typical:
     by_shape = {
         each: float(np.median(durations_ns))
         for each, durations_ns in zip(kinds, by_kind, strict=False)
-        if len(durations_ns) >= _ENOUGH_OF_A_SHAPE
+        if len(durations_ns) >= _MIN_RUNS_OF_A_SHAPE
     }
 
     timed = rows[(table.event_count[rows] > 0) & (table.truncated[rows] == 0)]
     if len(timed):
         weights = _RunWeights(table, timed, kind)
         times = _own_times(profile, timed)
-        parts, has_means, middle = weights.figures(*times), False, medians(timed, *times)
+        parts, has_means, medians_ns = weights.estimates(*times), False, medians(timed, *times)
         alike = timed[kind[timed] == np.bincount(kind[timed]).argmax()]
-        slowed = disturbance(profile, alike, weights.weight)
+        slowdown = disturbance(profile, alike, weights.weight)
     else:
-        (parts, has_means), slowed, middle = _parts_from_totals(profile), None, None
+        (parts, has_means), slowdown, medians_ns = _parts_from_totals(profile), None, None
     if not (whole and profile.latency.count):
         run = parts.sums([range(len(profile.operators))])
         runs = len(timed) or profile.timed_runs
-        return Typical(runs, run, parts, False, has_means, shapes, by_shape, slowed, middle)
+        return Typical(runs, run, parts, False, has_means, shapes, by_shape, slowdown, medians_ns)
 
     if backend_named(profile.backend).timing_slows_runs:
         rows = _filter_if_any_remain(rows, table.sampled == 0)
-    if len(rows) and not (len(rows) < _ENOUGH_KEPT and _was_mostly_overwritten(profile)):
+    if len(rows) and not (len(rows) < _MIN_RUNS_IN_RING and _was_mostly_overwritten(profile)):
         weights = _RunWeights(table, rows, kind)
         runs, run = (
             len(rows),
-            weights.figures(rows, np.zeros_like(rows), table.duration_ns[rows], 1),
+            weights.estimates(rows, np.zeros_like(rows), table.duration_ns[rows], 1),
         )
     else:
         runs, run = profile.latency.count, _run_from_totals(profile.latency)
-    return Typical(runs, run, parts, True, has_means, shapes, by_shape, slowed, middle)
+    return Typical(runs, run, parts, True, has_means, shapes, by_shape, slowdown, medians_ns)
 
 
 def _filter_if_any_remain(rows: Column, is_wanted: NDArray[np.bool_]) -> Column:
@@ -140,7 +140,7 @@ class _RunWeights:
 
     def __init__(self, table: RunTable, rows: Column, kind: Column) -> None:
         kind = kind[rows]
-        is_common = np.bincount(kind)[kind] >= _ENOUGH_OF_A_SHAPE
+        is_common = np.bincount(kind)[kind] >= _MIN_RUNS_OF_A_SHAPE
         kind = np.where(is_common, kind + 1, 0)
         if np.count_nonzero(~is_common) < STRETCHES:  # Too few for a kind of their own.
             kind[~is_common] = np.bincount(kind).argmax()
@@ -155,7 +155,7 @@ class _RunWeights:
         self._weight_in_stretch[rows] = share * _weights(kind * STRETCHES + stretch, duration_ns)
         self._stretch[rows], self._kind[rows] = stretch, kind
 
-    def figures(self, run: Column, part: Column, ns: Column, parts: int) -> Figures:
+    def estimates(self, run: Column, part: Column, ns: Column, parts: int) -> Estimates:
         """From times, each with the row of its run and the number of what it is a time of."""
         by_stretch = np.bincount(
             self._stretch[run] * parts + part,
@@ -163,13 +163,15 @@ class _RunWeights:
             self._stretches * parts,
         ).reshape(self._stretches, parts)
         whole = np.bincount(part, ns * self.weight[run], parts).astype(np.float64)
-        return Figures(whole, self._standard_error(run, part, ns, parts), by_stretch.astype(float))
+        return Estimates(
+            whole, self._standard_error(run, part, ns, parts), by_stretch.astype(float)
+        )
 
     def _standard_error(self, run: Column, part: Column, ns: Column, parts: int) -> Floats:
         """Large where a part owes its mean to a few spikes, as on a busy machine."""
-        counts = self.weight[run] > 0
-        cells, cell = np.unique(run[counts] * parts + part[counts], return_inverse=True)
-        in_run, (run, part) = np.bincount(cell, ns[counts]), np.divmod(cells, parts)
+        is_counted = self.weight[run] > 0
+        cells, cell = np.unique(run[is_counted] * parts + part[is_counted], return_inverse=True)
+        in_run, (run, part) = np.bincount(cell, ns[is_counted]), np.divmod(cells, parts)
         # Runs are measured against the mean of their own kind. Most cells of a sparse table are
         # absent, so the square of each difference is taken term by term.
         weight, kind = self.weight[run], self._kind[run]
@@ -197,8 +199,10 @@ def _weights(group: Column, duration_ns: Column) -> Floats:
 
 
 def _overlap(start: Floats, end: Floats) -> Floats:
-    inside: Floats = np.clip(end, _FROM, _TO) - np.clip(start, _FROM, _TO)
-    return inside / (_TO - _FROM)
+    inside: Floats = np.clip(end, _LOW_QUANTILE, _HIGH_QUANTILE) - np.clip(
+        start, _LOW_QUANTILE, _HIGH_QUANTILE
+    )
+    return inside / (_HIGH_QUANTILE - _LOW_QUANTILE)
 
 
 def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Column, int]:
@@ -215,7 +219,7 @@ def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Col
     )
 
 
-def _parts_from_totals(profile: ProfileData) -> tuple[Figures, bool]:
+def _parts_from_totals(profile: ProfileData) -> tuple[Estimates, bool]:
     """Medians where they can stand for an operator's time in a run. Also whether any is a mean."""
     runs = max(profile.timed_runs, 1)
     ns, error_ns, has_means = [], [], False
@@ -230,12 +234,12 @@ def _parts_from_totals(profile: ProfileData) -> tuple[Figures, bool]:
         skew_ns = 0 if median_ns is None else abs(time.total_ns - median_ns * time.count) / runs
         error_ns.append(min(skew_ns, abs(ns[-1])) / 4)
     ns.append((profile.remainder_ns or 0) / runs)
-    return Figures.of_totals(ns, [*error_ns, 0]), has_means
+    return Estimates.of_totals(ns, [*error_ns, 0]), has_means
 
 
-def _run_from_totals(latency: Stats) -> Figures:
-    ranks = np.linspace(_FROM, _TO, 41).tolist()
+def _run_from_totals(latency: Stats) -> Estimates:
+    ranks = np.linspace(_LOW_QUANTILE, _HIGH_QUANTILE, 41).tolist()
     known = [ns for rank in ranks if (ns := latency.percentile(100 * rank)) is not None]
     if not len(histogram_of(latency).buckets):
-        return Figures.of_totals([latency.total_ns / latency.count], [0])
-    return Figures.of_totals([float(np.mean(known))], [float(np.std(known))])
+        return Estimates.of_totals([latency.total_ns / latency.count], [0])
+    return Estimates.of_totals([float(np.mean(known))], [float(np.std(known))])

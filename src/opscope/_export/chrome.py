@@ -47,7 +47,7 @@ def _events(profile: ProfileData, tracks: list[Track], notes: list[str]) -> Iter
             name = f"{model}, {track.process_name}"
             yield {"ph": "M", "name": "process_name", **ids, "args": {"name": name}}
         yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": track.name}}
-        for span, shown_ns in _fitted(track.spans, math.inf):
+        for span, shown_ns in _clipped(track.spans, math.inf):
             shortened += shown_ns < span.duration_ns
             operator = span.operator
             args = details.of_run(span) if operator is None else described[operator.name]
@@ -68,23 +68,23 @@ def _events(profile: ProfileData, tracks: list[Track], notes: list[str]) -> Iter
         )
 
 
-def _fitted(spans: list[Span], limit_ns: float) -> Iterator[tuple[Span, int]]:
+def _clipped(spans: list[Span], limit_ns: float) -> Iterator[tuple[Span, int]]:
     """Each span and those inside it, with as much of its duration as Perfetto has room for.
 
     Perfetto reads a start as a double, which so far from the epoch moves it by up to 253 ns, and
     drops a span that then crosses another. So a span gives up what would cross.
     """
-    starts = [_as_read(span.start_ns) for span in spans]
+    starts = [_start_in_perfetto(span.start_ns) for span in spans]
     for at, span in enumerate(spans):
         earliest_ns, latest_ns = starts[at]
         end_ns = min(limit_ns, starts[at + 1][0]) if at + 1 < len(spans) else limit_ns
         shown_ns = int(max(min(span.duration_ns, end_ns - latest_ns), 0))
         yield span, shown_ns
-        if span.inside:
-            yield from _fitted(span.inside, earliest_ns + shown_ns)
+        if span.children:
+            yield from _clipped(span.children, earliest_ns + shown_ns)
 
 
-def _as_read(ns: int) -> tuple[int, int]:
+def _start_in_perfetto(ns: int) -> tuple[int, int]:
     """The earliest and the latest that Perfetto's versions make of a start."""
     us = ns / 1000
     product_ns = round(us * 1000)

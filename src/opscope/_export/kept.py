@@ -15,13 +15,13 @@ from opscope._words import counted
 
 
 @dataclass(slots=True)
-class Call:
+class NestedEvent:
     """An event, and the position among its run's calls of the one that it ran inside."""
 
     operator: Operator
     start_ns: int | None
     duration_ns: int
-    inside: int | None
+    parent: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +29,14 @@ class KeptRun:
     run: Run
     started_ns: int | None  # since the Unix epoch if the run is dated, else since some origin
     is_slow: bool
-    calls: list[Call]
+    events: list[NestedEvent]
 
 
 def require_runs(profile: ProfileData, purpose: str) -> None:
     if not profile.runs and not profile.slow_runs:
         has_totals = profile.operators or profile.latency.count
-        way_out = "export its totals as speedscope, pprof or csv" if has_totals else "record some"
-        raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {way_out}")
+        advice = "export its totals as speedscope, pprof or csv" if has_totals else "record some"
+        raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {advice}")
 
 
 def kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
@@ -55,27 +55,33 @@ def kept_runs(profile: ProfileData, table: RunTable) -> Iterator[KeptRun]:
     slow = {identity_at(profile.slow_table, at) for at in range(len(profile.slow_runs))}
     end = 0
     for at, run in enumerate(runs):
-        events = slice(end, end := end + len(run.events))
+        rows = slice(end, end := end + len(run.events))
         columns = (table.event_operator, table.event_start_ns, table.event_duration_ns)
-        calls: list[Call] = []
+        events: list[NestedEvent] = []
         latest: dict[str, int] = {}
-        for number, start, ns in zip(*(each[events].tolist() for each in columns), strict=True):
+        for number, start, ns in zip(*(each[rows].tolist() for each in columns), strict=True):
             operator = operators[number]
-            call = Call(operator, present(start), ns, None)
-            call.inside = _holder(call, calls, latest)
-            latest[operator.name] = len(calls)
-            calls.append(call)
+            event = NestedEvent(operator, present(start), ns, None)
+            event.parent = _parent_position(event, events, latest)
+            latest[operator.name] = len(events)
+            events.append(event)
         started_ns = present(int(table.started_at_ns[at]))
-        yield KeptRun(run, started_ns, identity_at(table, at) in slow, calls)
+        yield KeptRun(run, started_ns, identity_at(table, at) in slow, events)
 
 
-def _holder(call: Call, calls: list[Call], latest: dict[str, int]) -> int | None:
+def _parent_position(
+    event: NestedEvent, events: list[NestedEvent], latest: dict[str, int]
+) -> int | None:
     """A failed or truncated run may lack a parent's event. Then the next ancestor holds it."""
-    parent = call.operator.parent
+    parent = event.operator.parent
     while parent is not None:
         if (at := latest.get(parent.name)) is not None:
-            start_ns, duration_ns = calls[at].start_ns, calls[at].duration_ns
-            if call.start_ns is None or start_ns is None or call.start_ns <= start_ns + duration_ns:
+            start_ns, duration_ns = events[at].start_ns, events[at].duration_ns
+            if (
+                event.start_ns is None
+                or start_ns is None
+                or event.start_ns <= start_ns + duration_ns
+            ):
                 return at
         parent = parent.parent
     return None

@@ -59,14 +59,14 @@ class _Writer:
         }
 
     def events(self, span: Span, ids: _Event) -> Iterator[_Event]:
-        for each in span.inside:
+        for each in span.children:
             yield from self.events(each, ids)
         if span.operator is None:
             category, name, args = "Session", "model_run", details.of_run(span)
         else:
             category, name, args = self._nodes[span.operator.name]
-        if span.inside:  # By this, readers tell what a node holds from the nodes before it.
-            times = self._times(span.inside[0].start_ns, span.inside[-1].end_ns)
+        if span.children:  # By this, readers tell what a node holds from the nodes before it.
+            times = self._times(span.children[0].start_ns, span.children[-1].end_ns)
             executor = "SequentialExecutor::Execute"
             yield {"cat": "Session", **ids, **times, "name": executor, "args": {}}
         if not span.is_start_measured:

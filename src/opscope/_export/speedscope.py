@@ -42,7 +42,7 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
         for span in spans:
             frame = frames.position_of(span)
             yield _Event("O", frame, span.start_ns - origin_ns)
-            yield from events(span.inside)
+            yield from events(span.children)
             yield _Event("C", frame, span.end_ns - origin_ns)
 
     head = {

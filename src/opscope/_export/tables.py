@@ -126,14 +126,14 @@ def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
         "truncated": run.truncated,
     }
     # The calls of one run nest as operators do.
-    tree = OperatorTree([ABSENT if call.inside is None else call.inside for call in kept.calls])
-    durations_ns = frozen([call.duration_ns for call in kept.calls])
+    tree = OperatorTree([ABSENT if event.parent is None else event.parent for event in kept.events])
+    durations_ns = frozen([event.duration_ns for event in kept.events])
     *own_ns, remainder_ns = tree.own_times(durations_ns, run.duration_ns).tolist()
-    for call, self_ns in zip(kept.calls, own_ns, strict=True):
-        times = {"start_ns": call.start_ns, "duration_ns": call.duration_ns, "self_ns": self_ns}
-        yield {**of_run, **_identity(call.operator), **times}
-    if is_timed or not kept.calls:
-        name = REMAINDER if kept.calls else UNTIMED
+    for event, self_ns in zip(kept.events, own_ns, strict=True):
+        times = {"start_ns": event.start_ns, "duration_ns": event.duration_ns, "self_ns": self_ns}
+        yield {**of_run, **_identity(event.operator), **times}
+    if is_timed or not kept.events:
+        name = REMAINDER if kept.events else UNTIMED
         yield {**of_run, "operator": name, "self_ns": remainder_ns if is_timed else None}
 
 

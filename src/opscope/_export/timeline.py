@@ -25,7 +25,7 @@ class Span:
     start_ns: int
     duration_ns: int
     is_start_measured: bool
-    inside: list["Span"] = field(default_factory=list)
+    children: list["Span"] = field(default_factory=list)
 
     @property
     def end_ns(self) -> int:
@@ -44,10 +44,10 @@ class Span:
         kind = next((kind for kind, holds in kinds.items() if holds), "run")
         return kind if run.tag is None else f"{kind} {run.tag}"
 
-    def take(self, span: "Span") -> bool:
-        free_from_ns = self.inside[-1].end_ns if self.inside else self.start_ns
+    def try_add_child(self, span: "Span") -> bool:
+        free_from_ns = self.children[-1].end_ns if self.children else self.start_ns
         if fits := free_from_ns <= span.start_ns and span.end_ns <= self.end_ns:
-            self.inside.append(span)
+            self.children.append(span)
         return fits
 
 
@@ -99,13 +99,13 @@ def numbered(tracks: list[Track]) -> Iterator[tuple[int, int, Track]]:
         yield pids[track.host, track.pid], tids[at], track
 
 
-def _distinct_ids(wishes: Iterable[tuple[Hashable, int | None]]) -> dict[Hashable, int]:
-    wanted = dict(wishes)
+def _distinct_ids(preferred_ids: Iterable[tuple[Hashable, int | None]]) -> dict[Hashable, int]:
+    wanted = dict(preferred_ids)
     free = set(filter(None, wanted.values()))
     spare = itertools.count(max([_PAST_REAL_IDS, *free]) + 1)
     ids = {}
-    for key, wish in wanted.items():
-        ids[key] = wish if wish in free else next(spare)
+    for key, preferred in wanted.items():
+        ids[key] = preferred if preferred in free else next(spare)
         free.discard(ids[key])
     return ids
 
@@ -124,13 +124,15 @@ class _Layout:
         self._end_ns = whole.end_ns
         placed = [(whole, self._place(run, whole, is_device=False))]
         next_ns = [origin_ns]  # For each of those, where a call in it goes that has no start.
-        for call in kept.calls:
-            at = 0 if call.inside is None else call.inside + 1
-            holder, track = placed[at]
-            start_ns = next_ns[at] if call.start_ns is None else origin_ns + call.start_ns
-            span = Span(kept, call.operator, start_ns, call.duration_ns, call.start_ns is not None)
-            is_device = call.operator.timed_on == "device"
-            if is_device == track.is_device and holder.take(span):
+        for event in kept.events:
+            at = 0 if event.parent is None else event.parent + 1
+            parent, track = placed[at]
+            start_ns = next_ns[at] if event.start_ns is None else origin_ns + event.start_ns
+            span = Span(
+                kept, event.operator, start_ns, event.duration_ns, event.start_ns is not None
+            )
+            is_device = event.operator.timed_on == "device"
+            if is_device == track.is_device and parent.try_add_child(span):
                 track.has_unmeasured_starts |= not span.is_start_measured
             else:
                 track = self._place(run, span, is_device)

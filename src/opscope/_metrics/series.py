@@ -42,17 +42,17 @@ class Series:
     that comes back is not counted twice. If it stays away, they go on from where they were held.
     """
 
-    def __init__(self, most_operators: int) -> None:
+    def __init__(self, max_operators: int) -> None:
         self.values = Values()
-        self._most_operators = most_operators
-        self._named: set[tuple[str, ...]] = set()
-        self._gone = Values()
+        self._max_operators = max_operators
+        self._operators_with_series: set[tuple[str, ...]] = set()
+        self._lost = Values()
         self._shortfall: _Shortfall | None = None
 
     def update(self, counters: Counters, now_s: float) -> None:
         reading = _of_runs(counters)
         reading.update(self._of_operators(counters))
-        reading.update(self._gone)
+        reading.update(self._lost)
         missing = self.values - reading
         # Only runs tell: an operator's own time can fall by itself, when its children overlap.
         if not any(kind in ("runs", "bucket") for kind, _ in missing):
@@ -61,7 +61,7 @@ class Series:
             shortfall = self._shortfall = self._shortfall or _Shortfall(missing, now_s)
             shortfall.readings += 1
             if shortfall.readings >= PATIENCE_READINGS and now_s - shortfall.since_s >= PATIENCE_S:
-                self._gone.update(shortfall.values)
+                self._lost.update(shortfall.values)
                 reading.update(shortfall.values)
                 self._shortfall = None
         for key, value in reading.items():
@@ -75,9 +75,9 @@ class Series:
             values["type_calls", labels[1:]] += calls
             values["type_ns", labels[1:]] += self_ns
             # A place is never taken back, or the series ever seen would have no bound.
-            if calls and len(self._named) < self._most_operators:
-                self._named.add(labels)
-            if labels in self._named:
+            if calls and len(self._operators_with_series) < self._max_operators:
+                self._operators_with_series.add(labels)
+            if labels in self._operators_with_series:
                 values["operator_calls", labels] += calls
                 values["operator_ns", labels] += self_ns
         return values

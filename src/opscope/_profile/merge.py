@@ -31,7 +31,7 @@ def _parent_name(each: Operator) -> str | None:
     return each.parent.name if each.parent else None
 
 
-def disagreement(one: ProfileData, other: ProfileData) -> str | None:
+def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
     """Why two profiles cannot be added up, if they cannot."""
     if one.is_imported != other.is_imported:
         return "only one is imported, so there is no telling that they are of one model"
@@ -69,7 +69,7 @@ def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
     """The positions of those that a folder shows as one model: they merge, and have one name."""
 
     def agree(one: ProfileData, other: ProfileData) -> bool:
-        return one.model == other.model and disagreement(one, other) is None
+        return one.model == other.model and why_incompatible(one, other) is None
 
     groups: list[list[int]] = []
     for at, profile in enumerate(profiles):
@@ -124,10 +124,10 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
         return parts[0]
     operators = _operators(parts)
     # The one with the most operators stands for all, so that the others can be held against it.
-    lead = max(parts, key=lambda part: (part.latency.count > 0, len(part.operators)))
-    whole = dataclasses.replace(lead, operators=operators)
+    reference = max(parts, key=lambda part: (part.latency.count > 0, len(part.operators)))
+    whole = dataclasses.replace(reference, operators=operators)
     for part in parts:
-        if cause := disagreement(lead, part) or disagreement(whole, part):
+        if cause := why_incompatible(reference, part) or why_incompatible(whole, part):
             raise UsageError(f"these profiles cannot be merged: {cause}")
 
     numbers = positions_by_name(operators)
@@ -145,14 +145,16 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
     def total(name: str) -> int:
         return sum(getattr(part, name) for part in parts)
 
-    reasons = (reason for part in (lead, *parts) for reason in part.capture_reason.split(" | "))
+    reasons = (
+        reason for part in (reference, *parts) for reason in part.capture_reason.split(" | ")
+    )
     first_runs = [part.first_run_ns for part in parts if part.first_run_ns is not None]
     return dataclasses.replace(
         whole,
         environment=(
             {
                 key: value if all(part.environment.get(key) == value for part in parts) else None
-                for key, value in lead.environment.items()
+                for key, value in reference.environment.items()
             }
         ),
         load_ns=max((part.load_ns for part in parts if part.load_ns is not None), default=None),

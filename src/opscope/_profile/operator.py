@@ -113,13 +113,13 @@ def tree_of(operators: Sequence[Operator]) -> OperatorTree:
 def unique_names(names: Sequence[str]) -> list[str]:
     """Later holders of a name get `#2`, `#3` and so on."""
     taken = set(names)
-    holders: dict[str, int] = defaultdict(int)
+    uses: dict[str, int] = defaultdict(int)
     result = []
     for plain in names:
         name = plain
-        holders[plain] += 1
-        while holders[plain] > 1 and (name := f"{plain}#{holders[plain]}") in taken:
-            holders[plain] += 1
+        uses[plain] += 1
+        while uses[plain] > 1 and (name := f"{plain}#{uses[plain]}") in taken:
+            uses[plain] += 1
         taken.add(name)
         result.append(name)
     return result

@@ -155,7 +155,10 @@ class RunTable:
         def run(at: int) -> Run:
             end = self._event_ends[at]
             return Run(
-                **{field: convert(getattr(self, name)[at]) for name, field, convert in _IN_RUN},
+                **{
+                    field: convert(getattr(self, name)[at])
+                    for name, field, convert in _COLUMNS_IN_RUN
+                },
                 started_at=utc_time(int(self.started_at_ns[at])) if self.is_dated else None,
                 events=LazySequence(event, range(end - self.event_count[at], end)),
             )
@@ -165,7 +168,7 @@ class RunTable:
 
 RUN_COLUMNS = columns_of(RunTable, RunKind)
 # The columns for which Run has a field of the same name.
-_IN_RUN = [
+_COLUMNS_IN_RUN = [
     (column.name, field, _RULES[column.kind].for_run)
     for column in RUN_COLUMNS
     if (field := fields_by_column(Run).get(column.name))

@@ -81,7 +81,7 @@ def _latest(ring: RunTable, limits: Limits) -> RunTable:
     return ring if count >= len(ring.id) else ring.take(np.arange(len(ring.id))[-count:])
 
 
-def _slow_runs(profile: ProfileData, most: int) -> Content:
+def _slow_runs(profile: ProfileData, max_explained: int) -> Content:
     """An explanation for each slow run, or None, and the position of the worst."""
     if not profile.slow_runs:
         return {"explanations": [], "worst": None}
@@ -92,11 +92,11 @@ def _slow_runs(profile: ProfileData, most: int) -> Content:
         identity(worst_first(profile, table, baselines)[0])
     )
 
-    def urgency(at: int) -> tuple[bool, bool, int]:
+    def priority(at: int) -> tuple[bool, bool, int]:
         run = runs[at]
         return at == worst, run.error is not None, run.duration_ns - (usual_ns_of(run) or 0)
 
-    chosen = set(sorted(range(len(runs)), key=urgency)[-most:])
+    chosen = set(sorted(range(len(runs)), key=priority)[-max_explained:])
     positions = positions_by_name(profile.operators)
     explanations = [
         _explanation(diagnose(profile, run, baselines), positions) if at in chosen else None

@@ -16,7 +16,7 @@ from opscope._storage.saved_runs import read_runs
 from opscope._storage.saved_stats import SavedStats, read_stats
 
 _WHAT_IS_READ = "give a file written by Profile.save or `opscope bench -o`"
-_WAY_OUT = "copy or save it again"
+_ADVICE = "copy or save it again"
 
 
 class OtherKindError(OpscopeError):
@@ -33,7 +33,7 @@ def decode(content: bytes, file_name: str) -> ProfileData:
         # msgspec calls some cuts malformed, such as one inside a number.
         unfinished = content.lstrip().startswith(b"{") and not content.rstrip().endswith(b"}")
         if unfinished or "truncated" in str(error):
-            raise OpscopeError(f"{file_name} is cut off; {_WAY_OUT}") from error
+            raise OpscopeError(f"{file_name} is cut off; {_ADVICE}") from error
         raise OpscopeError(f"{file_name} is not UTF-8 JSON ({error}); {_WHAT_IS_READ}") from error
     except RecursionError as error:
         raise OpscopeError(f"{file_name} is nested too deeply; {_WHAT_IS_READ}") from error
@@ -57,7 +57,7 @@ def stats_of(saved: SavedStats, where: str, file_name: str) -> Stats:
 
 
 def _damaged(file_name: str, problem: object) -> OpscopeError:
-    return OpscopeError(f"{file_name} is damaged: {problem}; {_WAY_OUT}")
+    return OpscopeError(f"{file_name} is damaged: {problem}; {_ADVICE}")
 
 
 def _check_header(content: bytes, file_name: str) -> None:

@@ -60,8 +60,8 @@ class DiffWording:
             return f"FAILED: {_percent(run)} is above {stated}."
         if run.change_ns > limit * run.before_ns:
             return f"Passed: {_percent(run)} is above {stated}, but noise could explain that."
-        blind = run.noise_ns > limit * run.before_ns
-        doubt = f" A slowdown of up to {self._noise()} would pass as noise." if blind else ""
+        is_too_noisy = run.noise_ns > limit * run.before_ns
+        doubt = f" A slowdown of up to {self._noise()} would pass as noise." if is_too_noisy else ""
         return f"Passed: {_percent(run)} is within {stated}.{doubt}"
 
     def percentiles(self) -> str:

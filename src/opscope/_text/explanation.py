@@ -27,9 +27,9 @@ def explanation_text(diagnosis: Diagnosis) -> str:
     elif run.error is not None:
         sentences = [f"{name} failed after {took}: {run.error.rstrip('. ')}."]
         if compared:
-            sentences.append(f"That is {_against(compared)}.")
+            sentences.append(f"That is {_ratio_to_baseline(compared)}.")
             if compared.is_slow:
-                sentences += _where(compared)
+                sentences += _largest_excess(compared)
     elif compared is None:
         first = ", and was its session's first" if novelty_of(run) == Novelty.FIRST_RUN else ""
         sentences = [
@@ -38,15 +38,15 @@ def explanation_text(diagnosis: Diagnosis) -> str:
         ]
     else:
         sentences = [
-            f"{name} took {took}, {_against(compared)}.",
+            f"{name} took {took}, {_ratio_to_baseline(compared)}.",
             _verdict(diagnosis, compared),
         ]
         if diagnosis.doubt != "not slow":
-            sentences += [*_where(compared), *_other_evidence(diagnosis, compared)]
+            sentences += [*_largest_excess(compared), *_other_evidence(diagnosis, compared)]
     return printable(" ".join(sentences))
 
 
-def _against(compared: Comparison) -> str:
+def _ratio_to_baseline(compared: Comparison) -> str:
     baseline = compared.baseline
     count = len(baseline.runs.id)
     runs = counted(count, "run") if count else "earlier runs"
@@ -87,7 +87,7 @@ def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
             return "The time went to the runtime's own work, or a wait, between operators."
         case "concurrency":
             subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
-            return f"{subject} with {_others(run)} in flight."
+            return f"{subject} with {_other_runs(run)} in flight."
         case "idle":
             subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
             return f"{subject} after {duration(run.idle_ns)} of idling, as caches and clocks cool."
@@ -107,7 +107,7 @@ def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
     return f"{everything} is not enough evidence to name a cause."
 
 
-def _where(compared: Comparison) -> Iterator[str]:
+def _largest_excess(compared: Comparison) -> Iterator[str]:
     if compared.breakdown is None:
         whose = "the usual runs" if compared.run.events else "it"
         yield f"Operators were not timed in {whose}, so they cannot be compared."
@@ -137,7 +137,7 @@ def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]
     run, cause, any_size = diagnosis.run, diagnosis.cause, diagnosis.any_size
     if compared.extra_turns and cause != "loop_turns":
         yield _turns(compared)
-    if cause != "off_cpu" and compared.is_mostly(compared.off_cpu_ns):
+    if cause != "off_cpu" and compared.explains_excess(compared.off_cpu_ns):
         yield _off_cpu(compared)
     also = []
     if novelty_of(run) == Novelty.FIRST_RUN and cause != "first_run":
@@ -147,8 +147,8 @@ def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]
     said = cause == "larger_input" or diagnosis.doubt == "size or stall"
     if any_size and any_size.is_larger and not said:
         also.append(f"had a larger input than most ({_size(any_size)})")
-    if compared.is_crowded and cause != "concurrency":
-        also.append(f"had {_others(run)} in flight")
+    if compared.has_high_concurrency and cause != "concurrency":
+        also.append(f"had {_other_runs(run)} in flight")
     if compared.follows_idle and cause != "idle":
         also.append(f"came after {duration(run.idle_ns)} of idling")
     if also:
@@ -186,7 +186,7 @@ def _off_cpu(compared: Comparison) -> str:
     )
 
 
-def _others(run: Run) -> str:
+def _other_runs(run: Run) -> str:
     return counted((run.concurrency or 1) - 1, "other run")
 
 

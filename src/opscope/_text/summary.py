@@ -22,7 +22,9 @@ _TOTAL = "(total)"
 
 
 def summary(profile: ProfileData) -> str:
-    parts = [fields([*_session_fields(profile), *_run_fields(profile), *_deaths(profile)])]
+    parts = [
+        fields([*_session_fields(profile), *_run_fields(profile), *_abandoned_fields(profile)])
+    ]
     if profile.operators:
         parts += [
             section("Operators in order of execution", *_in_order(profile)),
@@ -100,7 +102,7 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     return rows
 
 
-def _deaths(profile: ProfileData) -> list[tuple[str, str]]:
+def _abandoned_fields(profile: ProfileData) -> list[tuple[str, str]]:
     count = sum(is_abandoned(run) for run in profile.slow_runs)
     text = f"{counted(count, 'kept run')} in flight when a process died; see `explain --run 0`"
     return [("Abandoned", text)] if count else []

@@ -50,9 +50,9 @@ def share(part: int, whole: int) -> str:
     return f"{part / whole:.2%}" if whole else MISSING
 
 
-def times(ns: int, usual_ns: int) -> str:
+def times(ns: int, baseline_ns: int) -> str:
     """A ratio such as `1.3x` or `250x`."""
-    ratio = ns / max(usual_ns, 1)
+    ratio = ns / max(baseline_ns, 1)
     return f"{ratio:,.{1 if ratio < 9.95 else 0}f}x"
 
 
