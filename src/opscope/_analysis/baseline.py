@@ -1,4 +1,8 @@
-"""The ordinary runs that a run is compared with."""
+"""Finds a run's baseline: the ordinary runs that `explain` compares the run with.
+
+Text for users calls the baseline's median "the usual". In the code, "usual" refers to the
+recorder's running median (`usual_ns`), and to the ordinary runs that it keeps (`usual_table`).
+"""
 
 import math
 from collections import defaultdict
@@ -17,9 +21,9 @@ from opscope._profile.run_table import RunTable
 from opscope._profile.runs import InputShapes, Novelty, Run, ShapesKey, shapes_key, usual_ns_of
 
 SLOW = 1.5
-"""A run is slow from this many times the usual duration."""
+"""To be slow, a run must take at least this many times the baseline's duration."""
 MIN_SAMPLE_SIZE = 5
-"""Fewer runs than this show neither a spread nor a pattern."""
+"""The fewest runs from which a spread or a pattern is estimated."""
 _SLOW_WHEN_UNSURE = 2
 _DEVIATIONS = 5
 _MAX_COMPARED = 101
@@ -31,19 +35,22 @@ _Kind = tuple[ShapesKey, bool]  # Input shapes, and whether the run was sampled.
 
 
 def median(values: NDArray[Any]) -> Any:
-    """The lower median along the first axis, so that of two runs the faster is the usual one."""
+    """Return the lower median along the first axis. Of two runs, that picks the faster one."""
     return np.sort(values, axis=0)[(len(values) - 1) // 2]
 
 
 def element_count(shapes: InputShapes) -> int:
-    # In floats, as an exact product of many large sizes takes time as the square of their number.
+    # Multiply as floats. An exact product of very many large sizes would take quadratic time.
     count = sum(math.prod(shape, start=1.0) for shape in shapes.values())
     return int(min(count, 2**63 - 1)) if count > 1 else 1
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """What is usual. With no `runs`, all that is known is the recorder's running median."""
+    """The runs to compare a run with, their median duration, and their median input size.
+
+    If `runs` is empty, no such run was found, and `duration_ns` is the recorder's running median.
+    """
 
     basis: Basis
     runs: RunTable
@@ -51,6 +58,7 @@ class Baseline:
     elements: int
 
     def is_exceeded_by(self, run: Run) -> bool:
+        """Whether the run counts as slow against this baseline."""
         if self.basis == "same shapes" and len(self.runs.id) >= MIN_SAMPLE_SIZE:
             deviation_ns = int(median(np.abs(self.runs.duration_ns - self.duration_ns)))
             limit_ns = max(SLOW * self.duration_ns, self.duration_ns + _DEVIATIONS * deviation_ns)
@@ -63,7 +71,7 @@ class Baseline:
 
 
 class Baselines:
-    """Finds baselines in one profile, and remembers what it has read for the next run's."""
+    """Finds baselines in one profile. It caches the rows that it reads, so reuse it across runs."""
 
     def __init__(self, profile: ProfileData) -> None:
         separate_sampled = backend_named(profile.backend).timing_slows_runs
@@ -71,8 +79,13 @@ class Baselines:
         self._usual = _Pool(profile.usual_table, separate_sampled)
 
     def similar(self, run: Run) -> Baseline | None:
-        """Runs with the same input shapes, or failing that with about as many elements."""
-        for sampled in (run.sampled, not run.sampled):  # Timing operators can slow a run.
+        """Return a baseline of runs with the same input shapes as `run`.
+
+        If there are none, use runs with about as many input elements. If there are none of those
+        either, use the recorder's running median. The result is None if that is unknown too.
+        """
+        # Timing the operators can slow a run, so prefer runs that were sampled in the same way.
+        for sampled in (run.sampled, not run.sampled):
             kind = _kind(run.input_shapes, sampled)
             ring, usual = (pool.of_kind(kind, run) for pool in (self._ring, self._usual))
             if _has_slowed_since(run, ring, usual):
@@ -88,15 +101,15 @@ class Baselines:
         return Baseline("similar size", RunTable.empty(), usual_ns, elements)
 
     def any_size(self, run: Run) -> Baseline | None:
-        """Runs of any size, in the proportions in which they came."""
+        """Return a baseline from a random sample of the ring's runs, whatever their input size."""
         return _baseline("any size", run, self._ring.of_any_size(run))
 
 
 class _Pool:
-    """A table's runs that neither failed nor were a first run.
+    """The candidates for a baseline in one table: the runs that are not failed or first runs.
 
     Shapes are costly to decode, so rows are read in a shuffled order and only until there are
-    enough. The order is fixed, so that a profile always gives the same answer.
+    enough. The shuffle has a fixed seed, so that a profile always gives the same answer.
     """
 
     def __init__(self, table: RunTable, separate_sampled: bool) -> None:
@@ -115,7 +128,11 @@ class _Pool:
         return self._comparable_runs([at for at in first if not self._table.novelty[at]], run)
 
     def of_similar_size(self, run: Run) -> RunTable:
-        """The nearest in size. Other processes' first runs of its own shapes are left out."""
+        """Return the runs whose input size is nearest to that of `run`.
+
+        Runs with exactly the same shapes are left out. `of_kind` has already rejected them, because
+        each was the first run with those shapes in another process.
+        """
         distances = np.abs(self._log_sizes - math.log2(element_count(run.input_shapes)))
         nearest = np.argsort(distances, kind="stable")[:_MAX_COMPARED]
         nearest = nearest[distances[nearest] < math.log2(_SIMILAR_SIZE_RATIO)]
@@ -145,6 +162,11 @@ class _Pool:
         return at is not None
 
     def _comparable_runs(self, rows: Sequence[int], run: Run) -> RunTable:
+        """Return the runs at `rows`, except for `run` itself.
+
+        If timing the operators slows a run on this backend, only the runs that were sampled in the
+        same way as `run` are returned.
+        """
         itself = identity(run)
         if self._separate_sampled:
             rows = [at for at in rows if self._table.sampled[at] == run.sampled]
@@ -157,7 +179,11 @@ Identity = tuple[str | None, int | None, int, int]
 
 
 def identity(run: Run) -> Identity:
-    """Ids repeat across processes, and across the sessions of one, which the duration tells."""
+    """Return a key that identifies a run.
+
+    Ids repeat across processes, so the key has the host and the pid. Ids also repeat across the
+    sessions of one process, so the key has the duration too.
+    """
     return run.host, run.pid, run.id, run.duration_ns
 
 
@@ -175,7 +201,11 @@ def _kind(shapes: InputShapes, sampled: bool) -> _Kind:
 
 
 def _has_slowed_since(run: Run, ring: RunTable, usual: RunTable) -> bool:
-    """Whether the ring's runs are slow by the standard of this run's time, and kept ones not."""
+    """Whether the model has become slow since `run`, so that the ring is a bad baseline for it.
+
+    The reference is the running median at the time of `run`. The ring's runs must be slow against
+    it, and the usual runs must not.
+    """
     usual_ns = usual_ns_of(run)
     if usual_ns is None or not len(ring.id) or not len(usual.id):
         return False
@@ -183,6 +213,7 @@ def _has_slowed_since(run: Run, ring: RunTable, usual: RunTable) -> bool:
 
 
 def _baseline(basis: Basis, run: Run, *tables: RunTable) -> Baseline | None:
+    """Make a baseline of the tables' distinct runs. Use only the run's host if it has enough."""
     table = RunTable.joined(tables)
     rows = list({identity_at(table, at): at for at in range(len(table.id))}.values())
     if not rows:

@@ -1,4 +1,4 @@
-"""A run's time beside the usual, operator by operator."""
+"""Compares a run's time with its baseline, operator by operator."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ from opscope._profile.run_table import RunTable, run_of_each_event
 from opscope._profile.runs import Run
 from opscope._profile.tree import OperatorTree
 
-# Each type of loop, and how many more times than it turns it tests its condition.
+# The operator types that are loops. The value is how many more times the loop evaluates its
+# condition than it runs its body. One iteration of a loop is called a "turn".
 _LOOP_TYPES: dict[str | None, int] = {"Loop": 0, "Scan": 0, "WHILE": 1}
 
 _Values = NDArray[np.float64]
@@ -23,12 +24,15 @@ _Values = NDArray[np.float64]
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """An operator's own time, over all its calls in a run. With no operator, the time outside."""
+    """An operator's own time in a run and in the baseline, summed over the operator's events.
+
+    If `operator` is None, this part is the remainder.
+    """
 
     operator: Operator | None
     baseline_ns: int
     actual_ns: int
-    # Some of its children's events are missing, so their time may be counted here.
+    # True if events of the children may be missing. Their time would then be counted in this part.
     holds_unrecorded: bool = False
 
     @property
@@ -38,22 +42,25 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class ExtraTurns:
-    """A loop that turned more than usual, and the time that this accounts for."""
+    """A loop that made more turns than in the baseline, and the time that the extra turns cost."""
 
     operator: Operator
     baseline: int
-    actual: int  # at least, in a truncated run
+    actual: int  # In a truncated run, this is a lower bound.
     excess_ns: int
 
 
 @dataclass(frozen=True, slots=True)
 class Breakdown:
-    parts: Sequence[Part]  # largest excess first
+    parts: Sequence[Part]  # Sorted with the largest excess first.
     extra_turns: ExtraTurns | None
 
 
 def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown | None:
-    """None unless both the run and some usual runs have events."""
+    """Compare each operator's own time in `run` with its median in the baseline runs.
+
+    The result is None if `run` has no events, or if no baseline run has events.
+    """
     rows = np.flatnonzero((baseline.event_count > 0) & (baseline.truncated == 0))
     if not len(rows):
         rows = np.flatnonzero(baseline.event_count > 0)
@@ -66,7 +73,7 @@ def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown 
     baseline_total = median(baseline_totals)
 
     calls, total = _sums_of_run(run, operators)
-    # A failed run lacks the event of the operator that it was in.
+    # A failed run has no event for the operator in which it failed.
     incomplete = run.truncated or run.error is not None
     if incomplete:
         total = _fill_missing_events(
@@ -89,7 +96,7 @@ def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown 
         )
         if turns <= baseline_turns:
             continue
-        # Where the events stop before the loop's own, its time is among what lies outside them.
+        # If the loop's own event is missing, the rest of the loop's time is in the remainder.
         unclosed_ns = 0 if calls[at] else parts[-1].excess_ns
         excess_ns = total[at] - baseline_total[at] + unclosed_ns
         if baseline_turns:
@@ -105,7 +112,7 @@ def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown 
 
 
 def _sums(table: RunTable, operator_count: int) -> tuple[_Values, _Values]:
-    """Calls and total times, with a row for each run and a column for each operator."""
+    """Return the number of calls and the total times, as arrays indexed by run and operator."""
     shape = len(table.id), operator_count
     cells = run_of_each_event(table.event_count) * operator_count + table.event_operator
     calls, totals = (
@@ -116,7 +123,10 @@ def _sums(table: RunTable, operator_count: int) -> tuple[_Values, _Values]:
 
 
 def _sums_of_run(run: Run, operators: Sequence[Operator]) -> tuple[_Values, _Values]:
-    """Operators are found by name, because the run may come from another snapshot."""
+    """Return the number of calls and the total time of each operator in one run.
+
+    Operators are looked up by name, because the run may come from another snapshot.
+    """
     positions = positions_by_name(operators)
     calls, totals = [0] * len(operators), [0] * len(operators)
     for event in run.events:
@@ -132,10 +142,10 @@ def _sums_of_run(run: Run, operators: Sequence[Operator]) -> tuple[_Values, _Val
 
 
 def _fill_missing_events(tree: OperatorTree, totals: _Values, at_least: _Values) -> _Values:
-    """Totals for a run that lacks some events.
+    """Estimate the operators' totals for a run that lacks some events.
 
-    A nested operator takes at least its value in `at_least`, so that a missing event does not look
-    like a gain. A parent takes at least the sum of its children.
+    A nested operator gets at least its value in `at_least`, so that a missing event does not look
+    like a speed-up. A parent gets at least the sum of its children.
     """
     totals = totals.copy()
     for at in reversed(range(len(totals))):
@@ -147,6 +157,7 @@ def _fill_missing_events(tree: OperatorTree, totals: _Values, at_least: _Values)
 
 
 def _turns(profile: ProfileData, calls: _Values, loop: int) -> _Values:
+    """Infer a loop's number of turns from the calls of its most often called child."""
     extra_tests = _LOOP_TYPES[profile.operators[loop].op_type] * calls[..., loop]
     most_calls = calls[..., profile.tree.children[loop]].max(axis=-1)
     turns: _Values = np.maximum(most_calls - extra_tests, 0)

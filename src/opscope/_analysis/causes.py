@@ -1,4 +1,9 @@
-"""Why a run was slow. A measured cause must account for half of the excess over the usual."""
+"""Finds out why a run was slow. `diagnose` is the entry point.
+
+The "excess" is the run's duration minus the duration of its baseline. A cause whose cost can be
+measured is named only if it accounts for at least half of the excess. docs/slow-runs.md lists the
+evidence for each cause.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,19 +40,20 @@ Cause = Literal[
 Doubt = Literal["nothing to compare", "not slow", "size or stall", "too brief", "no evidence"]
 """Why no cause is named."""
 
+# The ratios to the baseline from which a time counts as slower, and an input as larger.
 _SLOWER = 1.25
 _LARGER = 1.5
 _LONG_IDLE_NS = 100_000_000
 _IDLE_TIMES_BASELINE = 10
-# An interrupt or a few page faults cost up to this much, wherever they happen to land.
+# An interrupt or a few page faults can add this much time to any operator.
 _JITTER_NS = 100_000
-# How many times the usual cost of a new shape one new shape may still be blamed for.
+# A new shape is blamed for an excess of at most this many times the median cost of a new shape.
 _NEW_SHAPE_RANGE = 10
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A run beside a baseline."""
+    """A run compared with one baseline. Each property is a piece of evidence for `diagnose`."""
 
     profile: ProfileData
     run: Run
@@ -74,6 +80,7 @@ class Comparison:
         return self.size_ratio >= _LARGER
 
     def explains_excess(self, ns: float | None) -> bool:
+        """Whether `ns` is at least half of the excess."""
         return ns is not None and 2 * ns >= self.excess_ns
 
     @cached_property
@@ -86,11 +93,16 @@ class Comparison:
 
     @cached_property
     def off_cpu_ns(self) -> int | None:
-        """The time beyond what the run's CPU time usually takes, or None if that cannot be told."""
+        """The extra time that the thread spent off the CPU, or None if that cannot be known.
+
+        It is the run's duration, minus the time that a baseline run would need for the same CPU
+        time.
+        """
         run, baseline = self.run, self.baseline.runs
         if run.cpu_ns is None:
             return None
-        # Slow runs are always measured and ordinary ones seldom, so the slow must be left out.
+        # The recorder measures CPU time more often in slow runs than in ordinary runs. Slow runs
+        # would therefore bias the median, and are left out.
         is_ordinary = (baseline.duration_ns > 0) & (
             baseline.duration_ns <= _SLOWER * self.baseline.duration_ns
         )
@@ -102,12 +114,16 @@ class Comparison:
             on_cpu = 1
         else:
             return None
-        # A thread that mostly waits for a pool or a device waits longer whatever slows those.
+        # If the thread normally spends most of a run waiting for a thread pool or a device, any
+        # slowdown there also adds time off the CPU. That time is then no evidence of a cause.
         return max(run.duration_ns - round(run.cpu_ns / on_cpu), 0) if on_cpu >= 0.5 else None
 
     @cached_property
     def culprit(self) -> Part | None:
-        """The part that holds most of the excess, beyond any slowing that the rest shared."""
+        """The part with the largest excess, if it accounts for at least half of the run's excess.
+
+        If the rest of the run was slower too, the same slowdown is first discounted from this part.
+        """
         if self.breakdown is None:
             return None
         part = self.breakdown.parts[0]
@@ -118,7 +134,10 @@ class Comparison:
 
     @cached_property
     def is_all_slower(self) -> bool:
-        """Whether operators that usually take over half of all operators' time were slower."""
+        """Whether the slowdown is spread over the operators, with no single culprit.
+
+        The operators that were slower must make up over half of the operators' baseline time.
+        """
         if self.breakdown is None or self.culprit:
             return False
         parts = [part for part in self.breakdown.parts if part.operator and part.baseline_ns > 0]
@@ -142,19 +161,20 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
-    """A cause or a doubt, with the comparison that it rests on."""
+    """The cause of a slow run, or the reason why none is named, with the comparison behind it."""
 
     profile: ProfileData
     run: Run
     cause: Cause | None
     doubt: Doubt | None
     comparison: Comparison | None
-    similar: Comparison | None  # with runs of its shapes or its size
-    any_size: Comparison | None  # with runs of any size
+    similar: Comparison | None  # Against runs with the same shapes or a similar input size.
+    any_size: Comparison | None  # Against runs with inputs of any size.
 
 
 def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
-    if is_abandoned(run):  # Most of its time may be in the operator that never ended.
+    # Most of the run's time may be in the operator that never ended, so nothing is compared.
+    if is_abandoned(run):
         return Diagnosis(profile, run, "failed", None, None, None, None)
     similar, any_size = (
         None if baseline is None else Comparison(profile, run, baseline)
@@ -173,7 +193,8 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
         return diagnosis(similar, "failed")
     larger = any_size if any_size and any_size.is_larger and any_size.is_slow else None
     if similar is not None:
-        # Whether runs of its size are slow as a rule, and that is most of the matter.
+        # True if runs of this size are normally slow, and that explains at least half of the excess
+        # over runs of any size.
         by_size = larger and larger.explains_excess(
             similar.baseline.duration_ns - larger.baseline.duration_ns
         )
@@ -189,7 +210,9 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
     if larger is None:
         return judged(any_size)
 
-    # No run of its size is known, so go by proportion. Work can grow with the size's square.
+    # No other run of this size is known, so compare the growth in time with the growth in size. The
+    # work can grow with the square of the size, so a time between linear and quadratic growth
+    # proves nothing.
     if larger.explains_excess(larger.off_cpu_ns):
         return diagnosis(larger, "off_cpu")
     in_proportion_ns = 2 * larger.size_ratio * larger.baseline.duration_ns
@@ -201,10 +224,12 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
 
 
 def _cause(slow: Comparison) -> Cause | None:
+    """Return the first cause that has evidence, or None."""
     run = slow.run
     if slow.extra_turns and slow.explains_excess(slow.extra_turns.excess_ns):
         return "loop_turns"
-    if novelty_of(run) == Novelty.FIRST_RUN:  # Even off the CPU, as when it reads the weights in.
+    # This comes before "off_cpu", because a first run may wait for the weights to be read.
+    if novelty_of(run) == Novelty.FIRST_RUN:
         return "first_run"
     baseline = slow.baseline.runs
     if slow.has_high_concurrency and _condition_explains(
@@ -224,7 +249,11 @@ def _cause(slow: Comparison) -> Cause | None:
 
 
 def _condition_explains(slow: Comparison, had_condition: NDArray[np.bool_]) -> bool:
-    """Whether a circumstance is to blame, given which of the usual runs were in it too."""
+    """Whether a condition, such as high concurrency or a long idle time, explains the slow run.
+
+    `had_condition` marks the baseline runs that had the same condition. If there are enough of
+    those runs, they must have been slower too.
+    """
     others_ns = slow.baseline.runs.duration_ns[had_condition]
     if len(others_ns) < MIN_SAMPLE_SIZE:
         return slow.is_all_slower
@@ -235,7 +264,11 @@ def _condition_explains(slow: Comparison, had_condition: NDArray[np.bool_]) -> b
 
 
 def _new_shapes_cost_as_much(slow: Comparison) -> bool:
-    """False where the session's other new shapes show that one costs nothing like this."""
+    """Whether a new input shape could cost as much as this run's excess.
+
+    The ring's runs with new shapes are the evidence. The answer is no if they were not slow, or if
+    their excess was far smaller. With too few such runs, the answer is yes.
+    """
     table = slow.profile.run_table
     others = (table.novelty == Novelty.NEW_SHAPE) & (table.usual_ns != ABSENT)
     if np.count_nonzero(others) < MIN_SAMPLE_SIZE:

@@ -1,4 +1,7 @@
-"""What changed from one profile to another."""
+"""Compares two profiles, and judges each change against its noise. `compare` is the entry point.
+
+docs/diff.md explains the rules for noise.
+"""
 
 import contextlib
 import math
@@ -16,10 +19,11 @@ from opscope._errors import OpscopeError, UsageError
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
-# However steady each recording is, two sessions of one model differ by where their memory lies.
+# Lower limits for the noise, as fractions of the time before. Two sessions of one model differ in
+# speed because their memory is laid out differently, even if each recording is steady.
 _RUN_FLOOR = 0.05
 _OPERATOR_FLOOR = 0.15
-_NEGLIGIBLE_SHARE = 0.002  # of a run
+_NEGLIGIBLE_SHARE = 0.002  # A row's change is always noise up to this share of the run.
 _DEVIATIONS = 2
 
 REMAINDER = "(outside operators)"
@@ -45,12 +49,12 @@ class Row:
 
     @property
     def change_ns(self) -> float:
-        """Positive if it became slower."""
+        """The change in time. It is positive if the row became slower."""
         return self.after_ns - self.before_ns
 
     @property
     def change(self) -> float | None:
-        """As a fraction of the time before, if there was any."""
+        """The change as a fraction of the time before, or None if that time was not positive."""
         return self.change_ns / self.before_ns if self.before_ns > 0 else None
 
     @property
@@ -77,6 +81,7 @@ class Changes:
 
 
 def fraction(limit: float | str) -> float:
+    """Parse a limit such as 0.1 or "10%" into a fraction."""
     value = math.nan
     if isinstance(limit, numbers.Real) and not isinstance(limit, bool):
         value = float(limit)
@@ -91,7 +96,7 @@ def fraction(limit: float | str) -> float:
 def compare(before: ProfileData, after: ProfileData) -> Changes:
     _require_comparable(before, after)
     by_operator = bool(before.operators and after.operators)
-    # Where one file does not time whole runs, like is compared with like.
+    # If one profile does not time whole runs, compare the sums of the operators on both sides.
     whole = not by_operator or bool(before.latency.count and after.latency.count)
     old, new = typical(before, whole=whole), typical(after, whole=whole)
     run, explained_ns = _run_row(before, after, old, new)
@@ -129,6 +134,10 @@ def _require_comparable(before: ProfileData, after: ProfileData) -> None:
 def _run_row(
     before: ProfileData, after: ProfileData, old: Typical, new: Typical
 ) -> tuple[Row, float]:
+    """Return the row of the whole run, and how much of its change has a cause outside the model.
+
+    The causes are a busier or quieter machine, and another mix of input shapes.
+    """
     was, now = float(old.run.ns[0]), float(new.run.ns[0])
     measured = _DEVIATIONS * math.hypot(old.run.deviation_ns[0], new.run.deviation_ns[0])
     explained_ns = _explained_part(now - was, now * _due_to_the_machine(old, new))
@@ -139,19 +148,22 @@ def _run_row(
 
 
 def _explained_part(change_ns: float, due_ns: float) -> float:
-    """A cause explains a change only if it works the same way."""
+    """Return the size of `due_ns` if it has the same sign as the change, and otherwise 0."""
     return abs(due_ns) if change_ns * due_ns > 0 else 0
 
 
 def _due_to_the_machine(old: Typical, new: Typical) -> float:
-    """The share of a time after that is there because the machine was busier than before."""
+    """Return the share of a time in `new` that is due to a busier machine than in `old`.
+
+    The share is negative if the machine was quieter.
+    """
     if old.disturbance is None or new.disturbance is None:
         return 0
     return 1 - old.disturbance / new.disturbance
 
 
 def _due_to_the_shape_mix(old: Typical, new: Typical) -> float:
-    """What a run would gain just because the same input shapes came in other proportions."""
+    """Return the change in a run's time that is due only to another mix of the same shapes."""
     runs_old, runs_new, typical_ns = old.shapes.total(), new.shapes.total(), float(old.run.ns[0])
     return math.fsum(
         (new.shapes[each] / runs_new - old.shapes[each] / runs_old) * (median_ns - typical_ns)
@@ -161,13 +173,20 @@ def _due_to_the_shape_mix(old: Typical, new: Typical) -> float:
 
 
 def _is_the_same_work(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> bool:
-    """Else the parts of a run change their proportions for reasons other than the model."""
+    """Whether both sides have the same backend, capture level, threads and single input shape.
+
+    If they do not, the proportions among the parts of a run can change even for the same model.
+    """
     setups = {(p.backend, p.capture, p.environment.get("threads")) for p in (before, after)}
     return len(setups) == len(old.shapes.keys() | new.shapes) == 1
 
 
 def _with_less_noise(row: Row, grown_ns: float, floor_ns: float) -> Row:
-    """What grew against the rest of the run is no noise."""
+    """Lower the row's noise, so that `grown_ns` of its change does not count as noise.
+
+    `grown_ns` is how much the row grew relative to the rest of the run. The noise of the machine
+    cannot explain such growth (see proportions.py). The noise is not lowered below `floor_ns`.
+    """
     if min(grown_ns, row.change_ns) <= floor_ns:
         return row
     return replace(row, noise_ns=min(row.noise_ns, max(row.change_ns - grown_ns, floor_ns)))
@@ -186,6 +205,8 @@ class _Group(NamedTuple):
 
 
 class _Table:
+    """Matches the operators of two profiles, and builds the rows by operator and by family."""
+
     def __init__(
         self, before: ProfileData, after: ProfileData, old: Typical, new: Typical, run: Row
     ) -> None:
@@ -214,14 +235,19 @@ class _Table:
         return self._rows(list(groups.values()))
 
     def outside(self) -> list[Row]:
-        """The remainder, and by how much the runs that were timed differ from the typical one."""
+        """Return the rows that are not operators.
+
+        The first row is the remainder. A second row is added if the parts do not add up to the
+        typical run, as when the operators were timed in only some of the runs.
+        """
         (old, new), run = self._parts, self.run
         was, now = float(old.ns[-1]), float(new.ns[-1])
         noise_ns = self._noise_ns(was, now, old.deviation_ns[-1], new.deviation_ns[-1])
         row = Row(REMAINDER, None, "remainder", (), (), was, now, noise_ns)
         rows = [self._with_growth(row, [-1], [-1])]
         gaps_ns = run.before_ns - math.fsum(old.ns), run.after_ns - math.fsum(new.ns)
-        was, now = (ns if abs(ns) >= 0.5 else 0.0 for ns in gaps_ns)  # Less is from rounding.
+        # A gap of under half a nanosecond is a rounding error.
+        was, now = (ns if abs(ns) >= 0.5 else 0.0 for ns in gaps_ns)
         if was or now:
             timed_ns = [each.sums([range(len(each.ns))]).deviation_ns[0] for each in (old, new)]
             noise_ns = math.hypot(run.noise_ns, _DEVIATIONS * math.hypot(*timed_ns))
@@ -231,7 +257,11 @@ class _Table:
     def _medians_at_equal_speed(
         self, old: Typical, new: Typical, run: Row
     ) -> tuple[Floats, Floats] | None:
-        """Parts' median times, as if the machine had always had its pace of the run before."""
+        """Return the median time of each part before and after, with the machine's speed removed.
+
+        The median ratio of the parts is taken to be the change in the machine's speed. Both sides
+        are scaled to the speed of the typical run before.
+        """
         was, now = old.median_parts_ns, new.median_parts_ns
         if was is None or now is None:
             return None
@@ -243,12 +273,16 @@ class _Table:
         return was * scale, now * scale / ratio
 
     def _growth_ns(self, olds: list[int] | slice, news: list[int] | slice) -> float:
+        """Return how much these parts grew relative to the rest of the run, or 0 if unknown."""
         if self._medians is None:
             return 0
         return float(self._medians[1][news].sum() - self._medians[0][olds].sum())
 
     def _group(self, found: Match) -> _Group:
-        """It takes the name and family of its costliest operator, after if there is one."""
+        """Give a match the name and family of its costliest operator, from the later side if any.
+
+        A match of several operators by type is named after the type or the family instead.
+        """
         which = 1 if found.after else 0
         main = max(found.after or found.before, key=self._parts[which].ns.__getitem__)
         operator, kind = self._sides[which].operators[main], self._sides[which].families[main]
@@ -282,9 +316,11 @@ class _Table:
     def _noise_ns(self, before_ns: float, after_ns: float, *deviations_ns: float) -> float:
         run, share = self.run, _OPERATOR_FLOOR
         if run.verdict != "noise" and run.change and run.change * (after_ns - before_ns) > 0:
-            # Else a run whose operators all changed a little would have no row to show for it.
+            # Lower the floor for a row that changed in the same direction as the run. Otherwise, if
+            # all operators changed a little, the run would show a change that no row shows.
             share = min(share, max(_RUN_FLOOR, abs(run.change) * 2 / 3))
-        # An operator is disturbed more than the run, or less, so this counts in either direction.
+        # A busy machine may slow one operator more or less than it slows the run. So this term is
+        # added whichever way the row changed.
         machine_ns = abs(self._machine * after_ns) if before_ns else 0
         return machine_ns + max(
             _DEVIATIONS * math.hypot(*deviations_ns),

@@ -1,4 +1,4 @@
-"""What a reader should know before trusting the comparison of two profiles."""
+"""Warnings about anything that makes the comparison of two profiles less reliable."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +15,8 @@ _SETTINGS = {
     "cpus_allowed": "The number of CPUs allowed differs",
     "threads": "The number of threads differs",
 }
-# The share of runs that would have to change their shapes for two mixes to agree.
+# A "mix" is the number of runs with each set of input shapes. Two mixes differ if more than this
+# share of the runs would need other shapes to make the mixes equal.
 _DIFFERENT_MIX = 0.1
 _SHAPES_NAMED = 2
 _BUSY = 1.25
@@ -68,7 +69,7 @@ def _sides(before: bool, after: bool) -> str:
 def _tail_growth(
     before: ProfileData, after: ProfileData, old: Typical, new: Typical
 ) -> float | None:
-    """Only if it stands out from the typical run's."""
+    """Return the growth of p90 as a fraction, if it grew much more than the typical run did."""
     was, now = before.latency.percentile(_TAIL), after.latency.percentile(_TAIL)
     if not (was and now) or min(before.latency.count, after.latency.count) < _RUNS_FOR_A_TAIL:
         return None
@@ -83,7 +84,7 @@ def _mixes_differ(old: Counter[ShapesKey], new: Counter[ShapesKey]) -> bool:
         old, new = _without_names(old), _without_names(new)
     runs_old, runs_new = old.total(), new.total()
     distance = sum(abs(old[each] / runs_old - new[each] / runs_new) for each in {*old, *new}) / 2
-    # Two samples of the same traffic differ by about this much.
+    # Two samples of the same traffic differ by about the square root of this value.
     by_chance = (
         ((len(old.keys() & new.keys()) - 1) / min(runs_old, runs_new)) if distance < 1 else 0
     )
@@ -91,7 +92,10 @@ def _mixes_differ(old: Counter[ShapesKey], new: Counter[ShapesKey]) -> bool:
 
 
 def _without_names(mix: Counter[ShapesKey]) -> Counter[ShapesKey]:
-    """Converters rename inputs and move the channels, which changes nothing of the work."""
+    """Return the mix without input names, and with the dimensions of each shape sorted.
+
+    Model converters rename inputs and move the channel dimension. Neither changes the work.
+    """
     plain: Counter[ShapesKey] = Counter()
     for shapes, count in mix.items():
         plain[tuple(sorted(("", tuple(sorted(shape))) for _, shape in shapes))] += count

@@ -1,7 +1,8 @@
-"""How far other work on the machine slowed a recording.
+"""Estimates how much other work on the machine slowed a recording.
 
-On a shared machine a neighbour can slow every run for seconds on end, which no statistic of whole
-runs reveals. But most operators are brief, and some call of each slips through undisturbed.
+On a shared machine, another process can slow every run for many seconds. No statistic of whole runs
+shows that. But most operators are short, so some call of each operator is not disturbed. An
+operator's fastest call therefore shows its speed on a quiet machine.
 """
 
 import numpy as np
@@ -12,13 +13,15 @@ from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 
 _MAX_RATIO = 2.0
-_MIN_SHARE = 0.005  # Of the operators' time. Briefer ones show mostly the clock's own steps.
+# An operator with a smaller share of the operators' time shows mostly the clock's resolution.
+_MIN_SHARE = 0.005
 
 
 def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64]) -> float | None:
-    """How many times their fastest calls operators took, in these runs of one input shape.
+    """Return the ratio of the operators' typical time to the time of their fastest calls.
 
-    `weight` has each of the table's runs' weight in the typical run.
+    `rows` selects runs that all have the same input shapes. `weight` has, for each run in the ring,
+    its weight in the typical run. The result is None if there is too little data.
     """
     if len(rows) < MIN_SAMPLE_SIZE:
         return None
@@ -38,7 +41,8 @@ def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64])
         return None
     typical_ns, ratio = typical_ns[is_counted], typical_ns[is_counted] / undisturbed_ns[is_counted]
 
-    # A machine slows all operators. One that is far slower than the rest has its own reason.
+    # A busy machine slows all operators. If one operator is slowed far more than the rest, the
+    # cause is something else, so its ratio is capped.
     least_ns = min(_MIN_SHARE * typical_ns.sum(), np.median(typical_ns))
     median_ratio = np.median(ratio[typical_ns >= least_ns])
     ratio = np.minimum(ratio, min(median_ratio**2, _MAX_RATIO))

@@ -1,4 +1,4 @@
-"""What kind of work an operator does, in words that are the same for every runtime."""
+"""Assigns each operator a family: a kind of work that has the same name on every runtime."""
 
 import functools
 import re
@@ -7,8 +7,9 @@ from opscope._profile.operator import Operator
 
 OTHER = "other"
 
-# Types are spelled in lower case and without underscores, so `MatMul`, `MATMUL` and `mat_mul` are
-# one. A fused layer belongs to the first family here that any of its parts does.
+# The operator types of each family. Types are in lower case and without underscores, so `MatMul`,
+# `MATMUL` and `mat_mul` are the same type. The order of the families matters: a fused layer gets
+# the first family that any of its parts belongs to.
 _TYPES = {
     "attention": """attention multiheadattention groupqueryattention decoderattention
         decodermaskedmultiheadattention packedattention packedmultiheadattention pagedattention
@@ -63,17 +64,18 @@ _TYPES = {
 _FAMILY_OF = {name: family for family, names in _TYPES.items() for name in names.split()}
 _PRECEDENCE = {family: at for at, family in enumerate([*_TYPES, OTHER])}
 
-# What runtimes put before a type to say how it is done: FusedConv, QLinearAdd, CaskPooling.
+# Prefixes that name a variant of a type, as in FusedConv, QLinearAdd and CaskPooling.
 _VARIANT = re.compile(
     "fused|nhwc|nchwc|qlinear|qordered|dynamicquantize|q|bias|skip|stablehlo|static"
     "|cask|cudnn|cublas|cuda"
 )
-# XNNPACK's own names go on with a layout and a kernel: `Convolution (NHWC, F32) IGEMM`.
+# XNNPACK appends a layout and a kernel to a type, as in `Convolution (NHWC, F32) IGEMM`.
 _DETAILS = re.compile(r"\(.*| (?:ND|2D)\b.*", re.DOTALL)
 
 _INSERTED_COPY = re.compile("Reformatting CopyNode |(?:un)?squeeze_|reshape_|copied_")
 _BETWEEN_PARTS = re.compile(r" \+ | \|\| |PWN\(|, ")
-# As exporters name nodes: `Conv_12`, `/block/Conv_1`, `node_Conv_3`, `(Unnamed Layer* 3) [Scale]`.
+# Finds the type in a node name that a model exporter generated, such as `Conv_12`, `/block/Conv_1`,
+# `node_Conv_3` or `(Unnamed Layer* 3) [Scale]`.
 _TYPE_IN_NAME = re.compile(r"(?:^|/|^node_|\[)([A-Z][A-Za-z0-9]*)(?:_\d+|\])?$")
 _GENERATED_KERNEL = re.compile(r"__myl_([A-Za-z]+)")
 
@@ -82,7 +84,8 @@ def family(operator: Operator) -> str:
     by_type = _family_of_type(operator.op_type or "")
     if not is_tensorrt_layer(operator):
         return by_type
-    # A layer's type is often unknown, or names the kernel: a Gemm may run as a CaskConvolution.
+    # A TensorRT layer's type is often unknown, or is the name of a kernel: a Gemm may run as a
+    # CaskConvolution. So the layer's name and sources are searched for types too.
     if _INSERTED_COPY.match(operator.name):
         return "layout"
     if operator.name.startswith("{ForeignNode["):
@@ -100,15 +103,19 @@ def is_tensorrt_layer(operator: Operator) -> bool:
 
 
 def layer_parts(name: str) -> list[str]:
-    """The nodes that a TensorRT layer's name lists, as in `a + PWN(b, c)`."""
-    if _INSERTED_COPY.match(name):  # It is named after a neighbour, whose work it does not do.
+    """Return the nodes that are listed in a TensorRT layer's name, such as `a + PWN(b, c)`."""
+    # An inserted copy is named after a neighbouring node, but does none of that node's work.
+    if _INSERTED_COPY.match(name):
         return []
     return [part.rstrip(")") for part in _BETWEEN_PARTS.split(name) if part]
 
 
 @functools.lru_cache(maxsize=1024)
 def plain_type(op_type: str) -> str:
-    """A type without its runtime's spelling, and a known one without its variant."""
+    """Normalise an operator type to the spelling of `_TYPES`.
+
+    Variant prefixes are removed only if what remains is a known type.
+    """
     name = re.sub("[^a-z0-9]", "", _DETAILS.sub("", op_type).rpartition(".")[2].lower())
     base = name
     while base not in _FAMILY_OF and (variant := _VARIANT.match(base)):
@@ -117,7 +124,7 @@ def plain_type(op_type: str) -> str:
 
 
 def _family_of_type(op_type: str) -> str:
-    if op_type == "SUM":  # TFLite's reduces one tensor, and ONNX's `Sum` adds several.
+    if op_type == "SUM":  # TFLite's `SUM` reduces one tensor, but ONNX's `Sum` adds several.
         return "reduction"
     if op_type in ("Sum", "Mean"):
         return "elementwise"

@@ -1,4 +1,4 @@
-"""Picking runs out of a profile's slow runs and its ring."""
+"""Finds runs among a profile's slow runs and the runs in its ring."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,11 @@ def find_runs(
     run_id: int | None = None,
     pid: int | None = None,
 ) -> RunTable:
-    """The runs that match all that is given, each once: the slow runs, and then the ring's."""
+    """Return the runs that match all the given filters: first the slow runs, then the ring's.
+
+    A run that is in both tables is returned once, among the slow runs. If only the slow copy is
+    truncated, the ring's copy takes its place.
+    """
     slow, ring = (
         table.take(frozen(_matching(table, tag, run_id, pid)))
         for table in (profile.slow_table, profile.run_table)
@@ -51,9 +55,10 @@ def run_with_id(profile: ProfileData, run_id: int) -> Run:
 
 
 def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> Sequence[Run]:
-    """The runs that exceed the usual for their inputs by most. Warm-up yields to any slow run.
+    """Return the worst runs of `table`, sorted by how much each exceeds its baseline.
 
-    An abandoned run has no duration to go by: they follow the slow ones, latest first.
+    Slow runs come first. Abandoned runs follow, latest first, because their duration is unknown.
+    Last come the runs that were not slow, and a session's first run, which is only warm-up.
     """
 
     def severity(run: Run) -> tuple[int, float]:
@@ -65,7 +70,8 @@ def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> 
         notable = baseline.is_exceeded_by(run) and novelty_of(run) != Novelty.FIRST_RUN
         return 2 if notable else 0, run.duration_ns - baseline.duration_ns
 
-    # A baseline takes milliseconds to find, so the recorder's running median draws a shortlist.
+    # Finding a baseline takes milliseconds. So first make a shortlist, by the excess over the
+    # recorder's running median.
     roughly_ns = table.duration_ns - np.maximum(table.usual_ns, 0)
     rows = np.argsort(-roughly_ns, kind="stable")
     rows = rows[table.id[rows] != 0]

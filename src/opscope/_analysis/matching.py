@@ -1,4 +1,8 @@
-"""Which operators of one profile do the work of which in another. Each is in exactly one match."""
+"""Matches the operators of two profiles that do the same work.
+
+Each operator is in exactly one match. Operators are matched by name and by sources first. The rest
+are matched by family, type and order. docs/diff.md has the rules.
+"""
 
 import math
 import re
@@ -13,22 +17,24 @@ from opscope._profile.operator import Operator, tree_of
 How = Literal["name", "sources", "order", "type", "appeared", "went"]
 Names = tuple[str, ...]
 
-# A model keeps these through fusion, quantisation and conversion, so equally many are the same.
+# Operators of these families survive fusion, quantisation and conversion. So if both sides have the
+# same number of them, they are taken to be the same operators.
 _STABLE_FAMILIES = frozenset(
     {"attention", "recurrent", "matrix multiply", "convolution", "pooling", "softmax", "partition"}
 )
-# A runtime inserts these where it likes, so their order says nothing.
+# A runtime inserts operators of these families anywhere, so they are not matched by order.
 _INSERTED_FAMILIES = frozenset({"layout", "quantisation", "cast"})
 _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.*")
-# What ONNX Runtime's optimiser and quantiser add to the name of a node that they replace. An
-# `_nchwc` node is not here: it is named after a tensor, which may be that of a later node.
+# The prefixes and suffixes that ONNX Runtime's optimiser and quantiser add to the name of a node
+# that they replace. `_nchwc` is left out on purpose. Such a node is named after a tensor, and that
+# tensor may belong to a later node.
 _REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
 _MAX_REWRITES = 4
 
 
 class Match(NamedTuple):
     how: How
-    before: list[int]  # positions in each profile's operators
+    before: list[int]  # `before` and `after` are positions in each profile's operators.
     after: list[int]
 
 
@@ -52,11 +58,12 @@ def match(before: Side, after: Side, *, same_runtime: bool) -> list[Match]:
 
 
 def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[Match]:
-    """Operators that have a name or a source in common, directly or through one another."""
+    """Match operators that share a name or a source, directly or through other operators."""
     old, new = _names(before), _names(after)
     shared = _shared_names(old, new)
 
-    # These are settled first, so that a source that many have, such as a weight, joins none.
+    # First match the operators whose name and sources are all identical. Otherwise a source that
+    # many operators share, such as a weight, would join them into one large match.
     twins = {(each.name, new[at]): at for at, each in enumerate(after) if each.name in shared}
     for at, operator in enumerate(before):
         if (twin := twins.get((operator.name, old[at]))) is not None:
@@ -73,7 +80,9 @@ def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[
 
 
 def _names(operators: Sequence[Operator]) -> list[Names]:
-    # A partition's sources are those of its children, which do their work.
+    """Return all the names that each operator can be matched by: its aliases and its sources."""
+    # A parent's sources are left out. They are its children's sources, and the children do the
+    # work.
     children = tree_of(operators).children
     return [
         tuple(sorted(_aliases(each).union(() if children[at] else each.sources)))
@@ -82,6 +91,7 @@ def _names(operators: Sequence[Operator]) -> list[Names]:
 
 
 def _aliases(operator: Operator) -> set[str]:
+    """Return the operator's name, and the names of the original nodes that its name contains."""
     names = {operator.name}
     if is_tensorrt_layer(operator):
         names.update(layer_parts(operator.name))
@@ -96,10 +106,10 @@ def _aliases(operator: Operator) -> set[str]:
 
 
 def _shared_names(old: list[Names], new: list[Names]) -> set[str]:
-    """Those on both sides, less any that are alike by chance.
+    """Return the names that are on both sides, except for names that are equal only by chance.
 
-    Exporters number nodes, as in `Conv_12`. Where most of those differ, the model was numbered
-    afresh, and the few that agree are different nodes.
+    Model exporters number their nodes, as in `Conv_12`. If most of the numbered names differ, the
+    model was renumbered. The few numbered names that are equal then belong to different nodes.
     """
     all_old, all_new = set(chain.from_iterable(old)), set(chain.from_iterable(new))
     numbered = [set(filter(_NUMBERED.fullmatch, names)) for names in (all_old, all_new)]
@@ -109,6 +119,7 @@ def _shared_names(old: list[Names], new: list[Names]) -> set[str]:
 
 
 def _connected_components(names: Sequence[Names]) -> Iterator[list[int]]:
+    """Yield the groups of positions that are linked by shared names."""
     positions_by_name = defaultdict(list)
     for at, own in enumerate(names):
         for name in own:
@@ -119,7 +130,7 @@ def _connected_components(names: Sequence[Names]) -> Iterator[list[int]]:
             continue
         group = [first]
         seen.add(first)
-        for at in group:  # It grows meanwhile.
+        for at in group:  # A breadth-first search: `group` grows during the loop.
             for name in names[at]:
                 found = [other for other in positions_by_name.pop(name, ()) if other not in seen]
                 seen.update(found)
@@ -139,7 +150,9 @@ def _by_type(
         and (family in _STABLE_FAMILIES or not same_runtime)
         and family != OTHER
     ):
-        yield same_family  # One runtime's Conv is another's CONV_2D and DEPTHWISE_CONV_2D.
+        # Match the family as a whole. One runtime's Conv is another runtime's CONV_2D and
+        # DEPTHWISE_CONV_2D.
+        yield same_family
         return
     for _, same_type in _split(same_family, before, after, _type):
         if len(same_type.before) == len(same_type.after) and family not in _INSERTED_FAMILIES:
@@ -153,16 +166,19 @@ def _by_type(
 
 def _type(side: Side, at: int) -> str:
     operator = side.operators[at]
-    # A layer has a type only if its engine was described, so its family has to do.
+    # A TensorRT layer has a type only if layer information was available for its engine. So layers
+    # are matched by family alone.
     return "" if is_tensorrt_layer(operator) else plain_type(operator.op_type or "")
 
 
 def _in_order(same_type: Match, before: Side, after: Side) -> Iterator[Match]:
-    """The first with the first, and so on."""
+    """Pair the first operator of each side, then the second of each side, and so on."""
     old = {at: _input_size(before.operators[at]) for at in same_type.before}
     new = {at: _input_size(after.operators[at]) for at in same_type.after}
     olds, news = same_type.before, same_type.after
-    if sorted(old.values()) == sorted(new.values()):  # Runtimes take branches in different orders.
+    # Runtimes execute parallel branches in different orders. So if both sides have the same input
+    # sizes, order the operators by input size first.
+    if sorted(old.values()) == sorted(new.values()):
         olds, news = sorted(olds, key=old.__getitem__), sorted(news, key=new.__getitem__)
     how: How = "order" if len(olds) > 1 else "type"
     return (Match(how, [one], [other]) for one, other in zip(olds, news, strict=True))

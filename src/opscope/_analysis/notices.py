@@ -1,4 +1,4 @@
-"""What a reader should know before trusting a profile's figures, or could put right."""
+"""Notices about a profile: limits of its figures, and problems that the user could fix."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ def notices(profile: ProfileData) -> list[Notice]:
 
 
 def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | None:
-    """A warning if a runtime has more threads than its process is allowed CPUs."""
+    """Return a warning if the runtime has more threads than the process may use CPUs."""
     if threads is None or cpus_allowed is None or threads <= max(cpus_allowed, 1):
         return None
     cpus = f"{cpus_allowed:g} CPU{'' if cpus_allowed == 1 else 's'}"

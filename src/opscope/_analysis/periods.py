@@ -1,4 +1,4 @@
-"""The history as a few periods of steady latency, with the operator behind each change."""
+"""Splits the history into periods of steady latency, and finds the operator behind each change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,25 +14,31 @@ from opscope._profile.history import MinuteRow
 from opscope._profile.operator import Operator
 from opscope._profile.stats import Stats
 
+# A new period starts when the median latency changes by this factor.
 _CHANGE = 1.25
-# The tail is noisier: it counts only with this many runs, and its change must be the cube.
+# The p99 is noisier than the median. It is used only in a minute that has this many runs, and it
+# must change by the factor raised to this power.
 _RUNS_FOR_A_TAIL = 300
 _TAIL_POWER = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Period:
-    """Minutes of about the same latency. `operator` holds most of the change from the last."""
+    """Consecutive minutes with about the same latency.
+
+    `operator` is the operator that accounts for at least half of the change from the previous
+    period, or None if there is no such operator.
+    """
 
     first_minute: int
     last_minute: int
     latency: Stats
     operator: Operator | None
-    operator_change_ns: float  # in its own time, for each run
+    operator_change_ns: float  # The change in that operator's own time per run.
 
 
 def periods(profile: ProfileData, max_periods: int) -> list[Period]:
-    """At most `most` periods, oldest first, divided at the largest changes."""
+    """Return at most `max_periods` periods, oldest first, split at the largest changes."""
     minutes = [row for row in profile.minutes if row.latency.count]
     levels = [_levels(row.latency) for row in minutes]
     change = _CHANGE
@@ -62,7 +68,11 @@ def _levels(latency: Stats) -> tuple[int, int | None]:
 
 
 def _starts(levels: Sequence[tuple[int, int | None]], change: float) -> list[int]:
-    """A period lasts until a minute differs from its first, so a slow drift shows as well."""
+    """Return the position of the first minute of each period.
+
+    A minute is compared with the first minute of its period, and not with the previous minute. So a
+    slow drift also starts a new period.
+    """
 
     def differ(a: int | None, b: int | None, factor: float) -> bool:
         return bool(a and b and max(a, b) >= factor * min(a, b))

@@ -1,7 +1,8 @@
-"""Growth that no machine explains.
+"""Helps to find growth in a run's time that the machine's speed cannot explain.
 
-A machine that is slower or busier slows all parts of a run about alike. So where some part has
-grown against the rest, the model has changed, however far the speed of whole runs wanders.
+A slower or busier machine slows all parts of a run by about the same factor. So if one part has
+grown relative to the rest, the model has changed. That holds however much the speed of whole runs
+drifts.
 """
 
 import numpy as np
@@ -15,7 +16,11 @@ _MIN_RUNS, _MAX_RUNS = 10, 200
 
 
 def medians(timed: Column, run: Column, part: Column, ns: Column, parts: int) -> Floats | None:
-    """Each part's median time in the runs `timed`, from times with their run and their part."""
+    """Return each part's median time in the runs `timed`, or None if there are too few runs.
+
+    `run`, `part` and `ns` are parallel arrays. Each entry adds `ns` to one part of one run. `parts`
+    is the number of parts.
+    """
     if len(timed) < _MIN_RUNS:
         return None
     chosen = timed[:: -(-len(timed) // _MAX_RUNS)]
@@ -27,10 +32,11 @@ def medians(timed: Column, run: Column, part: Column, ns: Column, parts: int) ->
 
 
 def median_ratio(before_ns: Floats, after_ns: Floats) -> float | None:
-    """How many times as long parts took after: the median, with each weighed by its time before."""
+    """Return the median of the parts' ratios of after to before, weighted by their time before."""
     shared = (before_ns > 0) & (after_ns > 0)
     if not 0 < before_ns.sum() < 2 * before_ns[shared].sum():
-        return None  # Too little is left to measure by.
+        # The parts that are on both sides make up no more than half of the time before.
+        return None
     ratio = after_ns[shared] / before_ns[shared]
     order = np.argsort(ratio)
     weight = np.cumsum(before_ns[shared][order])

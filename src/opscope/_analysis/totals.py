@@ -29,7 +29,7 @@ def by_placement(profile: ProfileData) -> list[Total]:
 
 
 def costliest(operators: Iterable[Operator], count: int) -> list[Operator]:
-    """The `count` operators with the most time of their own. Ties keep their order."""
+    """Return the `count` operators with the most own time. Ties keep their order."""
     return sorted(operators, key=lambda operator: -operator.self_ns)[:count]
 
 

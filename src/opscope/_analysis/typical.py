@@ -1,7 +1,10 @@
-"""A profile's typical run: what it takes, how that divides among operators, and how sure it is.
+"""Estimates a profile's typical run for `diff`: its duration, its parts, and their noise.
 
-Means are spoiled by spikes and warm-up, and medians do not add up. So whole runs are chosen by
-their duration, and every figure is a mean over those same runs.
+Spikes and warm-up distort a mean. The medians of the operators do not add up to the median of the
+run. So whole runs are selected by their duration, and every figure is a mean over those same runs.
+
+A "part" is one operator's own time, or the remainder. A "kind" is a number that is the same for all
+runs with the same input shapes.
 """
 
 import itertools
@@ -22,16 +25,18 @@ from opscope._profile.runs import Novelty, ShapesKey, shapes_key
 from opscope._profile.stats import Stats, histogram_of
 
 STRETCHES = 5
-"""Runs are cut into this many stretches of time, to see how far their figures wander."""
-# The runs that count, by rank of duration. Other work only ever slows a run, so they lie low.
+"""The runs are split into this many consecutive stretches, to measure how far their times drift."""
+# The typical run is the mean of the runs between these quantiles of duration. The range is low
+# because other work on the machine can only make a run slower.
 _LOW_QUANTILE, _HIGH_QUANTILE = 0.1, 0.5
 _MIN_RUNS_OF_A_SHAPE = 2 * STRETCHES
 _MIN_RUNS_IN_RING = 20
+# Scales a median absolute deviation (MAD) to the standard deviation of a normal distribution.
 _MAD_TO_STANDARD_DEVIATION = 1.4826
 
 
 def summed(values: Floats, groups: Sequence[Sequence[int]]) -> Floats:
-    """Along the last axis, a sum for each group of positions."""
+    """Sum `values` along the last axis, once for each group of positions."""
     parts = np.fromiter(itertools.chain.from_iterable(groups), np.int64)
     group = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     sums = [np.bincount(group, row[parts], len(groups)) for row in np.atleast_2d(values)]
@@ -40,24 +45,27 @@ def summed(values: Floats, groups: Sequence[Sequence[int]]) -> Floats:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Estimates:
-    """Nanoseconds in a run for each of its parts, and what is known of their noise."""
+    """The estimated nanoseconds per run of each part, with the data to judge their noise."""
 
     ns: Floats
-    error_ns: Floats  # standard errors
-    by_stretch: Floats  # a row for each stretch, if runs were kept
+    error_ns: Floats  # The standard error of each value in `ns`.
+    by_stretch: Floats  # A row like `ns` for each stretch. One row of zeros if made from totals.
 
     @classmethod
     def of_totals(cls, ns: Sequence[float], error_ns: Sequence[float]) -> "Estimates":
         return cls(np.array(ns, float), np.array(error_ns, float), np.zeros((1, len(ns))))
 
     def sums(self, groups: Sequence[Sequence[int]]) -> "Estimates":
-        """A figure for each group of parts."""
+        """Return an estimate for the sum of each group of parts."""
         sums = summed(np.array([self.ns, self.error_ns**2, *self.by_stretch]), groups)
         return Estimates(sums[0], np.sqrt(sums[1]), sums[2:])
 
     @property
     def deviation_ns(self) -> Floats:
-        """More runs shrink an error, but not the way that a machine's speed wanders."""
+        """The larger of the standard error and the deviation between the stretches.
+
+        More runs reduce the standard error, but they do not reduce the drift in a machine's speed.
+        """
         apart_ns = np.abs(self.by_stretch - np.median(self.by_stretch, axis=0))
         wander_ns = _MAD_TO_STANDARD_DEVIATION * np.median(apart_ns, axis=0)
         deviation_ns: Floats = np.maximum(wander_ns, self.error_ns)
@@ -66,18 +74,24 @@ class Estimates:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Typical:
-    runs: int  # that `run` was taken from
-    run: Estimates  # one
-    parts: Estimates  # each operator's own time, then the remainder
-    is_whole: bool  # else `run` is the sum of its operators
-    has_means: bool  # no whole run was kept, and some of `parts` are plain means
+    """One profile's typical run, and the other facts that `changes.compare` needs about it."""
+
+    runs: int  # The number of runs that `run` was estimated from.
+    run: Estimates  # A single value: the duration of the run.
+    parts: Estimates  # Each operator's own time, and then the remainder.
+    is_whole: bool  # True if `run` is a measured duration. False if it is the sum of the operators.
+    # True if no run with all its events was kept, and some of `parts` are plain means.
+    has_means: bool
+    # The number of runs with each set of input shapes.
     shapes: Counter[ShapesKey]
-    median_ns: dict[ShapesKey, float]  # of the runs of each shape that is common
+    median_ns: dict[ShapesKey, float]  # The median duration for each common set of input shapes.
+    # The slowdown factor from `disturbance.disturbance`.
     disturbance: float | None
-    median_parts_ns: Floats | None  # as `parts`, if enough runs were timed
+    median_parts_ns: Floats | None  # The median of each of `parts`, if enough runs were timed.
 
 
 def typical(profile: ProfileData, *, whole: bool) -> Typical:
+    """Estimate the typical run. If `whole` is false, a run counts as the sum of its operators."""
     table = profile.run_table
     rows = _filter_if_any_remain(
         np.flatnonzero([error is None for error in table.error]), table.novelty != Novelty.FIRST_RUN
@@ -133,16 +147,18 @@ def _was_mostly_overwritten(profile: ProfileData) -> bool:
 
 
 class _RunWeights:
-    """The weight of each run of a table in the typical run, and in that of its own stretch.
+    """The weight of each run in the typical run, and in the typical run of its own stretch.
 
-    Runs are ranked among those of the same input shapes, or large inputs would pass for spikes.
+    A run is ranked only among the runs with the same input shapes. Otherwise runs with large inputs
+    would look like spikes.
     """
 
     def __init__(self, table: RunTable, rows: Column, kind: Column) -> None:
         kind = kind[rows]
         is_common = np.bincount(kind)[kind] >= _MIN_RUNS_OF_A_SHAPE
         kind = np.where(is_common, kind + 1, 0)
-        if np.count_nonzero(~is_common) < STRETCHES:  # Too few for a kind of their own.
+        # Runs with rare shapes share kind 0. If there are too few, they join the largest kind.
+        if np.count_nonzero(~is_common) < STRETCHES:
             kind[~is_common] = np.bincount(kind).argmax()
         of_kind = np.bincount(kind)[kind]
         self._stretches = min(STRETCHES, len(rows))
@@ -156,7 +172,11 @@ class _RunWeights:
         self._stretch[rows], self._kind[rows] = stretch, kind
 
     def estimates(self, run: Column, part: Column, ns: Column, parts: int) -> Estimates:
-        """From times, each with the row of its run and the number of what it is a time of."""
+        """Return the weighted mean of each part.
+
+        `run`, `part` and `ns` are parallel arrays. Each entry adds `ns` to one part of the run in
+        one row of the table. `parts` is the number of parts.
+        """
         by_stretch = np.bincount(
             self._stretch[run] * parts + part,
             ns * self._weight_in_stretch[run],
@@ -168,12 +188,16 @@ class _RunWeights:
         )
 
     def _standard_error(self, run: Column, part: Column, ns: Column, parts: int) -> Floats:
-        """Large where a part owes its mean to a few spikes, as on a busy machine."""
+        """Return the standard error of each part's weighted mean.
+
+        The error is large if a few spikes make up much of the mean, as on a busy machine.
+        """
         is_counted = self.weight[run] > 0
         cells, cell = np.unique(run[is_counted] * parts + part[is_counted], return_inverse=True)
         in_run, (run, part) = np.bincount(cell, ns[is_counted]), np.divmod(cells, parts)
-        # Runs are measured against the mean of their own kind. Most cells of a sparse table are
-        # absent, so the square of each difference is taken term by term.
+        # Each run is compared with the mean of its own kind. The table of runs by parts is sparse,
+        # so (x - mean)**2 is expanded to x * (x - 2 * mean) + mean**2. The first term is zero for
+        # an absent cell.
         weight, kind = self.weight[run], self._kind[run]
         groups, group = np.unique(kind * parts + part, return_inverse=True)
         mean = np.bincount(group, weight * in_run / np.bincount(self._kind, self.weight)[kind])
@@ -186,6 +210,7 @@ class _RunWeights:
 
 
 def _ranks(group: Column, values: Column) -> Column:
+    """Return the rank of each value within its group, counting from 0."""
     order = np.lexsort((values, group))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
@@ -193,7 +218,10 @@ def _ranks(group: Column, values: Column) -> Column:
 
 
 def _weights(group: Column, duration_ns: Column) -> Floats:
-    """They add up to 1 in each group. A run on the edge of those that count counts in part."""
+    """Return each run's weight. The weights in each group add up to 1.
+
+    Runs outside the range of quantiles get no weight. A run on the edge gets a partial weight.
+    """
     rank, count = _ranks(group, duration_ns), np.bincount(group)[group]
     return _overlap(rank / count, (rank + 1) / count)
 
@@ -206,7 +234,7 @@ def _overlap(start: Floats, end: Floats) -> Floats:
 
 
 def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Column, int]:
-    """The terms of own time, as each term's run, part and nanoseconds; and the number of parts."""
+    """Return the runs' own times as the arguments of `_RunWeights.estimates`."""
     table, tree = profile.run_table, profile.tree
     run = run_of_each_event(table.event_count)
     part, ns = tree.own_time_terms(table.event_operator, table.event_duration_ns)
@@ -220,7 +248,11 @@ def _own_times(profile: ProfileData, timed: Column) -> tuple[Column, Column, Col
 
 
 def _parts_from_totals(profile: ProfileData) -> tuple[Estimates, bool]:
-    """Medians where they can stand for an operator's time in a run. Also whether any is a mean."""
+    """Estimate the parts from lifetime statistics. Also return whether any estimate is a mean.
+
+    An operator's median is used if it is known, and the operator has no children and is called once
+    per run. Otherwise the operator's mean own time is used.
+    """
     runs = max(profile.timed_runs, 1)
     ns, error_ns, has_means = [], [], False
     for at, operator in enumerate(profile.operators):
@@ -230,7 +262,7 @@ def _parts_from_totals(profile: ProfileData) -> tuple[Estimates, bool]:
         else:
             ns.append(operator.self_ns / runs)
             has_means = runs > 1
-        # A figure is as doubtful as the mean is far from the median.
+        # The further the mean is from the median, the larger the error is taken to be.
         skew_ns = 0 if median_ns is None else abs(time.total_ns - median_ns * time.count) / runs
         error_ns.append(min(skew_ns, abs(ns[-1])) / 4)
     ns.append((profile.remainder_ns or 0) / runs)

@@ -1,1 +1,1 @@
-"""The public classes and functions for reading profiles. They are thin wrappers."""
+"""The public classes and functions for reading profiles, as thin wrappers of private packages."""

@@ -14,7 +14,7 @@ class Diff:
     """What changed in a typical run. `str()` gives a table.
 
     `rows` has a row for each set of operators that do the same work. `families` has a row for each
-    kind of work. Both have the largest change first, and both add up to `run`.
+    kind of work, such as convolution. Both have the largest change first, and both add up to `run`.
     """
 
     before: Profile
@@ -38,7 +38,10 @@ class Diff:
         return self._changes.warnings
 
     def regressed(self, limit: float | str) -> bool:
-        """Whether a typical run slowed by more than noise and than `limit`: 0.1 or "10%"."""
+        """Whether a typical run slowed by more than noise, and by more than `limit`.
+
+        `limit` is a fraction such as 0.1, or a percentage such as "10%".
+        """
         allowed = fraction(limit)
         if allowed > 1 and not isinstance(limit, str):
             text = "regressed(%g) allows a slowdown of %g%%; for %g%%, give the text '%g%%'"
@@ -58,7 +61,7 @@ class Diff:
 
 
 def diff(before: Profile, after: Profile) -> Diff:
-    """Compare two profiles: of one model or two, on one runtime or two."""
+    """Compare two profiles. They may be of different models, and from different runtimes."""
     for side, profile in (("before", before), ("after", after)):
         if not isinstance(profile, Profile):
             raise UsageError(

@@ -17,9 +17,10 @@ from opscope._text.explanation import explanation_text, slower_parts
 class Explanation:
     """Why a run was slow. `str()` gives a short paragraph.
 
-    `cause` is None when the run was not slow, or the evidence is not enough. `operators` are those
-    that took longer than usual, largest excess first. `excess_ns` has by how much, by name: it is
-    of an operator's own time, without its children's.
+    `cause` is None when the run was not slow, or when there is not enough evidence. `operators`
+    lists the operators that took longer than usual, largest excess first. `excess_ns` maps each of
+    their names to that excess. The excess is in the operator's own time, which leaves out its
+    children.
     """
 
     cause: Cause | None

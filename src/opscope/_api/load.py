@@ -11,10 +11,11 @@ from opscope._profile.data import ProfileData
 def load(
     path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
 ) -> Profile:
-    """Read a saved profile, another tool's, or a recording folder of one model.
+    """Read a saved profile, another tool's profile, or a recording folder that holds one model.
 
-    `tick_rate` is the ticks in a second of a TFLite Micro log. `layer_info` is the file of
-    trtexec's --exportLayerInfo that goes with its profile. Raises `OpscopeError`.
+    `tick_rate` is the number of ticks per second in a TFLite Micro log. `layer_info` is the file
+    that trtexec's --exportLayerInfo wrote for the same engine. Raises `OpscopeError` if the path
+    cannot be read, or if it holds several models.
     """
     profiles = at_least_one(_read(path, tick_rate, layer_info), path)
     if len(profiles) > 1:
@@ -28,7 +29,7 @@ def load(
 def load_all(
     path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
 ) -> list[Profile]:
-    """As `load`, with a profile for each model of a recording folder or a log."""
+    """Like `load`, but return a profile for each model in a recording folder or a log."""
     return [Profile(data) for data in _read(path, tick_rate, layer_info)]
 
 

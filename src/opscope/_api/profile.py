@@ -96,7 +96,7 @@ class Profile:
         return summary(self._data)
 
     def explain(self, run: Run | int) -> Explanation:
-        """Why a run was slow, from comparing it with usual ones. Takes a Run, or a run's id."""
+        """Say why a run was slow, by comparing it with ordinary runs. Takes a Run or a run's id."""
         return explain(self._data, run)
 
     def to_json(self) -> str:
@@ -112,8 +112,9 @@ class Profile:
     ) -> None:
         """Write the profile for another tool, atomically.
 
-        `format` is chrome, speedscope, pprof, onnxruntime, csv or parquet. The last two have a row
-        for each operator, or with `table="events"` for each call in the kept runs.
+        `format` is chrome, speedscope, pprof, onnxruntime, csv or parquet. By default, csv and
+        parquet have a row for each operator. With `table="events"`, they have a row for each event
+        of the runs in `runs` and `slow_runs`.
         """
         export(self._data, path, format, table)
 
@@ -145,9 +146,10 @@ def data_of(profile: Profile) -> ProfileData:
 
 
 def merge(profiles: Iterable[Profile]) -> Profile:
-    """Add up profiles whose model, backend and operators agree, such as a service's workers'.
+    """Add up profiles that have the same model, backend and operators.
 
-    Totals stay exact. Runs keep their ids, so it takes `host`, `pid` and `id` to identify a run.
+    Use it to combine the workers of a service, for example. Totals stay exact. Runs keep their ids,
+    so only `host`, `pid` and `id` together identify a run.
     """
     parts = list(profiles) if isinstance(profiles, Iterable) else []
     if not parts or not all(isinstance(part, Profile) for part in parts):

@@ -1,1 +1,1 @@
-"""Writes a profile in the formats of other tools. `formats` has the table of them."""
+"""Writes a profile in the formats of other tools. Start at `formats`, which lists them."""

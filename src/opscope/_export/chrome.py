@@ -1,4 +1,7 @@
-"""Trace events, for Perfetto. Times are microseconds since the Unix epoch, to three decimals."""
+"""Chrome's Trace Event format, for Perfetto.
+
+Times are in microseconds since the Unix epoch, with three decimals.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +18,8 @@ from opscope._text.values import known, require_time, shorten
 from opscope._words import counted
 
 _PURPOSE = "the chrome format"
-_MAX_MODEL_NAME_WIDTH = 256  # In that of each process. `otherData` has all of it.
+# The model's name is shortened to this width in each process name. `otherData` has the full name.
+_MAX_MODEL_NAME_WIDTH = 256
 
 
 def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
@@ -69,10 +73,11 @@ def _events(profile: ProfileData, tracks: list[Track], notes: list[str]) -> Iter
 
 
 def _clipped(spans: list[Span], limit_ns: float) -> Iterator[tuple[Span, int]]:
-    """Each span and those inside it, with as much of its duration as Perfetto has room for.
+    """Yield each span and its descendants, each with the duration to write for it.
 
-    Perfetto reads a start as a double, which so far from the epoch moves it by up to 253 ns, and
-    drops a span that then crosses another. So a span gives up what would cross.
+    Perfetto parses a start as a double. For a time since the Unix epoch, the rounding moves the
+    start by up to 253 ns. Perfetto drops a span that then partly overlaps another span. So each
+    duration is shortened until the span ends inside its parent and before the next span.
     """
     starts = [_start_in_perfetto(span.start_ns) for span in spans]
     for at, span in enumerate(spans):
@@ -85,7 +90,7 @@ def _clipped(spans: list[Span], limit_ns: float) -> Iterator[tuple[Span, int]]:
 
 
 def _start_in_perfetto(ns: int) -> tuple[int, int]:
-    """The earliest and the latest that Perfetto's versions make of a start."""
+    """Return the earliest and the latest value that versions of Perfetto may round a start to."""
     us = ns / 1000
     product_ns = round(us * 1000)
     whole_ns = int(us) * 1000 if us.is_integer() else product_ns

@@ -6,7 +6,7 @@ import msgspec
 
 
 def json_items(items: Iterable[object], separator: bytes) -> Iterator[bytes]:
-    """The items as JSON, with `separator` between them. The caller writes the brackets."""
+    """Yield the items as JSON, with `separator` between them. The caller writes the brackets."""
     before = b""
     for item in items:
         yield before + msgspec.json.encode(item)

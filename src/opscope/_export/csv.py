@@ -27,7 +27,11 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]
 
 
 def _text(text: str) -> str:
-    """Always in quotes, and a missing value never, which Python's writer offers only from 3.12."""
+    """Quote a text cell, and keep a spreadsheet from reading it as a formula.
+
+    Text is always quoted and a missing value never is, so a reader can tell them apart. Python's
+    csv module can do that only from version 3.12.
+    """
     text = printable(text)
     guard = "'" if text.lstrip().startswith(_FORMULA_STARTS) else ""
     return '"' + guard + text.replace('"', '""') + '"'

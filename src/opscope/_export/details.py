@@ -1,4 +1,4 @@
-"""What the timelines say of a run or an operator, besides when it ran."""
+"""The details of a run or an operator that exports show, such as the `args` of a trace event."""
 
 from collections.abc import Mapping
 

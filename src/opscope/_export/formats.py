@@ -1,7 +1,8 @@
-"""Other tools' formats.
+"""The table of export formats, and `export`, which writes a profile in one of them.
 
-Each format is a module that is imported when it is used. Its `encode` yields the file in chunks, so
-that the whole file is never in memory. It makes all of its checks before the first chunk.
+Each format is a module of this package that is imported when it is used. The module's `encode`
+yields the file in chunks, so that the whole file is never in memory. `encode` must make all of its
+checks before it yields the first chunk. It appends remarks for the user to its `notes` argument.
 """
 
 import importlib
@@ -18,7 +19,7 @@ from opscope._words import well_formed
 
 
 class Format(NamedTuple):
-    suffixes: tuple[str, ...]  # by which a file's name tells it
+    suffixes: tuple[str, ...]  # The endings of a file's name that select this format.
     is_table: bool = False
 
 
@@ -36,7 +37,7 @@ TABLES = ("operators", "events")
 def export(
     profile: ProfileData, path: str | os.PathLike[str], name: str, table: str | None = None
 ) -> Sequence[str]:
-    """Write the file, and give what a reader should know of it."""
+    """Write the file. Return notes for the user, such as what the file leaves out."""
     check_choice(name, table)
     encode = importlib.import_module(f"{__package__}.{name}").encode
     profile = replace(profile, model=replace(profile.model, name=well_formed(profile.model.name)))
@@ -44,7 +45,8 @@ def export(
     options = [table or TABLES[0]] if FORMATS[name].is_table else []
     try:
         chunks = encode(profile, notes, *options)
-        first = next(chunks)  # So a profile is refused before the output, maybe a pipe, is opened.
+        # Run the format's checks before the output is opened, because the output may be a pipe.
+        first = next(chunks)
         write_atomically(path, itertools.chain([first], chunks))
     except MemoryError as error:
         raise UsageError(

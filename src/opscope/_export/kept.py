@@ -1,4 +1,4 @@
-"""The runs that a profile still holds, and how their events nest."""
+"""The kept runs, which are the ring's runs and the slow runs, and how their events nest."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from opscope._words import counted
 
 @dataclass(slots=True)
 class NestedEvent:
-    """An event, and the position among its run's calls of the one that it ran inside."""
+    """An event. `parent` is the position in `KeptRun.events` of the event that contains it."""
 
     operator: Operator
     start_ns: int | None
@@ -27,7 +27,9 @@ class NestedEvent:
 @dataclass(frozen=True, slots=True)
 class KeptRun:
     run: Run
-    started_ns: int | None  # since the Unix epoch if the run is dated, else since some origin
+    # Nanoseconds since the Unix epoch, or since an unknown origin if the run has no date. None if
+    # the start is unknown.
+    started_ns: int | None
     is_slow: bool
     events: list[NestedEvent]
 
@@ -40,7 +42,7 @@ def require_runs(profile: ProfileData, purpose: str) -> None:
 
 
 def kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
-    """The ring's runs and the slow runs, each once, oldest first."""
+    """Return the ring's runs and the slow runs, without duplicates, oldest first."""
     table = find_runs(profile)
     table = table.take(table.started_at_ns.argsort(kind="stable"))
     if (lifetime := profile.latency.count) > (ended := int((table.id != 0).sum())):
@@ -72,7 +74,11 @@ def kept_runs(profile: ProfileData, table: RunTable) -> Iterator[KeptRun]:
 def _parent_position(
     event: NestedEvent, events: list[NestedEvent], latest: dict[str, int]
 ) -> int | None:
-    """A failed or truncated run may lack a parent's event. Then the next ancestor holds it."""
+    """Return the position in `events` of the event that contains `event`, or None.
+
+    `latest` maps each operator's name to the position of its latest event. A failed or truncated
+    run may lack the event of the parent operator. The nearest ancestor's event is then used.
+    """
     parent = event.operator.parent
     while parent is not None:
         if (at := latest.get(parent.name)) is not None:

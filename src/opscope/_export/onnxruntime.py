@@ -1,4 +1,7 @@
-"""The format of ONNX Runtime's own profiler: whole microseconds, and events as they end."""
+"""The format of ONNX Runtime's own profiler.
+
+Times are in whole microseconds, and events are listed in the order in which they end.
+"""
 
 from collections.abc import Iterator
 
@@ -14,7 +17,7 @@ from opscope._text.values import known, require_time
 from opscope._words import printable
 
 _PURPOSE = "the onnxruntime format"
-# The runtime's tools know that these hold other nodes, and leave them out of their totals.
+# ONNX Runtime's tools know that these types contain other nodes, and do not count them in totals.
 _KNOWN_PARENTS = frozenset({"If", "Loop", "Scan"})
 _ONNX_TYPES = {"float32": "float", "float64": "double"}
 
@@ -51,7 +54,7 @@ class _Writer:
     def __init__(self, profile: ProfileData, origin_ns: int) -> None:
         self._origin_ns = origin_ns
         operators = profile.operators
-        # The runtime's tools print names as they are.
+        # ONNX Runtime's tools print names without escaping them.
         names = unique_names([printable(each.name) for each in operators])
         self._nodes = {
             each.name: _node(each, name, bool(profile.tree.children[at]))
@@ -65,7 +68,9 @@ class _Writer:
             category, name, args = "Session", "model_run", details.of_run(span)
         else:
             category, name, args = self._nodes[span.operator.name]
-        if span.children:  # By this, readers tell what a node holds from the nodes before it.
+        # Readers use this executor event to tell a node's children from the nodes that ran before
+        # it.
+        if span.children:
             times = self._times(span.children[0].start_ns, span.children[-1].end_ns)
             executor = "SequentialExecutor::Execute"
             yield {"cat": "Session", **ids, **times, "name": executor, "args": {}}
@@ -75,7 +80,11 @@ class _Writer:
         yield {"cat": category, **ids, **times, "name": name, "args": args}
 
     def _times(self, start_ns: int, end_ns: int) -> _Event:
-        """Rounding both ends keeps the nesting, and favours no operator however short it is."""
+        """Return a span's start and duration in whole microseconds.
+
+        The start and the end are rounded, and not the duration. That keeps children inside their
+        parents, and the rounding errors cancel out even for a very short operator.
+        """
         start, end = ((ns - self._origin_ns + 500) // 1000 for ns in (start_ns, end_ns))
         return {"dur": end - start, "ts": start, "ph": "X"}
 
@@ -85,7 +94,7 @@ def _node(operator: Operator, name: str, is_parent: bool) -> tuple[str, str, det
     placement = printable(known(operator.placement))
     if placement.endswith("ExecutionProvider"):
         args["provider"] = placement
-    else:  # Those tools fail on a provider that they do not know.
+    else:  # ONNX Runtime's tools fail on a provider that they do not know.
         provider = "CUDA" if operator.timed_on == "device" else "CPU"
         args |= {"provider": f"{provider}ExecutionProvider", "placement": placement}
     if operator.index is not None:

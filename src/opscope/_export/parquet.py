@@ -32,7 +32,7 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]
     schema = pa.schema([(column, types[kind]) for column, kind in table.columns.items()])
     about = {"model": profile.model.name, "backend": profile.backend, "notes": " ".join(notes)}
     sink = _Sink()
-    # Version 2.6 has nanoseconds. The default of older pyarrow stops at microseconds.
+    # Parquet 2.6 has nanosecond timestamps. The default in older pyarrow has only microseconds.
     with ParquetWriter(sink, schema.with_metadata(about), version="2.6") as writer:
         for group in _row_groups(table.rows):
             writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))
@@ -41,7 +41,7 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]
 
 
 def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Groups that are small enough to hold in memory, also when their texts are very long."""
+    """Split the rows into groups that fit in memory, even if their texts are very long."""
     group: list[Row] = []
     size = 0
     for row in rows:
@@ -55,7 +55,10 @@ def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 class _Sink(io.BytesIO):
-    """Holds what pyarrow has written since the last `take`. pyarrow counts the offsets itself."""
+    """Holds what pyarrow has written since the last `take`.
+
+    Emptying the buffer is safe, because pyarrow keeps track of the file offsets itself.
+    """
 
     def take(self) -> bytes:
         content = self.getvalue()

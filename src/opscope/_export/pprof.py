@@ -1,4 +1,4 @@
-"""pprof's format: a gzipped protocol buffer, here of lifetime totals."""
+"""Lifetime totals in pprof's format, which is a gzipped protocol buffer."""
 
 import gzip
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from opscope._profile.data import ProfileData
 from opscope._profile.operator import unique_names
 from opscope._words import printable
 
-# The numbers of the fields that are written, by message.
+# The protobuf field numbers from pprof's profile.proto. Only the fields that are written are here.
 _FIELDS = {
     "Profile": {
         "sample_type": 1,
@@ -31,7 +31,10 @@ _VARINT, _WITH_LENGTH = 0, 2
 
 
 class _Strings(dict[str, int]):
-    """Numbers each string. pprof prints them as they are, so they are made printable."""
+    """pprof's string table. Calling it with a string returns the string's index.
+
+    pprof prints strings without escaping them, so they are made printable here.
+    """
 
     def __call__(self, text: str) -> int:
         return self.setdefault(printable(text), len(self))
@@ -41,10 +44,12 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
     totals = stacks(profile, notes)
     string = _Strings({"": 0})
     unit = "ticks" if profile.time_unit == "ticks" else "nanoseconds"
-    # pprof adds up the functions of one name, and the model's may be an operator's too.
+    # pprof merges functions that have the same name, and an operator may have the same name as the
+    # model. The list is reversed so that the model gets the suffix, and the operator keeps its
+    # name.
     names = reversed(unique_names([printable(each.name) for each in reversed(totals)]))
     functions = [
-        # With no system name, pprof does not shorten the name as it would one of C++.
+        # `system_name` is left out, so that pprof does not simplify the name as a C++ symbol.
         _message("Function", id=at, name=string(name), filename=string(_op_type(each)))
         for at, (each, name) in enumerate(zip(totals, names, strict=True), 1)
     ]
@@ -62,7 +67,8 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
         ],
         function=functions,
         comment=[string(note) for note in notes],
-        string_table=[text.encode() for text in string],  # Last, when it is complete.
+        # Last, as the arguments above add strings.
+        string_table=[text.encode() for text in string],
     )
     yield gzip.compress(content, mtime=0)  # One chunk, since the file holds each text only once.
 

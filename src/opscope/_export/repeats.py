@@ -1,4 +1,7 @@
-"""Refuses an export that would fill a disk with copies of a text that the profile holds once."""
+"""Refuses an export that could fill a disk.
+
+A profile holds each name, tag, error and shape once. Some formats repeat them for every event.
+"""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -21,7 +24,11 @@ def check_events(
     *,
     each_has_its_run: bool = False,
 ) -> None:
-    """For a format in which each event repeats its operator's texts, and perhaps its run's."""
+    """Raise UsageError if the texts that are repeated for runs and events exceed the limit.
+
+    `of_operator` returns the values that the format writes for each event of an operator. Set
+    `each_has_its_run` if the format also writes the run's texts for each event.
+    """
     of_shapes = functools.cache(lambda items: len(shapes_text(items)))
     runs = zip(table.input_shapes, table.host, table.tag, table.error, strict=True)
     of_run = [of_shapes(tuple(shapes.items())) + text_size(texts) for shapes, *texts in runs]
@@ -31,7 +38,7 @@ def check_events(
 
 
 def text_size(values: Iterable[object]) -> int:
-    """A character counts as one byte, and a value that is not a text as none."""
+    """Estimate the size of the strings in `values`, at one byte per character."""
     return sum(len(value) for value in values if isinstance(value, str))
 
 

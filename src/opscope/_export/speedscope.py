@@ -67,12 +67,12 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
 
 
 def _unclosed(keys: object, last_key: str) -> bytes:
-    """A JSON object up to the opening bracket of its last key, which holds a list."""
+    """Encode `keys` as a JSON object that is left open, with `last_key` and a `[` appended."""
     return msgspec.json.encode(keys).removesuffix(b"}") + f',"{last_key}":['.encode()
 
 
 class _Frames:
-    """A frame for each stack, and then one for each distinct name of a run."""
+    """speedscope's table of frames: one for each stack, then one for each distinct run name."""
 
     def __init__(self, totals: list[Stack], tracks: list[Track]) -> None:
         self.listed = [

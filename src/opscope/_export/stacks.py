@@ -14,16 +14,21 @@ UNTIMED = "(operators not timed)"
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """What ends in one frame. Stacks and their frames have the same positions."""
+    """One frame of a flame graph, with the path that leads to it and its own time.
+
+    Each stack ends in a different frame. So a frame is identified by the position of its stack in
+    the result of `stacks`.
+    """
 
     name: str
     operator: Operator | None
-    frames: tuple[int, ...]  # outermost first
+    frames: tuple[int, ...]  # Positions of frames, outermost first.
     calls: int
     self_ns: int
 
 
 def require_totals(profile: ProfileData, notes: list[str]) -> None:
+    """Raise UsageError if there are no totals to export. Add notes on the limits of the totals."""
     if not profile.operators and not profile.latency.count:
         raise UsageError(f"{profile.model.name} holds no runs, so nothing to export; record some")
     if profile.operators and profile.timed_runs < profile.latency.count:
@@ -38,7 +43,11 @@ def require_totals(profile: ProfileData, notes: list[str]) -> None:
 
 
 def outside_operators(profile: ProfileData) -> tuple[str, int, int] | None:
-    """The name, runs and time of what operators' own times lack of the whole, if that is known."""
+    """Return a name, a number of runs and a total for the time that is in no operator.
+
+    That is the remainder, or the whole time of the runs if there are no operators. The result is
+    None if the remainder is unknown.
+    """
     if not profile.operators:
         return UNTIMED, profile.latency.count, profile.latency.total_ns
     remainder_ns = profile.remainder_ns
@@ -46,7 +55,10 @@ def outside_operators(profile: ProfileData) -> tuple[str, int, int] | None:
 
 
 def stacks(profile: ProfileData, notes: list[str]) -> list[Stack]:
-    """The first is the model's, which has no time of its own."""
+    """Return the stacks: the model, each operator, and then the time outside the operators.
+
+    The model is the root frame, and has no own time.
+    """
     require_totals(profile, notes)
     found = [Stack(profile.model.name, None, (0,), 0, 0)]
     frames: dict[str | None, tuple[int, ...]] = {None: (0,)}

@@ -1,4 +1,7 @@
-"""A profile as rows, for CSV and Parquet. In either table, the own times add up to the whole."""
+"""A profile as rows, for CSV and Parquet: a table of operators, or a table of events.
+
+In both tables, the own times and the remainder add up to the time of the runs.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +18,11 @@ from opscope._profile.runs import is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 from opscope._profile.tree import OperatorTree
 
-Kind = Literal["text", "integer", "real", "flag", "instant"]  # An instant is ns since the epoch.
+# An "instant" is a time in nanoseconds since the Unix epoch.
+Kind = Literal["text", "integer", "real", "flag", "instant"]
 Row = tuple[str | int | float | None, ...]
-_Cells = dict[str, str | int | float | None]  # By column. A column that is left out is empty.
+# One row's values by column name. A column that is left out is empty.
+_Cells = dict[str, str | int | float | None]
 
 _OF_OPERATOR: dict[str, Kind] = {
     "operator": "text",
@@ -125,7 +130,7 @@ def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
         "sampled": run.sampled,
         "truncated": run.truncated,
     }
-    # The calls of one run nest as operators do.
+    # The events of one run form a tree as operators do, so OperatorTree can give their own times.
     tree = OperatorTree([ABSENT if event.parent is None else event.parent for event in kept.events])
     durations_ns = frozen([event.duration_ns for event in kept.events])
     *own_ns, remainder_ns = tree.own_times(durations_ns, run.duration_ns).tolist()

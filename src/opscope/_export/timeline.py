@@ -1,4 +1,8 @@
-"""Kept runs as spans on tracks. Viewers need the spans of one track to nest and never to cross."""
+"""Lays out the kept runs as spans on tracks, for the formats that show a timeline.
+
+Trace viewers need the spans of one track to nest properly. So a span that partly overlaps another
+span is moved to an extra track.
+"""
 
 import heapq
 import itertools
@@ -13,12 +17,15 @@ from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, is_abandoned
 
 UNMEASURED = "starts not measured"
-_PAST_REAL_IDS = 2**22  # Linux's limit for those of processes and threads.
+_PAST_REAL_IDS = 2**22  # Linux's limit for process and thread ids. Invented ids are above it.
 
 
 @dataclass(slots=True)
 class Span:
-    """A run, or with an operator one call in it. `start_ns` is on the clock of the runs' starts."""
+    """One bar of a timeline: an event, or a whole run if `operator` is None.
+
+    `start_ns` has the same origin as `KeptRun.started_ns`. It does not count from the run's start.
+    """
 
     kept: KeptRun
     operator: Operator | None
@@ -45,6 +52,7 @@ class Span:
         return kind if run.tag is None else f"{kind} {run.tag}"
 
     def try_add_child(self, span: "Span") -> bool:
+        """Add `span` as a child if it fits after the last child. Return whether it was added."""
         free_from_ns = self.children[-1].end_ns if self.children else self.start_ns
         if fits := free_from_ns <= span.start_ns and span.end_ns <= self.end_ns:
             self.children.append(span)
@@ -53,7 +61,11 @@ class Span:
 
 @dataclass
 class Track:
-    """The spans of a thread or of its device. Spans that overlap go to higher levels."""
+    """One row of a timeline, with spans of one thread or of that thread's device.
+
+    A thread's main track has `overlap_level` 0. Spans that do not fit there go to tracks with
+    higher levels.
+    """
 
     host: str | None
     pid: int | None
@@ -92,7 +104,11 @@ def lay_out(profile: ProfileData, table: RunTable, notes: list[str]) -> list[Tra
 
 
 def numbered(tracks: list[Track]) -> Iterator[tuple[int, int, Track]]:
-    """Each with a process's and a thread's id: the real ones, unless unknown or another's too."""
+    """Yield each track as (pid, tid, track).
+
+    The real ids are used where possible. An id that is unknown or already taken is replaced by an
+    invented id.
+    """
     pids = _distinct_ids(((each.host, each.pid), each.pid) for each in tracks)
     tids = _distinct_ids(enumerate(each.thread for each in tracks))
     for at, track in enumerate(tracks):
@@ -113,7 +129,7 @@ def _distinct_ids(preferred_ids: Iterable[tuple[Hashable, int | None]]) -> dict[
 class _Layout:
     def __init__(self) -> None:
         self.tracks: dict[Hashable, list[Track]] = defaultdict(list)
-        # Heaps of the end and number of each track but the first.
+        # For each owner in `tracks`, a heap of (end time, overlap level) for its extra tracks.
         self._ends: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         self._end_ns = 0
 
@@ -123,7 +139,8 @@ class _Layout:
         whole = Span(kept, None, origin_ns, run.duration_ns, is_measured)
         self._end_ns = whole.end_ns
         placed = [(whole, self._place(run, whole, is_device=False))]
-        next_ns = [origin_ns]  # For each of those, where a call in it goes that has no start.
+        # For each span in `placed`, the start to give to its next child that has no measured start.
+        next_ns = [origin_ns]
         for event in kept.events:
             at = 0 if event.parent is None else event.parent + 1
             parent, track = placed[at]
@@ -141,6 +158,7 @@ class _Layout:
             next_ns.append(start_ns)
 
     def _place(self, run: Run, span: Span, is_device: bool) -> Track:
+        """Put a span on a track of the run's thread that is free by then, or on a new track."""
         owner = run.host, run.pid, run.thread, is_device
         tracks, ends = self.tracks[owner], self._ends[owner]
         if tracks and tracks[0].spans[-1].end_ns <= span.start_ns:

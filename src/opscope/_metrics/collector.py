@@ -1,4 +1,4 @@
-"""The metric families, for prometheus-client."""
+"""A prometheus-client collector that turns `Counters` into metric families."""
 
 import itertools
 import threading
@@ -29,7 +29,8 @@ MAX_OPERATORS = 1000
 _MODEL = ("model", "fingerprint", "backend")
 _TYPE = ("op_type", "placement")
 _OPERATOR = ("operator", *_TYPE)
-# For each kind of value: its metric, its further labels, and its help.
+# For each kind of value in a `Series`: the metric's name, its labels after those of the model, and
+# its help text.
 _COUNTERS = {
     "runs": ("runs", (), "Runs, failed ones included."),
     "failed": ("failed_runs", (), "Runs that ended in an error."),
@@ -38,16 +39,17 @@ _COUNTERS = {
     "operator_ns": ("operator_seconds", _OPERATOR, "Own time of an operator."),
     "operator_calls": ("operator_calls", _OPERATOR, "Timed calls of an operator."),
 }
-# A bound includes itself, and an edge belongs to the bucket above it.
+# The `le` labels. A Prometheus bucket includes its upper bound, but a duration that equals one of
+# our edges belongs to the next bucket. So each bound is one nanosecond below its edge.
 _BOUNDS = [*(repr((edge - 1) / 1e9) for edge in EDGES_NS.tolist()), "+Inf"]
 
 Reading = tuple[ModelInfo, str, Counters, int | None]
-"""A model, its backend, its counters, and its live workers where those are known."""
+"""A model, its backend, its counters, and its number of live workers, or None if unknown."""
 Labels = tuple[str, ...]
 
 
 class ReadingCollector:
-    """Calls `read` at every scrape."""
+    """A collector that gets its values by calling `read` at every scrape."""
 
     def __init__(self, read: Callable[[], Iterable[Reading]], operators: int) -> None:
         if not (is_whole(operators) and 0 <= operators <= MAX_OPERATORS):
@@ -58,14 +60,14 @@ class ReadingCollector:
         self._operators = operators
         self._models: dict[Labels, Series] = {}
         self._workers: dict[Labels, int] = {}
-        self._lock = threading.Lock()  # Scrapes come on threads of their own.
+        self._lock = threading.Lock()  # Scrapes can run at the same time, on different threads.
 
     def describe(self) -> Iterable[Metric]:
-        """The families without samples, so that registering reads nothing."""
+        """Return the metric families without samples, so that registering does not call `read`."""
         return _families({}, {})
 
     def collect(self) -> Iterable[Metric]:
-        """The families as they stand now."""
+        """Return the metric families with their current values."""
         with self._lock:
             totals = dict.fromkeys(self._models, Counters())
             self._workers = dict.fromkeys(self._workers, 0)
@@ -81,7 +83,7 @@ class ReadingCollector:
 
 
 def serve(collector: ReadingCollector, host: str, port: int) -> int:
-    """Answer scrapes on a thread, and return the port."""
+    """Start an HTTP server for the metrics on a background thread, and return its port."""
     registry = CollectorRegistry()
     registry.register(collector)
     server, _ = start_http_server(port, host, registry)
@@ -98,7 +100,8 @@ def _families(models: Mapping[Labels, Series], workers: Mapping[Labels, int]) ->
     }
     for model, series in models.items():
         values = series.values
-        # Its count is the buckets' own, which can be a few runs ahead of the count of runs.
+        # The histogram's count is the sum of its buckets. In a snapshot that was taken while runs
+        # were ending, this sum can be a few runs higher than the counter of runs.
         below = itertools.accumulate(values[bucket_key(index)] for index in range(len(_BOUNDS)))
         buckets = list(zip(_BOUNDS, below, strict=True))
         latency.add_metric(model, buckets, values["runs_ns", ()] / 1e9)

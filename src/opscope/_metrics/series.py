@@ -1,4 +1,4 @@
-"""One model's counters as the values of series, which never go down."""
+"""Turns one model's counters into the values of Prometheus series, which must never go down."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,37 +9,46 @@ from opscope._profile.counters import Counters
 from opscope._profile.stats import bucket_of, histogram_of
 from opscope._words import printable
 
-# Four to an octave, from 1 us to 69 s. Each is an edge of the recorder's own buckets.
+# The edges of the latency histogram: four for each doubling, from 1 us to 69 s. Each one is also an
+# edge of the recorder's buckets, so the counts are exact.
 EDGES_NS = np.array([quarters << shift for shift in range(8, 34) for quarters in range(4, 8)])
 EDGES_NS = np.append(EDGES_NS, 1 << 36)
 _FIRST_BUCKETS_ABOVE = bucket_of(EDGES_NS)
 
-# What has been missing for this long, in this many readings, is taken to be gone for good.
+# Runs count as lost for good once they have been missing for this many seconds and for this many
+# readings.
 PATIENCE_S = 60
 PATIENCE_READINGS = 3
 
 Key = tuple[str, tuple[str, ...]]
-"""What is counted, and the values of its labels."""
+"""The kind of value that is counted, and the values of its labels."""
 Values = Counter[Key]
 
 
 def bucket_key(index: int) -> Key:
-    """Of the runs that are shorter than `EDGES_NS[index]`, and than no edge before it."""
+    """Return the key of one bucket of the latency histogram.
+
+    The bucket counts the runs from `EDGES_NS[index - 1]` up to, but not including,
+    `EDGES_NS[index]`. The first bucket has no lower edge, and the last has no upper edge.
+    """
     return "bucket", (str(index),)
 
 
 @dataclass
 class _Shortfall:
+    """The amounts that went missing from a reading, when, and for how many readings so far."""
+
     values: Values
     since_s: float
     readings: int = 0
 
 
 class Series:
-    """Follows one model from reading to reading.
+    """The values of one model's series, updated from each reading of its counters.
 
-    A reading falls short when a file is skipped, or deleted. Values are then held, so that a file
-    that comes back is not counted twice. If it stays away, they go on from where they were held.
+    A reading is too low when a worker's file was skipped or deleted. The values then stay where
+    they were, so that a file that comes back is not counted twice. If the file does not come back,
+    the missing amounts are added to every later reading, so that the values can rise again.
     """
 
     def __init__(self, max_operators: int) -> None:
@@ -54,7 +63,8 @@ class Series:
         reading.update(self._of_operators(counters))
         reading.update(self._lost)
         missing = self.values - reading
-        # Only runs tell: an operator's own time can fall by itself, when its children overlap.
+        # Only the counts of runs show that data is missing. An operator's own time can also fall
+        # when its children overlap.
         if not any(kind in ("runs", "bucket") for kind, _ in missing):
             self._shortfall = None
         else:
@@ -74,7 +84,8 @@ class Series:
             calls, self_ns = int(counters.operator_calls[at]), int(counters.operator_self_ns[at])
             values["type_calls", labels[1:]] += calls
             values["type_ns", labels[1:]] += self_ns
-            # A place is never taken back, or the series ever seen would have no bound.
+            # The costliest operators get their own series first. An operator never loses its
+            # series. Otherwise the number of series that Prometheus has seen could pass the limit.
             if calls and len(self._operators_with_series) < self._max_operators:
                 self._operators_with_series.add(labels)
             if labels in self._operators_with_series:

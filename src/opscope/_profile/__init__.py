@@ -1,1 +1,1 @@
-"""What was recorded, as immutable values. Nothing here knows of a runtime."""
+"""What was recorded, as immutable values. Nothing in this package imports a runtime."""

@@ -1,7 +1,7 @@
 """Reads a dataclass as a table of columns. Each field is annotated with the kind of its values.
 
 `RunTable` and `OperatorRow` are the two tables. Merging, the JSON reader and writer, and the JSON
-Schema all loop over their columns, so none of those names an ordinary column.
+Schema all loop over the columns. So adding a column of an existing kind needs no change to them.
 """
 
 import dataclasses
@@ -12,9 +12,9 @@ Kind = TypeVar("Kind")
 
 
 class AddedIn(NamedTuple):
-    """Marks a column that the saved format has had only since this minor version.
+    """Marks a column that was added to the saved format in this minor version.
 
-    An older file lacks the column, and reads as if it had not been recorded.
+    An older file lacks the column. The reader then treats the column as not recorded.
     """
 
     minor_version: int
@@ -29,7 +29,7 @@ class ColumnSpec(Generic[Kind]):
 
 
 def columns_of(table: Any, kinds: type[Kind]) -> tuple[ColumnSpec[Kind], ...]:
-    """The fields that are written `Annotated[type, kind]`, in order.
+    """Return the fields that are declared as `Annotated[type, kind]`, in order.
 
     An `AddedIn` and a description may follow the kind.
     """
@@ -43,5 +43,8 @@ def columns_of(table: Any, kinds: type[Kind]) -> tuple[ColumnSpec[Kind], ...]:
 
 
 def fields_by_column(value_class: Any) -> dict[str, str]:
-    """The field of `Run` or `Operator` for each column's name. A private field has a leading _."""
+    """Map column names to the field names of `Run` or `Operator`.
+
+    The two names are the same, except that a private field has a leading underscore.
+    """
     return {field.name.lstrip("_"): field.name for field in dataclasses.fields(value_class)}

@@ -12,7 +12,7 @@ Column = NDArray[np.int64]
 Item = TypeVar("Item")
 
 ABSENT = -1
-"""Stands in a column for a value that was not measured."""
+"""In a column, this marks a value that was not measured."""
 
 
 def frozen(values: ArrayLike) -> Column:
@@ -60,10 +60,12 @@ class LazySequence(Sequence[Item]):
 
 
 def picked(items: Sequence[Item], rows: Column) -> Sequence[Item]:
+    """Return a lazy view of the items at the positions `rows`."""
     return LazySequence(lambda at: items[int(rows[at])], range(len(rows)))
 
 
 def chained(parts: Sequence[Sequence[Item]]) -> Sequence[Item]:
+    """Return a lazy view of all the parts, one after another."""
     starts = [0, *itertools.accumulate(map(len, parts))]
 
     def item(at: int) -> Item:

@@ -1,4 +1,4 @@
-"""Totals since a session began. `clear` leaves them alone, so they never go down."""
+"""Totals since a session began. `clear` does not reset them, so they can serve as counters."""
 
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +8,7 @@ from opscope._profile.columns import Column, frozen
 from opscope._profile.stats import Stats, stats_since
 
 OperatorKey = tuple[str, str, str]
-"""A name, a type and a placement."""
+"""An operator's name, type and placement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,8 @@ class Counters:
     failed_runs: int = 0
     operators: tuple[OperatorKey, ...] = ()
     operator_calls: Column = field(default_factory=lambda: frozen([]))
-    # Without their children's. A parent's alone can fall, when its children overlap.
+    # Each operator's own time. Unlike the other totals, the own time of a parent can go down. That
+    # happens when its children overlap and add up to more than the parent.
     operator_self_ns: Column = field(default_factory=lambda: frozen([]))
 
     def __add__(self, other: "Counters") -> "Counters":
@@ -42,7 +43,10 @@ class Counters:
         )
 
     def since(self, earlier: "Counters") -> "Counters | None":
-        """What was added after `earlier`. None if runs went missing, as when a file is deleted."""
+        """Return what was added after `earlier`.
+
+        The result is None if runs have gone missing, as when a worker's file is deleted.
+        """
         latency = stats_since(self.latency, earlier.latency)
         if latency is None:
             return None

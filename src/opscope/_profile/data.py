@@ -19,9 +19,11 @@ TimeUnit = Literal["ns", "ticks"]
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """A model's name, and a fingerprint made of its size and a hash of samples of it.
+    """A model's name and fingerprint.
 
-    Another tool's profile has no fingerprint, and its file's name unless it names the model.
+    The fingerprint is the size of the model's file and a hash of samples of its content. An
+    imported profile has no fingerprint. Its name is the name of the imported file, unless that file
+    names the model.
     """
 
     name: str

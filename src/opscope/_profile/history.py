@@ -16,8 +16,8 @@ MINUTE_NS = 60 * 10**9
 class Minute:
     """The runs that ended in one minute of the wall clock.
 
-    The mappings have, by name, each operator that was timed in them. Its time includes its
-    children's.
+    The keys of the two mappings are the names of the operators that were timed in those runs. An
+    operator's time includes the time of its children.
     """
 
     started_at: datetime
@@ -28,9 +28,9 @@ class Minute:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MinuteRow:
-    """A minute as it is stored: the columns follow the profile's operators."""
+    """The stored form of a `Minute`. Each column has a value for each operator of the profile."""
 
-    number: int  # since the Unix epoch
+    number: int  # Minutes since the Unix epoch.
     latency: Stats
     operator_calls: Column
     operator_ns: Column
@@ -45,7 +45,10 @@ class MinuteRow:
 
 
 def by_minute(rows: Iterable[MinuteRow]) -> tuple[MinuteRow, ...]:
-    """In order, with those of one minute added up. They must follow the same operators."""
+    """Sort the rows by time, and add up the rows of the same minute.
+
+    The columns of all rows must list the same operators in the same order.
+    """
     sums: dict[int, MinuteRow] = {}
     for row in rows:
         if (other := sums.get(row.number)) is not None:

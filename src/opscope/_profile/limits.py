@@ -1,18 +1,21 @@
-"""How large the values may be that many runs or events share.
+"""Size limits for the values that many runs or events share.
 
-A file holds each of them once, and whatever uses it pays for each use. The limits lie above all
-that a recorder writes, and every reader keeps to them.
+A file holds a shared value once, but an export or a report may repeat the value for each use. So a
+small file could produce a huge output. The limits are higher than anything that a recorder writes,
+and every reader enforces them.
 """
 
 from opscope._profile.operator import Operator, OperatorRow
 
-MAX_LABEL_LENGTH = 1000  # of a run's tag or host
-MAX_TEXT_LENGTH = 100_000  # of a run's error, or an operator's name, type or placement
-MAX_DIMENSIONS = 2048  # of an operator's input; or a run's inputs and their dimensions, in all
+MAX_LABEL_LENGTH = 1000  # For a run's tag or host.
+MAX_TEXT_LENGTH = 100_000  # For a run's error, or an operator's name, type or placement.
+# For the dimensions of one input of an operator. Also for a run, where the number of inputs and the
+# number of all their dimensions are added together.
+MAX_DIMENSIONS = 2048
 
 
 def past_limit(operator: Operator | OperatorRow) -> str | None:
-    """What is too large in an operator, if anything is."""
+    """Return a message that says which limit the operator exceeds, or None if there is none."""
     texts = {"name": operator.name, "type": operator.op_type, "placement": operator.placement}
     for what, text in texts.items():
         if len(text or "") > MAX_TEXT_LENGTH:

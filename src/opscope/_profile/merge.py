@@ -32,7 +32,7 @@ def _parent_name(each: Operator) -> str | None:
 
 
 def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
-    """Why two profiles cannot be added up, if they cannot."""
+    """Return the reason why two profiles cannot be merged, or None if they can."""
     if one.is_imported != other.is_imported:
         return "only one is imported, so there is no telling that they are of one model"
     if one.model.fingerprint != other.model.fingerprint:
@@ -46,7 +46,8 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
     if one.latency.count and other.latency.count and one.capture != other.capture:
         return f"their levels of capture differ: {one.capture} and {other.capture}"
 
-    # Only operators that have run are listed, so either may lack a branch of the other's.
+    # A profile lists only the operators that have run. So one profile may lack a branch that the
+    # other has, and only the operators that are in both are compared.
     known = {each.name: each for each in one.operators}
     for theirs in other.operators:
         ours = known.get(theirs.name, theirs)
@@ -58,7 +59,8 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
     if one.is_imported or not backend_named(one.backend).has_several_entry_points:
         outermost = ({op.name for op in each.operators if not op.parent} for each in (one, other))
         fewer, more = sorted(outermost, key=len)
-        if one.is_imported and (extra := fewer ^ more):  # Its operators are all that tells it.
+        # An imported profile has no fingerprint, so only its operators identify the model.
+        if one.is_imported and (extra := fewer ^ more):
             return f"they seem to be of different models: only one has {min(extra)!r}"
         if extra := fewer - more:
             return f"their graphs were optimised differently: only one has {min(extra)!r}"
@@ -66,7 +68,10 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
 
 
 def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
-    """The positions of those that a folder shows as one model: they merge, and have one name."""
+    """Group the profiles that a recording folder shows as one model. Return their positions.
+
+    The profiles in a group have the same model name, and can be merged.
+    """
 
     def agree(one: ProfileData, other: ProfileData) -> bool:
         return one.model == other.model and why_incompatible(one, other) is None
@@ -82,7 +87,7 @@ def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
 
 
 def _operators(profiles: Sequence[ProfileData]) -> tuple[Operator, ...]:
-    """The operators of all the profiles. Those that have the same name become one."""
+    """Return the operators of all the profiles. Operators that have the same name are merged."""
     rows_by_name: dict[str, list[OperatorRow]] = {}
     parent_names: dict[str, str | None] = {}
     for profile in profiles:
@@ -109,6 +114,8 @@ def _merged_row(rows: Sequence[OperatorRow], parent: int | None) -> OperatorRow:
 
 
 def _minutes(profile: ProfileData, positions: Column, count: int) -> Iterable[MinuteRow]:
+    """Yield the profile's minutes, with each operator's values moved to its merged position."""
+
     def moved(column: Column) -> Column:
         wider = np.zeros(count, np.int64)
         wider[positions] = column
@@ -123,7 +130,8 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
     if len(parts) == 1:
         return parts[0]
     operators = _operators(parts)
-    # The one with the most operators stands for all, so that the others can be held against it.
+    # Every part is checked against one reference: the part with the most operators, preferably
+    # among the parts that have timed whole runs.
     reference = max(parts, key=lambda part: (part.latency.count > 0, len(part.operators)))
     whole = dataclasses.replace(reference, operators=operators)
     for part in parts:

@@ -1,4 +1,4 @@
-"""The operators of a model: the table of their columns, and the public `Operator`."""
+"""The operators of a model. `OperatorRow` declares their columns, and `Operator` is public."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,13 +28,13 @@ class OperatorKind(Enum):
     TEXTS = auto()
     TENSORS = auto()
     TIMED_ON = auto()
-    POSITION = auto()  # Of another operator. Merging renumbers it.
+    POSITION = auto()  # The position of another operator. Merging renumbers it.
     STATS = auto()  # Merging adds these up. For the kinds above, it keeps the first value.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OperatorRow:
-    """The table of an operator's columns. A default stands for "not recorded"."""
+    """An operator as it is stored, with a field for each column. A default means "not recorded"."""
 
     name: Annotated[str, OperatorKind.TEXT]
     index: Annotated[int | None, OperatorKind.OPTIONAL_INTEGER] = None
@@ -79,7 +79,7 @@ _COPIED = {
 def link_operators(rows: Sequence[OperatorRow]) -> tuple[Operator, ...]:
     """Make the public operators, each with its parent and its own time."""
     tree = OperatorTree([ABSENT if row.parent is None else row.parent for row in rows])
-    # As Python's integers, because the totals of merged profiles can pass 64 bits.
+    # The array holds Python integers, because the totals of merged profiles can exceed 64 bits.
     own_ns = tree.own_times(np.array([row.time.total_ns for row in rows], object))
     operators: list[Operator] = []
     for row, self_ns in zip(rows, own_ns[:-1], strict=True):
@@ -111,7 +111,7 @@ def tree_of(operators: Sequence[Operator]) -> OperatorTree:
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
-    """Later holders of a name get `#2`, `#3` and so on."""
+    """Make the names unique. Repeats of a name get the suffixes `#2`, `#3` and so on."""
     taken = set(names)
     uses: dict[str, int] = defaultdict(int)
     result = []

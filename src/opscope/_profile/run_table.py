@@ -1,4 +1,4 @@
-"""Runs and their events, stored as columns. `RunTable` is also the table of those columns."""
+"""Runs and their events, stored as columns. The fields of `RunTable` declare the columns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from opscope._profile.runs import Event, InputShapes, Novelty, Run, utc_time
 
 
 class RunKind(Enum):
-    """What a column of runs holds. This decides how it is saved, and what "not recorded" is."""
+    """The kind of value in a column. It decides how a column is saved, and its default value."""
 
     # Arrays with an integer for each run.
     ID = auto()
-    START = auto()  # Nanoseconds since the Unix epoch. If the table is not dated, since any origin.
+    # Nanoseconds since the Unix epoch, or since an unknown origin if `is_dated` is false.
+    START = auto()
     DURATION = auto()
     COUNT = auto()
     OPTIONAL_NUMBER = auto()  # Zero or more, or ABSENT.
@@ -91,7 +92,7 @@ class RunTable:
 
     @classmethod
     def of(cls, *, is_dated: bool = True, **given: Any) -> "RunTable":
-        """A table of the columns that are given. Every other column is "not recorded"."""
+        """Make a table from the given columns. All other columns get their "not recorded" value."""
         runs, events = len(given.get("id", ())), len(given.get("event_operator", ()))
         for column in RUN_COLUMNS:
             rules = _RULES[column.kind]
@@ -121,7 +122,7 @@ class RunTable:
         return cls(**columns, is_dated=all(table.is_dated for table in tables))
 
     def take(self, rows: Column) -> "RunTable":
-        """The runs at these positions, in this order."""
+        """Return a table of the runs at these positions, in this order, with their events."""
         counts = self.event_count[rows]
         shifts = self._event_ends[rows] - np.cumsum(counts)
         events = np.arange(counts.sum()) + np.repeat(shifts, counts)
@@ -176,4 +177,5 @@ _COLUMNS_IN_RUN = [
 
 
 def run_of_each_event(event_count: Column) -> Column:
+    """Return, for each event, the position of its run in the table."""
     return np.repeat(np.arange(len(event_count), dtype=np.int64), event_count)

@@ -17,7 +17,7 @@ def utc_time(ns_since_epoch: int) -> datetime:
 
 
 class Novelty(IntEnum):
-    """What the session had not met before a run, and so may have had to prepare for."""
+    """What was new to the session in a run. The runtime may need extra time to prepare for it."""
 
     NONE = 0
     NEW_SHAPE = 1
@@ -26,7 +26,7 @@ class Novelty(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One execution of an operator. `start_ns` counts from the start of its run."""
+    """One call of an operator in a run. `start_ns` counts from the start of the run."""
 
     operator: Operator
     start_ns: int | None
@@ -75,5 +75,5 @@ def is_abandoned(run: Run) -> bool:
 
 
 def shapes_key(shapes: InputShapes) -> ShapesKey:
-    """Equal for two runs exactly if their inputs have the same shapes, in whatever order."""
+    """Return a hashable key for a run's input shapes. The order of the inputs does not matter."""
     return tuple(sorted(shapes.items()))

@@ -1,4 +1,4 @@
-"""Lifetime statistics of a duration."""
+"""Statistics of a duration: its count, total, minimum, maximum and histogram."""
 
 import numbers
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ import numpy as np
 from opscope._errors import UsageError
 from opscope._profile.columns import Column, frozen
 
-# The bucket numbering of native/recorder/histogram.h. Saved files hold it, so it never changes.
+# Buckets are numbered as in native/recorder/histogram.h. Saved files hold these numbers, so the
+# numbering must never change.
 _SUB_BUCKET_BITS = 5
 BUCKET_COUNT = 40 << _SUB_BUCKET_BITS
 _PARTS_OF_A_PERCENT = 10**12
@@ -107,7 +108,7 @@ def histogram_of(stats: Stats) -> Histogram:
 
 
 def stated_median_of(stats: Stats) -> int | None:
-    """The median that another tool's file states, where it has no histogram."""
+    """Return the median that an imported file gives in place of a histogram, if any."""
     return stats._median_ns
 
 
@@ -126,7 +127,7 @@ def stats_of_durations(durations_ns: Column) -> Stats:
 
 
 def sum_stats(parts: Sequence[Stats]) -> Stats:
-    """If one part has samples but lacks a figure, then the sum lacks that figure too."""
+    """Add up statistics. If a part has samples but lacks a figure, the sum lacks it too."""
     filled = [part for part in parts if part.count]
     counts = np.zeros(BUCKET_COUNT, np.int64)
     if all(len(part._buckets) for part in filled):
@@ -145,9 +146,10 @@ def sum_stats(parts: Sequence[Stats]) -> Stats:
 
 
 def stats_since(now: Stats, earlier: Stats) -> Stats | None:
-    """The samples that were added after `earlier`. None if `now` lacks some of the earlier ones.
+    """Return statistics of the samples that were added after `earlier`.
 
-    The minimum and the maximum of those samples are known only to the nearest bucket.
+    The result is None if `now` lacks some of the samples in `earlier`. The minimum and the maximum
+    of the new samples are known only to the nearest bucket.
     """
     counts = np.zeros(BUCKET_COUNT, np.int64)
     if all(len(each._buckets) for each in (now, earlier) if each.count):

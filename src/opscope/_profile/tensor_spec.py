@@ -13,7 +13,7 @@ _NUMPY_TYPES = {
         *("float16", "float32", "float64", "complex64", "complex128"),
     )
 } | {"string": np.dtype(object)}
-# numpy works out a type's name anew each time that it is asked.
+# A cache, because numpy computes `dtype.name` again on every access.
 _NAMES = {dtype.num: name for name, dtype in _NUMPY_TYPES.items()}
 
 
@@ -21,9 +21,9 @@ _NAMES = {dtype.num: name for name, dtype in _NUMPY_TYPES.items()}
 class TensorSpec:
     """A tensor's name, type and shape.
 
-    `dtype` is a numpy dtype (`object` for strings), or the runtime's own name for a type that
-    numpy lacks, such as a sequence. In `shape`, `None` marks a free dimension; what is not a
-    tensor has no shape. `quantization` is `(scale, zero_point)` or `None`.
+    `dtype` is a numpy dtype (`object` for strings), or the runtime's own name for a type that numpy
+    lacks, such as a sequence. In `shape`, `None` marks a free dimension. `shape` itself is `None`
+    for a value that is not a tensor. `quantization` is `(scale, zero_point)` or `None`.
     """
 
     name: str
@@ -38,7 +38,7 @@ def dtype_named(name: str) -> np.dtype[Any] | str:
 
 
 def onnx_dtype(name: str) -> np.dtype[Any] | str:
-    """As `dtype_named`, for ONNX's name of an element type."""
+    """Like `dtype_named`, but it takes ONNX's name for an element type."""
     return dtype_named({"float": "float32", "double": "float64"}.get(name, name))
 
 

@@ -15,10 +15,11 @@ from opscope._profile.columns import ABSENT, Column, frozen
 
 
 class OperatorTree:
-    """Operators by their position, from the position of each one's parent, or ABSENT.
+    """The tree of operators, in which each operator is identified by its position.
 
-    One more position, the last, stands for the run. It is the parent of the outermost operators,
-    so its own time is the remainder.
+    The constructor takes the position of each operator's parent, or ABSENT if it has no parent. One
+    extra position, the last, stands for the run. The run is the parent of the outermost operators,
+    so the run's own time is the remainder.
     """
 
     def __init__(self, parents: Sequence[int] | Column) -> None:
@@ -33,7 +34,7 @@ class OperatorTree:
         return children
 
     def depth_first(self, positions: Sequence[int]) -> list[int]:
-        """`positions`, with each followed by its children. Siblings keep their order."""
+        """Order `positions` so that each is followed by its children. Siblings keep their order."""
         parents, children = self.parents.tolist(), defaultdict(list)
         for position in reversed(positions):
             children[parents[position]].append(position)
@@ -44,9 +45,10 @@ class OperatorTree:
         return ordered
 
     def own_times(self, totals: NDArray[Any], run_ns: ArrayLike = 0) -> NDArray[Any]:
-        """Each operator's own time, followed by the remainder of a run that took `run_ns`.
+        """Return each operator's own time, followed by the remainder of a run that took `run_ns`.
 
-        The last axis of `totals` follows the operators. There may be a row for each of many runs.
+        The last axis of `totals` has a total time for each operator. `totals` may also have a row
+        for each of many runs.
         """
         own = np.empty((*totals.shape[:-1], self.run_position + 1), totals.dtype)
         own[..., :-1], own[..., -1] = totals, run_ns
@@ -54,9 +56,10 @@ class OperatorTree:
         return own
 
     def own_time_terms(self, operator: Column, ns: Column) -> tuple[Column, Column]:
-        """`own_times` for sparse events: positions, and the amounts to add to their own times.
+        """Return positions, and the amounts to add to the own times at those positions.
 
-        An event gives two terms. The first half adds each event to its operator, and the second
-        half subtracts each event from its operator's parent.
+        This is the sparse form of `own_times`, for a list of events. Each event gives two terms.
+        The first half of the result adds each event to its operator. The second half subtracts each
+        event from its operator's parent.
         """
         return np.concatenate([operator, self.parents[operator]]), np.concatenate([ns, -ns])

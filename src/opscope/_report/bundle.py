@@ -8,7 +8,8 @@ import re
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 
-# The only forms that a module may use. `deno fmt` puts them at the start of a line.
+# The only forms of import and export that a module may use. `deno fmt` puts them at the start of a
+# line.
 _IMPORT = re.compile(
     r'^import (\{\s*\w+(?:,\s*\w+)*,?\s*\}) from "\./([\w-]+)\.js";$', re.MULTILINE
 )
@@ -17,7 +18,10 @@ _OTHER_FORM = re.compile(r"^(?:import|export)\b.*", re.MULTILINE)
 
 
 def bundle(modules: Mapping[str, str]) -> str:
-    """`modules` has the code of each module, by its file's name without `.js`."""
+    """Return one script that has the modules in dependency order.
+
+    `modules` maps each file's name, without `.js`, to its code.
+    """
     imports = {
         name: [found[2] for found in _IMPORT.finditer(modules[name])] for name in sorted(modules)
     }

@@ -1,6 +1,9 @@
-"""What a page holds: each profile as it is saved, and what only Python can say about it.
+"""Builds the data that page.py embeds in the HTML page as JSON.
 
-The page reads a profile that it came with just as it reads a saved file that is opened in it.
+Each profile has two main keys. "saved" is the document of a saved file, from
+_storage/json_writer.py. "account" has the analysis that only Python does, such as explanations and
+notices. `readProfile` in scripts/profile.js reads both. Because "saved" has the saved file's
+format, the same script also reads a saved file that the user opens in the page.
 """
 
 from collections.abc import Sequence
@@ -28,7 +31,10 @@ from opscope._text.values import duration
 from opscope._words import printable
 
 VERSION = 1
-"""A page opens the reports whose content has its own version. Raise it when a key changes."""
+"""The version of the content. Raise it when a key changes.
+
+A page can open another report only if both have the same version.
+"""
 
 _PARTS = 5
 _PERIODS = 12
@@ -38,7 +44,10 @@ Content = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """A profile, the name of its file if it has one, and what tells it from the page's others."""
+    """A profile to show, with its file's name if it has one.
+
+    `label` is the text of the profile's button, on a page that has several profiles.
+    """
 
     profile: ProfileData
     file: str | None = None
@@ -76,16 +85,20 @@ def _profile(shown: Shown, limits: Limits) -> Content:
 
 
 def _latest(ring: RunTable, limits: Limits) -> RunTable:
+    """Return the latest runs that fit in the limits. One run is kept even if it is too long."""
     fitting = int(np.count_nonzero(np.cumsum(ring.event_count[::-1]) <= limits.events))
     count = min(max(fitting, 1), limits.runs)
     return ring if count >= len(ring.id) else ring.take(np.arange(len(ring.id))[-count:])
 
 
 def _slow_runs(profile: ProfileData, max_explained: int) -> Content:
-    """An explanation for each slow run, or None, and the position of the worst."""
+    """Return an explanation for each slow run, and the position of the worst slow run.
+
+    Only `max_explained` runs are explained. The explanation of each other run is None.
+    """
     if not profile.slow_runs:
         return {"explanations": [], "worst": None}
-    # As for `opscope explain`, the ring's copy of a run stands in for a truncated one.
+    # As in `opscope explain`, a truncated slow run is replaced by a complete copy in the ring.
     table = find_runs(profile).take(np.arange(len(profile.slow_runs)))
     runs, baselines = table.runs(profile.operators), Baselines(profile)
     worst = [identity(run) for run in runs].index(
@@ -126,7 +139,10 @@ def _explanation(diagnosis: Diagnosis, positions: dict[str, int]) -> Content:
 
 
 def _largest_change(profile: ProfileData) -> str | None:
-    """The step in the history that moved most time, so that a minute of few runs is no news."""
+    """Describe the largest change in latency in the history, or return None if there is none.
+
+    A change is weighted by its number of runs, so a minute with only a few runs counts for little.
+    """
 
     def weight(step: tuple[Period, Period]) -> float:
         before, after = (period.latency for period in step)
@@ -153,7 +169,7 @@ def _diff(diff: Changes) -> Content:
     wording = DiffWording(diff)
 
     def rows(values: Sequence[Row], lines: Sequence[Line]) -> list[Content]:
-        """The last is the total. Python words the figures, as it does for the terminal."""
+        """Return a table's rows, with the total last. Figures are formatted as for a terminal."""
         return [
             {
                 "name": printable(line.name),

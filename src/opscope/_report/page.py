@@ -1,4 +1,9 @@
-"""The report as one page that needs nothing else, and as a frame for a notebook."""
+"""Renders the report as one self-contained HTML page, or as an iframe for a notebook.
+
+_cli/report.py calls `page` with the profiles that it has loaded. `page` gets the data from
+content.py, and fills page.html.j2 with the data, the styles and the bundled scripts. In the
+browser, scripts/main.js reads the data and draws the page.
+"""
 
 import base64
 import hashlib
@@ -16,7 +21,8 @@ from opscope._version import __version__
 from opscope._words import printable
 
 IN_A_FILE = content.Limits(runs=50_000, events=2_000_000, explained=128)
-# A notebook saves every output, and shows one whenever a cell ends in a profile.
+# These limits are lower, because a notebook shows a report whenever a cell ends in a profile, and
+# saves every output in its file.
 IN_A_NOTEBOOK = content.Limits(runs=500, events=10_000, explained=32)
 
 _SOURCES = Path(__file__).parent
@@ -32,7 +38,7 @@ def page(
 
     scripts = _scripts()
     styles = "\n".join(_source("styles", name) for name in _STYLES)
-    # With no "<" in it, the data can neither end its element nor open a comment.
+    # Escape every "<", so that the data cannot close its script element or open an HTML comment.
     data = msgspec.json.encode(content.content_of(shown, diff, limits)).replace(b"<", rb"\u003c")
     policy = (
         f"default-src 'none'; script-src {_digest(scripts)}; style-src {_digest(styles)}; "
@@ -52,7 +58,11 @@ def page(
 
 
 def notebook_frame(profile: ProfileData) -> str:
-    """The sandbox keeps the page's styles, scripts and policy from the notebook's."""
+    """Return the report as an iframe.
+
+    The iframe's sandbox isolates the report's styles, scripts and security policy from the
+    notebook.
+    """
     framed = html.escape(page([content.Shown(profile)], limits=IN_A_NOTEBOOK))
     title = html.escape(f"opscope report of {printable(profile.model.name)}")
     style = "width: 100%; height: 720px; border: 1px solid #8886; border-radius: 8px"
@@ -70,4 +80,5 @@ def _source(folder: str, name: str) -> str:
 
 
 def _digest(source: str) -> str:
+    """Return the hash by which a Content Security Policy allows an inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

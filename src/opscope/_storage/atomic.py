@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, finds either the old file or all of the new one."""
+"""Atomic writes. A reader finds either the old file or the whole new file, even after a crash."""
 
 import os
 import stat

@@ -1,7 +1,7 @@
 """The saved file's structure, as docs/file-format.md and profile.schema.json describe it.
 
-Saved files stay readable for good: a key added here needs a default and a new minor version, and
-no key ever changes its meaning.
+Every saved file must stay readable by all later versions. So a key that is added here needs a
+default and a new minor version, and no key may change its meaning.
 """
 
 from typing import Annotated, Any, Literal
@@ -55,7 +55,8 @@ class Minute(Struct):
 class Document(Header):
     model: Model
     backend: str
-    # The last three types are those of keys that a later version may add.
+    # bool, list and dict are accepted because a later version may add keys of those types. The
+    # reader drops such keys.
     environment: dict[str, str | Integer | float | bool | list[Any] | dict[str, Any] | None]
     capture: str
     capture_reason: str

@@ -1,4 +1,8 @@
-"""A Profile from JSON. All is checked here, so nothing fails when it is looked at later."""
+"""Reads a saved JSON file into a `ProfileData`.
+
+_importers/detection.py calls `decode` when a file looks like a saved profile. All validation
+happens during that call, so analysis and output can trust the result.
+"""
 
 from itertools import pairwise
 
@@ -20,7 +24,10 @@ _ADVICE = "copy or save it again"
 
 
 class OtherKindError(OpscopeError):
-    """JSON that is not a saved profile. The message says only how that shows."""
+    """The file is JSON, but not a saved profile.
+
+    The message gives only the evidence. _importers/detection.py adds the file's name and advice.
+    """
 
 
 def decode(content: bytes, file_name: str) -> ProfileData:
@@ -30,7 +37,7 @@ def decode(content: bytes, file_name: str) -> ProfileData:
     except msgspec.ValidationError as error:
         raise _damaged(file_name, error) from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        # msgspec calls some cuts malformed, such as one inside a number.
+        # msgspec reports some truncated files as malformed, such as a file that ends in a number.
         unfinished = content.lstrip().startswith(b"{") and not content.rstrip().endswith(b"}")
         if unfinished or "truncated" in str(error):
             raise OpscopeError(f"{file_name} is cut off; {_ADVICE}") from error
@@ -40,7 +47,10 @@ def decode(content: bytes, file_name: str) -> ProfileData:
 
 
 def profile_of(saved: document.Document, file_name: str) -> ProfileData:
-    """The profile in a decoded document, which may be a part of a larger one."""
+    """Validate a decoded document and return its profile.
+
+    The document may be a whole file, or a part of a recording folder's archive.
+    """
     _check_version(saved, file_name)
     try:
         return _profile(saved)
@@ -49,7 +59,7 @@ def profile_of(saved: document.Document, file_name: str) -> ProfileData:
 
 
 def stats_of(saved: SavedStats, where: str, file_name: str) -> Stats:
-    """Statistics that stand outside a profile, at the key `where`."""
+    """Validate and return statistics that are saved outside a profile, at the key `where`."""
     try:
         return read_stats(saved, where)
     except InconsistentError as error:

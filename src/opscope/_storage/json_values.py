@@ -1,4 +1,4 @@
-"""The bounded values that every section of the saved file is made of."""
+"""The integer types, checks and helpers that all sections of the saved file share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Natural = Annotated[int, Meta(ge=0, le=MAX_INTEGER)]
 
 
 class InconsistentError(Exception):
-    """The parts of a well-formed document contradict each other, or are past a limit."""
+    """The document has the right types, but its parts contradict each other or exceed a limit."""
 
 
 def require(holds: bool | np.bool_, problem: str) -> None:
@@ -32,7 +32,11 @@ def require(holds: bool | np.bool_, problem: str) -> None:
 
 @dataclass(frozen=True)
 class Encoding:
-    """How one kind of column is saved. Each table says what else its `read` is given."""
+    """How one kind of column is written and read.
+
+    `read` takes the saved value first. `_ENCODINGS` in saved_runs.py and in saved_operators.py each
+    say what its other arguments are.
+    """
 
     json_type: Any
     write: Callable[[Any], Any]
@@ -40,7 +44,7 @@ class Encoding:
 
 
 def struct_field(column: ColumnSpec[Any], encoding: Encoding) -> tuple[Any, ...]:
-    """A column as a field for `msgspec.defstruct`. It is UNSET if an older file lacks it."""
+    """Return a column as a field for `msgspec.defstruct`. It is UNSET if an older file lacks it."""
     json_type = encoding.json_type | UnsetType if column.minor_version else encoding.json_type
     described: Any = Annotated[json_type, Meta(description=column.description)]
     return (column.name, described, UNSET) if column.minor_version else (column.name, described)
@@ -58,7 +62,7 @@ def with_nulls(column: Column, is_absent: NDArray[np.bool_]) -> list[int | None]
 
 
 def collapsed(values: list[Value]) -> Value | list[Value]:
-    """A single value in place of a list whose values are all equal."""
+    """Return the single value if all the values are equal, and otherwise the list."""
     return values[0] if len(set(values)) == 1 else values
 
 

@@ -1,4 +1,4 @@
-"""A Profile as JSON."""
+"""Writes a `ProfileData` as the saved JSON file. The HTML report embeds the same document."""
 
 import os
 

@@ -42,7 +42,7 @@ def write_events(table: RunTable) -> SavedEvents:
 def read_events(
     saved: SavedEvents, where: str, event_count: Column, operator_count: int
 ) -> dict[str, Column]:
-    """The event columns of a RunTable, by name."""
+    """Check the saved events, and return the event columns of a RunTable by name."""
     total = sum(event_count.tolist())
     for key, values in structs.asdict(saved).items():
         require(len(values) == total, f"{where}.{key} has {len(values)} values for {total} events")
@@ -57,7 +57,7 @@ def read_events(
     known_start_ns = _starts_from_gaps(
         gaps[known].astype(np.int64), duration_ns[known], run_of_each_event(event_count)[known]
     )
-    # The first start or end that passes 64 bits wraps around to a negative value.
+    # The first start or end that overflows 64 bits wraps around to a negative value.
     require(
         np.all(known_start_ns >= 0) and np.all(known_start_ns + duration_ns[known] >= 0),
         f"{where}.gap_ns puts an event before its run or past 64 bits",
@@ -79,7 +79,8 @@ def _gaps_from_starts(start_ns: Column, duration_ns: Column, run: Column) -> Col
 
 def _starts_from_gaps(gap_ns: Column, duration_ns: Column, run: Column) -> Column:
     step_ns = gap_ns + duration_ns
-    # Sum over all runs at once, then take away what the runs before each one added.
+    # Take one cumulative sum over all runs. Then, for each run, subtract the sum of the earlier
+    # runs.
     elapsed_ns: Column = np.cumsum(step_ns) - step_ns
     firsts = _first_events(run)
     before_run_ns = np.repeat(elapsed_ns[firsts], np.diff(firsts, append=len(run)))
@@ -87,4 +88,5 @@ def _starts_from_gaps(gap_ns: Column, duration_ns: Column, run: Column) -> Colum
 
 
 def _first_events(run: Column) -> Column:
+    """Return the position of each run's first event. `run` has the run of each event."""
     return np.flatnonzero(np.diff(run, prepend=-1))

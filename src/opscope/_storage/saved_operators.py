@@ -74,7 +74,7 @@ def _unchanged(value: Any, where: str = "") -> Any:
     return value
 
 
-# `read` is given the saved value, and its place in the file for an error's message.
+# Each `read` takes the saved value and `where`, the value's path in the file for error messages.
 _ENCODINGS = {
     OperatorKind.TEXT: Encoding(str, well_formed, _unchanged),
     OperatorKind.OPTIONAL_TEXT: Encoding(str | None, optional_text, _unchanged),

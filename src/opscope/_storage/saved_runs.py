@@ -39,7 +39,8 @@ class SavedShape(Struct):
     shape: tuple[Integer, ...]
 
 
-# These three hold each distinct value once, in `values`, and each run's position in that list.
+# The next three classes are dictionary-encoded columns. `values` holds each distinct value once,
+# and `positions` holds each run's position in `values`.
 
 
 class SavedLabels(Struct):
@@ -66,6 +67,7 @@ def _write_optional(column: Column) -> int | list[int | None] | None:
 
 
 def _distinct(keys: Iterable[Hashable], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """Dictionary-encode a column: return its distinct `values` and each run's `positions`."""
     seen: dict[Hashable, int] = {}
     positions = [seen.setdefault(key, len(seen)) for key in keys]
     return {"values": [convert(key) for key in seen], "positions": collapsed(positions)}
@@ -75,7 +77,7 @@ def _write_shapes(column: Sequence[InputShapes]) -> SavedShapes:
     def convert(items: Iterable[tuple[str, tuple[int, ...]]]) -> list[SavedShape]:
         return [SavedShape(well_formed(name), shape) for name, shape in items]
 
-    # Not by `shapes_key`, because the file keeps the order in which the inputs were given.
+    # `shapes_key` is not used, because it sorts the inputs and the file keeps their order.
     return SavedShapes(**_distinct((tuple(shapes.items()) for shapes in column), convert))
 
 
@@ -119,7 +121,7 @@ def _read_running_sum(deltas: list[int], where: str, run_count: int, origin: int
         raise InconsistentError(f"{where} adds up past 64 bits") from None
 
 
-# `read` is given the saved value, its place in the file, and the number of runs.
+# Each `read` takes the saved value, the value's path in the file, and the number of runs.
 _ENCODINGS = {
     RunKind.DURATION: Encoding(list[Natural], np.ndarray.tolist, _read_integers),
     RunKind.COUNT: Encoding(Natural | list[Natural], _write_integers, _read_integers),

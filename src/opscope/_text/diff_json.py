@@ -25,7 +25,8 @@ def as_json(changes: Changes, limit: float | None = None) -> str:
         ],
         "rows": [_row(row) for row in changes.rows],
     }
-    # Not msgspec, which would leave bidi and C1 controls as they are for a terminal to obey.
+    # The json module escapes every non-ASCII character. msgspec would write bidi and C1 control
+    # characters unescaped, and a terminal would act on them.
     return json.dumps(document)
 
 

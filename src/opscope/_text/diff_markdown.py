@@ -1,4 +1,4 @@
-"""A diff as Markdown, for a pull request. A user's text is always in a code span."""
+"""A diff as Markdown, for a pull request. Text from a profile is always put in a code span."""
 
 import re
 
@@ -48,7 +48,10 @@ def _cell(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    """Escapes would not do: GitHub still makes links of `@name`, `#12` and addresses."""
+    """Wrap `text` in a Markdown code span.
+
+    Backslash escapes are not enough, because GitHub still makes links of `@name`, `#12` and URLs.
+    """
     text = printable(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     pad = " " if not text or text[0] in "` " or text[-1] in "` " else ""

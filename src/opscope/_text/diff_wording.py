@@ -1,4 +1,4 @@
-"""What a diff says to a reader, before it is laid out as text or as Markdown."""
+"""The sentences and table lines of a diff. The text, Markdown and HTML outputs all use them."""
 
 import math
 from collections import Counter, defaultdict
@@ -23,10 +23,11 @@ _MATCHES = {
 
 
 class Line(NamedTuple):
-    """A line of a table. `name` and `was` may hold a user's text."""
+    """A line of a table. `name` and `was` may hold text from a profile, so they need escaping."""
 
     name: str
-    was: str  # what it was matched with, if that is called something else
+    was: str  # The names of the matched operators in the profile before, if the names differ.
+    # The second column: an operator's family, or a family's number of operators.
     kind: str
     figures: tuple[str, ...]
     note: str
@@ -84,7 +85,11 @@ class DiffWording:
         return [*lines, self._total(_counts(self._changes.run))]
 
     def operators(self, top: int | None) -> list[Line]:
-        """The largest changes, then sums of the rest, so that the lines still add up."""
+        """Return a line for each of the `top` largest changes, and then sums of the other rows.
+
+        The lines still add up to the last line, which is the total. If `top` is None, every row
+        gets a line.
+        """
         rows = self._changes.rows
         changed = [row for row in rows if row.verdict != "noise"]
         steady = [row for row in rows if row.verdict == "noise"]
@@ -101,7 +106,10 @@ class DiffWording:
         return [*lines, self._total("")]
 
     def matching(self) -> Iterator[tuple[str, str, str]]:
-        """Labels, each with our words and then operators' names."""
+        """Yield the lines that say how operators were matched, as (label, text, operator names).
+
+        The names are separate from the text because they come from a profile, and need escaping.
+        """
         rows = self._changes.rows
         counts = Counter[str](row.match for row in rows)
         ways = [f"{counts[how]:,} {words}" for how, words in _MATCHES.items() if how in counts]

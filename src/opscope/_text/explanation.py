@@ -1,4 +1,4 @@
-"""Why a run was slow, in words."""
+"""Turns a `Diagnosis` from _analysis/causes.py into a paragraph about why a run was slow."""
 
 from collections.abc import Iterator
 
@@ -55,7 +55,7 @@ def _ratio_to_baseline(compared: Comparison) -> str:
         "similar size": "with inputs of about its size",
         "any size": "with inputs of any size",
     }[baseline.basis]
-    if compared.profile.is_imported:  # Its runs' shapes are not known.
+    if compared.profile.is_imported:  # An imported profile has no input shapes for its runs.
         which = "in the file"
     ratio = times(compared.run.duration_ns, baseline.duration_ns)
     usually = duration(baseline.duration_ns, compared.profile.time_unit)
@@ -133,7 +133,7 @@ def _largest_excess(compared: Comparison) -> Iterator[str]:
 
 
 def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]:
-    """What else was unusual, and what could not be ruled out."""
+    """Yield sentences on what else was unusual in the run, and on what could not be ruled out."""
     run, cause, any_size = diagnosis.run, diagnosis.cause, diagnosis.any_size
     if compared.extra_turns and cause != "loop_turns":
         yield _turns(compared)

@@ -17,10 +17,11 @@ _MIN_NAME_WIDTH = 12
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[str]) -> str:
-    """A table with one line for each row.
+    """Lay out a table with one line for each row.
 
-    The columns whose headings are in `names` hold names, which are shortened to fit: the first of
-    them takes the room that the others leave. The rest hold figures, aligned right.
+    `names` lists the headings of the columns that hold names. Those columns are aligned left, and
+    shortened to fit. The first column in `names` gets all the width that the other columns leave.
+    The columns that are not in `names` hold figures, and are aligned right.
     """
     columns = {
         heading: [printable(cell) for cell in cells]
@@ -47,7 +48,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequenc
 
 
 def fields(rows: Iterable[tuple[str, str]]) -> str:
-    """Labels, each with a text beside it that wraps."""
+    """Lay out pairs of label and text in two columns. A long text wraps."""
     grid = Table.grid(padding=(0, _GAP))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
@@ -65,7 +66,8 @@ def section(title: str, *parts: str) -> str:
 
 
 def _render(renderable: RenderableType) -> str:
-    # Each setting overrides one that rich would take from the terminal or the environment.
+    # These settings are explicit so that rich does not take them from the terminal or the
+    # environment.
     output = io.StringIO()
     console = Console(
         file=output,

@@ -19,7 +19,11 @@ _TAG_WIDTH = 20
 
 
 def slow_runs_section(profile: ProfileData) -> str | None:
-    """The worst of the slow runs and the latest failures. Merely being the slowest is no news."""
+    """Return a table of the worst slow runs and the latest failures, or None if there are none.
+
+    The recorder keeps its slowest runs even if they are ordinary. So runs that are not slow against
+    their baseline are left out here.
+    """
     kept = profile.slow_runs
     if not kept:
         return None

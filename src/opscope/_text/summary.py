@@ -1,4 +1,4 @@
-"""A Profile as text for a terminal or a log. Its own characters are all ASCII."""
+"""A profile as text for a terminal or a log. Only text from the profile can be non-ASCII."""
 
 from collections.abc import Sequence
 

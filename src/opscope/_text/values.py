@@ -12,12 +12,12 @@ from opscope._words import counted
 MISSING = "-"
 _ELLIPSIS = "..."
 _UNITS = (("ns", 1), ("us", 10**3), ("ms", 10**6), ("s", 10**9))
-# How much of a shortened name its start may take, in order of preference.
+# The shares of a shortened name's width that may come before the ellipsis, in order of preference.
 _HEAD_SHARES = (0.45, 0.6, 0.3, 0.75, 0.15, 1.0, 0.0)
 
 
 def known(name: str | None) -> str:
-    """An operator's type or placement, which another tool's profile may not give."""
+    """Return an operator's type or placement, or "(unknown)" if an imported profile lacks it."""
     return "(unknown)" if name is None else name
 
 
@@ -57,7 +57,7 @@ def times(ns: int, baseline_ns: int) -> str:
 
 
 def shorten(text: str, width: int, head_share: float = _HEAD_SHARES[0]) -> str:
-    """`text` in at most `width` terminal cells, with its middle left out if need be."""
+    """Fit `text` into `width` terminal cells. If it is too long, replace its middle with "..."."""
     if cell_len(text) <= width:
         return text
     room = width - len(_ELLIPSIS)
@@ -73,10 +73,10 @@ def shorten(text: str, width: int, head_share: float = _HEAD_SHARES[0]) -> str:
 
 
 def shorten_apart(texts: Sequence[str], width: int) -> list[str]:
-    """Shorten `texts` so that those that differ still do.
+    """Shorten `texts` so that different texts stay different.
 
-    All are cut at the place that keeps the most apart. Any that still look like an earlier one
-    end in `~2`, `~3` and so on.
+    All texts are cut at the same place, which is chosen to keep the most of them distinct. A text
+    that would still look like an earlier text gets the suffix `~2`, `~3` and so on.
     """
     distinct = list(dict.fromkeys(texts))
     head_share = max(

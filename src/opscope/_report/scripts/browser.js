@@ -1,4 +1,5 @@
-// The browser's own names that are used. The linter does not know them, and refuses any other.
+// The browser globals that the scripts use. Deno's linter does not know them, so the scripts import
+// them from here. The linter can then reject every undefined name.
 
 export const document = globalThis.document;
 export const getComputedStyle = globalThis.getComputedStyle;

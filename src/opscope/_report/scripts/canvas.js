@@ -3,7 +3,10 @@
 import { getComputedStyle, ResizeObserver } from "./browser.js";
 import { element } from "./dom.js";
 
-/** Its keys are its own, so a screen reader is told to pass them on. */
+/**
+ * Returns the canvas and its `redraw` function. The canvas handles keys itself, so it has the role
+ * "application", which tells a screen reader to pass keys through.
+ */
 export function drawnCanvas(label, draw) {
   const canvas = element("canvas", { tabindex: 0, role: "application", "aria-label": label });
   function redraw() {
@@ -21,7 +24,7 @@ export function drawnCanvas(label, draw) {
   return { canvas, redraw };
 }
 
-/** Colours are named by the style sheet's custom properties. */
+/** Returns drawing functions. A colour is the name of a CSS custom property, without "--". */
 function pen(context, style) {
   const known = {};
   const use = (name) => {

@@ -1,4 +1,4 @@
-// A chart with axes, whose items are read out as the pointer or the arrow keys reach them.
+// A chart with axes. A line of text describes the item that the pointer or the arrow keys select.
 
 import { document } from "./browser.js";
 import { drawnCanvas, onKeys } from "./canvas.js";
@@ -7,8 +7,9 @@ import { element } from "./dom.js";
 const MARGIN = { left: 56, right: 18, top: 18, bottom: 22 };
 
 /**
- * `draw(pen, area)` returns the items, from left to right: each has `x`, `text()` and maybe `y`.
- * `onPick` gets the item that is clicked, or on which Enter is pressed.
+ * Creates a chart. `draw(pen, area)` draws it, and returns its items from left to right. Each item
+ * has `x`, `text()` and optionally `y`. `onPick` is called with an item when the user clicks it or
+ * presses Enter on it.
  */
 export function chart({ title, extras, hint, draw, onPick, kind = "chart" }) {
   const readout = element("p.readout", { "aria-live": "polite" }, hint);

@@ -1,4 +1,4 @@
-// Checking a file as it is read, so that nothing fails when it is looked at later.
+// Helpers that validate a file while it is read, so that drawing it cannot fail later.
 
 export function demand(holds, where) {
   if (!holds) throw new Error(`${where} is not as the format says`);
@@ -17,7 +17,7 @@ export function isList(value, accepts = null, length = null) {
     (length === null || value.length === length);
 }
 
-/** Milliseconds since the Unix epoch that a Date can hold. */
+/** Whether a Date can hold this number of milliseconds since the Unix epoch. */
 export function isMoment(value) {
   return Math.abs(value) <= 8.64e15;
 }

@@ -4,6 +4,7 @@ import { absent, badge, element, facts, labelled, meter, section } from "./dom.j
 import { greatest } from "./stats.js";
 import { figureColumn, nameCell, table, textColumn } from "./table.js";
 
+// The position of the change in a row's `values` and `figures`: before, after, change, percent.
 const CHANGE = 2;
 const TONES = { slower: "bad", faster: "good", noise: "faint" };
 
@@ -36,7 +37,7 @@ function operatorChanges(lines) {
   return [element("div.controls", {}, labelled("Search changes", search)), list.node];
 }
 
-/** The last of `lines` is their total. */
+/** Returns a table of changes. The last of `lines` is the total, and becomes the footer. */
 function changesTable(nameTitle, kindTitle, lines) {
   const rows = lines.slice(0, -1);
   const largest = greatest(rows.map((row) => Math.abs(row.values[CHANGE])));

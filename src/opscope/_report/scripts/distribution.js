@@ -6,7 +6,8 @@ import { bucketStart, greatest, percentile, sum } from "./stats.js";
 import { counted, duration, exactDuration, percent, whole } from "./text.js";
 
 const MAX_BARS = 72;
-// A tail of single runs is what matters in an incident, so it must not round to nothing.
+// The minimum height of a bar, in pixels. A few very slow runs matter most in an incident, so their
+// bars must stay visible.
 const LOWEST_BAR = 3;
 
 export function distributionChart(title, stats, noun) {

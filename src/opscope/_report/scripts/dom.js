@@ -1,8 +1,12 @@
-// Building elements. A string always becomes a text node, so nothing in a profile can be markup.
+// Helpers that build DOM elements. A string always becomes a text node, so text from a profile is
+// never parsed as HTML.
 
 import { document } from "./browser.js";
 
-/** `tag` is such as "p.note". An attribute named on* is a listener; a false one is left out. */
+/**
+ * Creates an element. `tag` may include classes, as in "p.note". An attribute whose name starts
+ * with "on" adds an event listener. An attribute that is false, null or undefined is left out.
+ */
 export function element(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const node = document.createElement(name);
@@ -42,7 +46,7 @@ export function note(...children) {
   return element("p.note", {}, children);
 }
 
-/** Stands where there is nothing to show, and says why. */
+/** Returns a placeholder that says why there is nothing to show. */
 export function absent(...children) {
   return element("p.absent", {}, children);
 }
@@ -51,21 +55,24 @@ export function badge(text, kind = "plain") {
   return element(`span.badge.${kind}`, {}, text);
 }
 
-/** Pairs of label and value. Those without a value are left out. */
+/** Returns a description list of [label, value] pairs. Pairs without a value are left out. */
 export function facts(pairs, kind = "facts") {
   const fact = ([label, value]) =>
     element("div", {}, element("dt", {}, label), element("dd", {}, value));
   return element(`dl.${kind}`, {}, pairs.filter(([, value]) => value).map(fact));
 }
 
-/** A figure with a bar before it, filled to a fraction of its width. */
+/** Returns `text` with a bar before it. The bar is filled to `fraction` of its width. */
 export function meter(fraction, text, kind = "plain") {
   const bar = element(`span.${kind}`);
   bar.style.width = `${100 * Math.min(Math.abs(fraction) || 0, 1)}%`;
   return element("span.meter", {}, element("span.meter-bar", {}, bar), element("span", {}, text));
 }
 
-/** Neither a link nor scrollIntoView: in a notebook, both would move the notebook's own page. */
+/**
+ * Scrolls to a section and focuses its heading. It does not use a link or scrollIntoView, because
+ * in a notebook both would also move the notebook's page.
+ */
 export function goTo(id) {
   const heading = document.getElementById(`${id}-title`);
   const barHeight = document.querySelector("nav").offsetHeight;

@@ -1,4 +1,4 @@
-// The operator table's rows: one for each operator, or gathered by type, placement or name prefix.
+// The rows of the operator table: one per operator, or grouped by type, placement or name prefix.
 
 import { grouped, sum } from "./stats.js";
 
@@ -29,7 +29,10 @@ function gathered(rows, key) {
   return [...grouped(rows, (row) => row[key])].map(([name, members]) => groupOf(name, members));
 }
 
-/** The scopes of a name, split at slashes, or at dots or underscores if it has none. */
+/**
+ * Splits a name into its scopes: "a/b/c" gives ["a/", "b/"]. A name without slashes is split at
+ * dots. A name without dots either is split at underscores.
+ */
 function prefixes(name) {
   const separator = ["/", ".", "_"].find((each) => name.includes(each, 1));
   if (!separator) return [];
@@ -37,7 +40,7 @@ function prefixes(name) {
   return [name[0] + scopes[0], ...scopes.slice(1)];
 }
 
-/** A row's `label` is its name without what its group has said. */
+/** Groups rows by their scopes. A row's `label` is its name without its group's prefix. */
 function byPrefix(entries, depth) {
   const said = entries[0]?.path.slice(0, depth).join("").length;
   const within = (row) => ({ ...row, label: row.name.slice(said) || row.name });
@@ -45,7 +48,7 @@ function byPrefix(entries, depth) {
     if (part === undefined || members.length === 1) {
       return members.map((entry) => within(entry.row));
     }
-    // Scopes that all of them share make one row, and not a chain of rows to open.
+    // Scopes that all members share become one row, so the user need not open a chain of rows.
     const { path } = members[0];
     let end = depth + 1;
     while (end < path.length && members.every((entry) => entry.path[end] === path[end])) end++;
@@ -53,7 +56,11 @@ function byPrefix(entries, depth) {
   });
 }
 
-/** The scope that holds most of the time, and so on inside it: closed, it would tell nothing. */
+/**
+ * Returns the groups to open at first: the scope with over half of the time, then the scope with
+ * over half of the time inside it, and so on. While such a group is closed, it hides where the time
+ * went.
+ */
 export function dominantScopes(rows) {
   const total = sum(rows.map((row) => row.own));
   const scope = rows.find((row) => row.children && row.label && row.own > total / 2);

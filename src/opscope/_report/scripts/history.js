@@ -1,4 +1,4 @@
-// Durations by the minute, as lines that break where no run ended.
+// A line chart of durations by the minute. The lines have a gap at each minute without data.
 
 import { legend } from "./canvas.js";
 import { bottomAxis, chart, leftAxis } from "./chart.js";
@@ -10,7 +10,10 @@ const MINUTE_MS = 60_000;
 const DAY_MINUTES = 1440;
 const STEPS_IN_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, DAY_MINUTES];
 
-/** `points` have `minute`, `count` and a duration for each of `lines`, pairs of colour and name. */
+/**
+ * Returns the chart. Each of `lines` is a [colour, name] pair. Each of `points` has `minute`,
+ * `count`, and `durations` with a value for each line.
+ */
 export function historyChart(title, points, lines, noun) {
   const durations = points.flatMap((point) => point.durations);
   const [first, last] = [points[0].minute, points.at(-1).minute];

@@ -1,4 +1,6 @@
-// Puts the page together, from the content that it came with or from a file that is opened.
+// The entry point. It draws the page from the JSON content that _report/page.py embedded, or from a
+// file that the user opens (opening.js). _report/content.py defines that content. profile.js turns
+// each of its profiles into the object that the sections draw.
 
 import { document } from "./browser.js";
 import { diffSection } from "./diff.js";
@@ -49,7 +51,10 @@ function switcher(content, profiles, current) {
   return profiles.length > 1 && element("div.switcher", attributes, profiles.map(choice));
 }
 
-/** Builds everything before it replaces anything, so that a failure leaves the page as it was. */
+/**
+ * Shows the profile at position `at`. All elements are built before any are replaced, so a failure
+ * leaves the page unchanged.
+ */
 function show(content, profiles = content.profiles.map(readProfile), at = content.diff ? 1 : 0) {
   const profile = profiles[at];
   try {

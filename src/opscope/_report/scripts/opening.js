@@ -1,4 +1,4 @@
-// Reading a file that the reader opens: a saved profile, or another report.
+// Reads a file that the user opens in the page: a saved profile, or another report.
 
 import { document } from "./browser.js";
 import { printable } from "./text.js";
@@ -11,7 +11,10 @@ const REPORT_CONTENT = /<script type="application\/json" id="opscope-(\d+)">([^<
 const WHAT_IS_READ = "Open a file written by Profile.save, opscope bench -o or opscope report. " +
   "For another tool's profile or a recording folder, run opscope report on it.";
 
-/** The content of a page, as _report/content.py makes it. Throws what to tell the reader. */
+/**
+ * Returns the file's content in the form that _report/content.py makes. If the file cannot be read,
+ * it throws an Error with a message for the user.
+ */
 export async function contentOf(file) {
   const refuse = (problem) => {
     throw new Error(`${printable(file.name)} ${problem}`);

@@ -82,7 +82,7 @@ function footerOf({ remainder, saved }, found) {
   ];
 }
 
-/** Those that would say nothing are left out. */
+/** Returns the table's columns. A column that would add no information is left out. */
 function operatorColumns({ saved, operators }, largest) {
   const blankOr = (format) => (value, row) => row.operator || value != null ? format(value) : "";
   const ofCalls = (title, figure, fit) =>

@@ -1,4 +1,5 @@
-// The top of the page: what was recorded, the main figures, and what to know before trusting them.
+// The header, the Summary section and the Recording section. They show what was recorded, the main
+// figures, and the limits of those figures.
 
 import { badge, button, element, facts, goTo, section } from "./dom.js";
 import { mean, percentile } from "./stats.js";

@@ -1,11 +1,17 @@
-// A saved profile, as docs/file-format.md describes it, checked and linked up for the page.
+// Validates a saved profile, and converts it into the object that the page's sections draw.
+// docs/file-format.md describes the input. _storage/json_reader.py is the Python reader of the same
+// format.
 
 import { readRuns } from "./runs.js";
 import { demand, isCount, isList, isMoment, isText, maybe } from "./checks.js";
 import { sum } from "./stats.js";
 import { printable, tensorText, UNKNOWN } from "./text.js";
 
-/** `account` is what Python worked out about the profile, which a saved file does not hold. */
+/**
+ * Reads one entry of the content's `profiles`, from _report/content.py. `saved` is the document of
+ * a saved file. `account` is Python's analysis of the profile. It is null when the user has opened
+ * a saved file, because a saved file holds no analysis.
+ */
 export function readProfile({ file, saved, account }) {
   demand(isText(saved.model?.name) && isText(saved.backend), "model or backend");
   demand(isText(saved.capture) && isText(saved.capture_reason), "capture");
@@ -80,7 +86,10 @@ function readMinute(saved, where, { length }) {
   return { minute, latency, totals, callsOf: (at) => isCount(calls) ? calls : calls[at] };
 }
 
-/** A slow run may still be in the ring, where it may have more of its events. */
+/**
+ * Merges the three lists of runs, so that each run is one object. If a slow run is still in the
+ * ring, the ring's copy is used, because it may have more of the events.
+ */
 function eachOnce(ring, slow, usual) {
   const identity = (run) => [run.host, run.pid, run.id, run.duration].join(" ");
   const ids = new Set([...slow, ...usual].map((run) => run.id));
@@ -90,7 +99,7 @@ function eachOnce(ring, slow, usual) {
     return known.get(identity(run));
   };
   const runs = new Set(ring);
-  // Runs that never ended all have the id 0, and are never in the ring.
+  // Abandoned runs are not merged. They all have the id 0, and are never in the ring.
   const slowRuns = slow.map((run) =>
     Object.assign(run.isAbandoned ? run : once(run), { isKept: true, explanation: run.explanation })
   );

@@ -1,4 +1,4 @@
-// What the slow runs and the timeline both say of a run.
+// The descriptions of a run that the Slow runs section and the Timeline section share.
 
 import { badge, element, facts, meter } from "./dom.js";
 import { figureColumn, table, textColumn } from "./table.js";
@@ -47,7 +47,10 @@ export function runFacts(run) {
   ]);
 }
 
-/** `parts` have an `operator`, or null for the time outside, and its `usual` and `actual` times. */
+/**
+ * Returns a table of where a run took longer. Each of `parts` has an `operator`, which is null for
+ * the remainder, and that operator's `usual` and `actual` times.
+ */
 export function excessTable(parts, onPick) {
   const excess = (part) => part.actual - part.usual;
   const bar = (time) => meter(time / excess(parts[0]), signed(time, duration), "bad");

@@ -1,4 +1,4 @@
-// Choosing one of the kept runs: from a plot of them all, or by its id or tag.
+// Lets the user choose a kept run, from a plot of all runs or by its id or tag.
 
 import { legend } from "./canvas.js";
 import { bottomAxis, chart, leftAxis } from "./chart.js";
@@ -15,14 +15,18 @@ export function runPicker({ runs }, onPick) {
   const durations = runs.map((run) => run.duration);
   const [shortest, longest] = [least(durations), greatest(durations)];
 
-  // Over a short time, every mark would be the same second.
+  // If the runs cover only a short time, the axis is labelled with run ids. Labels with the time of
+  // day would all show about the same second.
   const showsTime = runs[Math.floor(runs.length * 0.9)].startedAt -
       runs[Math.floor(runs.length * 0.1)].startedAt > 30_000;
   const markOf = (run) => showsTime ? moment(run.startedAt).slice(11, 19) : `run ${run.id}`;
   const size = runs.length > 400 ? 2 : 4;
   let laidOut = { width: null };
 
-  /** Kept between drawings, since a ring may hold far more runs than the plot has places. */
+  /**
+   * Returns the runs' positions in the plot. The result is cached until the width changes, because
+   * a ring can hold very many runs. `places` keeps only one run for each square of 2 by 2 pixels.
+   */
   function placed(x, y, width) {
     if (laidOut.width === width) return laidOut;
     const items = runs.map((run, at) => (

@@ -1,4 +1,5 @@
-// The saved file's columns of runs. A run's events are read only when they are asked for.
+// Turns the saved file's columns of runs into an object for each run. A run's events are decoded
+// only when `events()` is called. _storage/saved_runs.py writes the columns.
 
 import { demand, isCount, isList, isMoment, maybe } from "./checks.js";
 import { printable, tensorText } from "./text.js";

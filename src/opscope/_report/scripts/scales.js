@@ -1,4 +1,4 @@
-// From values to pixels, with round values to mark on an axis.
+// Scales that map values to pixels, and choose round values for the ticks of an axis.
 
 export function linearScale(low, high, from, to) {
   const span = high - low || 1;

@@ -6,7 +6,10 @@ import { figureColumn, table, textColumn } from "./table.js";
 import { counted, duration, MISSING, moment, shellWord, times } from "./text.js";
 import { slowerParts, usualRun } from "./usual.js";
 
-/** `showInTimeline(run, operator)` also takes the reader there. */
+/**
+ * `selectRun(run)` draws a run in the timeline. `showInTimeline(run, operator)` does the same, and
+ * also marks the operator and scrolls to the timeline.
+ */
 export function slowRunsSection(profile, first, { selectRun, showInTimeline }) {
   const runs = profile.slowRuns;
   if (!runs.length) return section("slow-runs", "Slow runs", absent(whyNoSlowRuns(profile)));

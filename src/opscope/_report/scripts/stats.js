@@ -1,4 +1,4 @@
-// The saved file's statistics. The buckets and percentiles are those of _profile/stats.py.
+// Statistics helpers. The histogram buckets and the percentiles match _profile/stats.py.
 
 export function bucketStart(bucket) {
   const shift = Math.max((bucket >> 5) - 1, 0);
@@ -26,7 +26,7 @@ export function sum(values) {
   return values.reduce((total, value) => total + value, 0);
 }
 
-// Math.min and Math.max take only as many arguments as fit on the stack.
+// These two avoid `Math.min(...values)`, which overflows the stack for a long array.
 
 export function least(values) {
   return values.reduce((best, value) => Math.min(best, value), Infinity);

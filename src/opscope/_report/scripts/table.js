@@ -1,4 +1,5 @@
-// A sortable table whose rows may open. It takes one Tab, and the arrow keys move among its rows.
+// A sortable table with expandable rows. Its rows are one Tab stop, and the arrow keys move among
+// them.
 
 import { onKeys } from "./canvas.js";
 import { button, element, fill } from "./dom.js";
@@ -7,10 +8,14 @@ import { whole } from "./text.js";
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 /**
- * A column has `title`, `text(row)`, a class as `kind`, and `value(row)` if it can be sorted.
- * With a `fit` of "medium" or "wide", a narrower page leaves it out.
- * The column of kind "name" holds the row's button. A row opens into its `children` if it has
- * any, and else into `detail(row)`; or it is handed to `onPick`.
+ * Creates a table. Each column has:
+ * - `title`, and `text(row)`, which returns the content of a cell;
+ * - `kind`, which is a CSS class. The column of kind "name" holds each row's button;
+ * - `value(row)`, if the column can be sorted;
+ * - optionally `fit`, "medium" or "wide". The column is hidden on a page that is narrower.
+ *
+ * If `onPick` is given, pressing a row's button calls `onPick(row)`. Otherwise the row expands to
+ * show its `children`, or `detail(row)` if it has no children.
  */
 export function table({ label, columns, rows, sortBy, limit = 25, footer = [], detail, onPick }) {
   const [head, body, foot] = ["thead", "tbody", "tfoot"].map((tag) => element(tag));
@@ -144,7 +149,7 @@ export function textColumn(title, value, kind = "text") {
   return { title, kind, value, text: (row) => nameCell(value(row)) };
 }
 
-/** A long name wraps after its slashes. */
+/** Returns a cell in which a long name can wrap after each slash. */
 export function nameCell(text, title = text) {
   const pieces = text.split(/(?<=.\/)/).map((piece, at) => [at > 0 && element("wbr"), piece]);
   return element("span", { title }, pieces);

@@ -1,4 +1,4 @@
-// Names and numbers as the page shows them. The rules are those of _formats/text.py.
+// Formats names and numbers for the page. The rules follow _text/values.py and _words.py.
 
 export const MISSING = "–";
 export const UNKNOWN = "(unknown)";
@@ -9,7 +9,7 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFra
 
 let inTicks = false;
 
-/** On one line, with control, bidi and invisible characters spelled out. */
+/** Returns the text on one line, with control, bidi and invisible characters escaped. */
 export function printable(text) {
   return text.replace(/(?! )[\p{C}\p{Z}]/gu, (character) => {
     const code = character.codePointAt(0);
@@ -18,7 +18,7 @@ export function printable(text) {
   });
 }
 
-/** For a command that the reader may paste into a shell. */
+/** Quotes the text if needed, for a command that the user may paste into a shell. */
 export function shellWord(text) {
   return /^[\w./][\w./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
@@ -31,7 +31,7 @@ export function counted(count, noun) {
   return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The page shows one profile at a time, and every duration is in that profile's unit. */
+/** Sets the unit for all durations. One global is enough, as one profile is shown at a time. */
 export function useTimeUnit(unit) {
   inTicks = unit === "ticks";
 }
@@ -49,7 +49,7 @@ export function duration(ns) {
   return `${(ns / scale).toFixed(size >= 9.995 ? 1 : 2)} ${unit}`;
 }
 
-/** A mark on an axis, with all the digits that it has. */
+/** Formats a duration for an axis label. It is not rounded to three digits as `duration` is. */
 export function exactDuration(ns) {
   if (inTicks) return COMPACT.format(ns);
   const [unit, scale] = unitOf(ns);
@@ -71,7 +71,7 @@ export function times(ratio) {
   return `${ratio < 9.95 ? ratio.toFixed(1) : whole(ratio)}×`;
 }
 
-/** Such as "2026-01-31 23:59:59.999", in UTC. */
+/** Formats milliseconds since the Unix epoch in UTC, such as "2026-01-31 23:59:59.999". */
 export function moment(ms) {
   return ms == null ? MISSING : new Date(ms).toISOString().replace("T", " ").slice(0, -1);
 }

@@ -1,4 +1,4 @@
-// Light or dark: as the system says, until the button is pressed.
+// The light or dark theme. It follows the system's setting until the user presses the button.
 
 import { document, matchMedia } from "./browser.js";
 

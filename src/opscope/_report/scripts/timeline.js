@@ -1,4 +1,4 @@
-// The section that shows any kept run beside a usual one.
+// The Timeline section, which shows any kept run above an ordinary run for comparison.
 
 import { legend } from "./canvas.js";
 import { absent, element, fill, note, section } from "./dom.js";

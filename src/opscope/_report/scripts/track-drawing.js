@@ -10,7 +10,7 @@ const HUES = 7;
 const SHORTEST_LABEL = 6;
 const NARROWEST_LABELLED = 36;
 
-/** The costliest types each get a colour, by name. */
+/** Returns a map from each of the costliest operator types to the name of its colour. */
 export function typeColours(operators) {
   const types = [...grouped(operators.filter((each) => !each.isParent), (each) => each.type)];
   const cost = ([, members]) => sum(members.map((each) => each.own));
@@ -22,7 +22,7 @@ export function trackHeight(track) {
   return TRACK_TOP + track.rows * ROW_HEIGHT + 6;
 }
 
-/** Every event of the `marked` operator is outlined. */
+/** Draws the track between the times `from` and `to`, and outlines the `marked` operator. */
 export function drawTrack(pen, width, track, { from, to, colours, marked }) {
   const x = linearScale(from, to, 0, width);
   const clamped = (time) => Math.min(Math.max(x.at(time), -4), width + 4);
@@ -47,7 +47,7 @@ export function drawTrack(pen, width, track, { from, to, colours, marked }) {
   const filledTo = [];
   for (const span of visible) {
     const [left, right] = [clamped(span.from), clamped(span.to)];
-    // A long loop puts thousands of events in one pixel.
+    // Skip an event that would add nothing visible. A long loop puts thousands in one pixel.
     if (right - left < 1 && left < filledTo[span.row] && right <= filledTo[span.row]) continue;
     const size = Math.max(right - left - (right - left > 3 ? 1 : 0), 0.75);
     filledTo[span.row] = left + size;
@@ -68,7 +68,7 @@ export function drawTrack(pen, width, track, { from, to, colours, marked }) {
   }
 }
 
-/** The end of a name tells more than its start. */
+/** Shortens a name to `room` pixels. It keeps the end, which says more than the start. */
 function fitted(pen, name, room) {
   const width = pen.measure(name);
   if (width <= room) return name;

@@ -1,4 +1,5 @@
-// Where a run's events lie in the timeline: a row for each depth, and more where they overlap.
+// Lays out a run's events in the timeline. Each nesting depth has a row, and events that overlap
+// get extra rows.
 
 const MAX_ROWS = 16;
 
@@ -7,7 +8,7 @@ export function layOut(run) {
   const nextStart = new Map([[null, 0]]);
   const rowOf = new Map();
   const spans = run.events().map(({ operator, start, duration }) => {
-    // An event with no start of its own follows the one before it in the same parent.
+    // An event without a measured start is placed right after the previous event of its parent.
     const from = start ?? nextStart.get(operator.parent) ?? nextStart.get(null);
     nextStart.set(operator.parent, from + duration).set(operator, from);
     let row = Math.min((rowOf.get(operator.parent) ?? -1) + 1, MAX_ROWS - 1);

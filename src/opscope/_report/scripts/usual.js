@@ -1,8 +1,14 @@
-// One run beside one usual run. Causes are Python's to name: this only picks and subtracts.
+// Picks one ordinary run to show beside a run, and compares the two. The page calls that run
+// "usual". It can be any run of the profile, and not only one from `usual_runs`. Causes are named
+// only in Python, by _analysis/causes.py.
 
 import { greatest } from "./stats.js";
 
-/** The ordinary run that is most like this one and nearest to the usual duration, or null. */
+/**
+ * Returns the ordinary run to compare `run` with, or null. Among the runs that are most like `run`,
+ * it picks the one nearest to the baseline's duration. If `run` has no explanation, the median of
+ * those runs is used instead.
+ */
 export function usualRun(profile, run) {
   let pool = profile.runs.filter((each) => each !== run && each.error === null && !each.isFirst);
   const preferences = [
@@ -22,7 +28,10 @@ export function usualRun(profile, run) {
   return pool.reduce((best, each) => distance(each) < distance(best) ? each : best);
 }
 
-/** Each operator's own time where the run took longer, largest excess first. Null is outside. */
+/**
+ * Returns the operators whose own time was longer in `run` than in `usual`, largest excess first. A
+ * part whose `operator` is null is the remainder.
+ */
 export function slowerParts(run, usual) {
   if (!run.eventCount || !usual?.eventCount) return [];
   const [actual, ordinary] = [run, usual].map(ownTimes);
@@ -47,7 +56,10 @@ function ownTimes(run) {
   return own;
 }
 
-/** The run to show first: the one that `opscope explain` picks, or else the longest. */
+/**
+ * Returns the run to show first, which is the run that `opscope explain` picks. Without Python's
+ * analysis, it is the run with the largest excess over its running median.
+ */
 export function worstRun(profile) {
   const explained = profile.slowRuns[profile.account?.worst];
   const contenders =

@@ -1,4 +1,4 @@
-// Tracks on one time axis, which the pointer, the keys and the buttons zoom and move together.
+// Tracks that share one time axis. The pointer, the keys and the buttons zoom and pan them all.
 
 import { drawnCanvas, onKeys } from "./canvas.js";
 import { button, checkbox, element, fill } from "./dom.js";
@@ -18,8 +18,8 @@ export function zoomableTracks(colours) {
   let tracks = [];
   let redraws = [];
   let stretched = false;
-  let marked = null; // a track and one of its spans
-  let view = [0, 1]; // in fractions of the whole
+  let marked = null; // The selected event, as { track, span }.
+  let view = [0, 1]; // The visible range as [start, length], in fractions of the timeline.
 
   const extent = (track) => stretched ? track.end : greatest(tracks.map((each) => each.end));
   const redrawAll = () => redraws.forEach((redraw) => redraw());
@@ -34,7 +34,7 @@ export function zoomableTracks(colours) {
     redrawAll();
   }
 
-  /** `pivot` is the fraction of the view that stays in place. */
+  /** Zooms by `factor`. `pivot` is the point that stays in place, as a fraction of the view. */
   function zoom(factor, pivot = markedPivot()) {
     const [from, size] = view;
     const wanted = Math.max(size / factor, NARROWEST_VIEW / extent(tracks[0]));
@@ -114,7 +114,7 @@ export function zoomableTracks(colours) {
     });
     canvas.addEventListener("dblclick", zoomToMarked);
     canvas.addEventListener("wheel", (event) => {
-      // A plain wheel scrolls the page. A pinch on a touchpad comes with Ctrl.
+      // The wheel alone scrolls the page. Browsers report a touchpad pinch as Ctrl+wheel.
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
       const turn = Math.min(Math.max(-event.deltaY, -30), 30);
@@ -174,7 +174,7 @@ export function zoomableTracks(colours) {
       fill(node, tracks.map(trackNode));
       look(0, 1);
     },
-    /** Marks the longest event of an operator in the first track, and zooms to it if it is small. */
+    /** Marks an operator's longest event in the first track, and zooms to it if it is small. */
     find(operator) {
       const length = (span) => span.to - span.from;
       const [longest] = tracks[0].spans.filter((span) => span.operator === operator)
