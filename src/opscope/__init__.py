@@ -7,6 +7,7 @@ from importlib.util import find_spec as _find_spec
 from opscope._api.diff import Diff, diff
 from opscope._api.explanation import Explanation
 from opscope._api.load import load, load_all
+from opscope._api.old_pickles import register_old_names as _register_old_names
 from opscope._api.profile import Profile, merge
 from opscope._capture.settings import Recording
 from opscope._capture.tags import tag
@@ -45,9 +46,11 @@ __all__ = [
     "unpatch",
 ]
 
+_register_old_names()
+
 
 def __getattr__(name: str) -> _typing.Any:
-    # Our public modules import packages that may be absent, so each is imported on its first use.
+    # The public submodules import optional packages, so each submodule is imported on first use.
     if name.isidentifier() and not name.startswith("_") and _find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
