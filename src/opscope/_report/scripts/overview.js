@@ -126,7 +126,7 @@ function limitations(profile) {
       "Totals count them all.",
     ],
     !account && [
-      "OpenedModel here",
+      "Opened here",
       [
         "Causes and notices are not in a saved file. For those, run ",
         element("code", {}, `opscope report ${shellWord(profile.file)} -o report.html`),
