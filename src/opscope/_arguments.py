@@ -1,4 +1,4 @@
-"""Checks of arguments that several parts take."""
+"""Argument checks that several packages share."""
 
 import numbers
 

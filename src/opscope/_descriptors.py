@@ -1,4 +1,4 @@
-"""One descriptor for each backend: all that the rest of opscope knows about it.
+"""One descriptor for each backend. It holds all that the rest of opscope knows about a backend.
 
 A descriptor is plain data, so code that reads saved profiles can use it with no runtime installed.
 A backend's code is in its own package under `_backends`.
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 
 class ModelFormat(NamedTuple):
-    """A file is of this format if one of `marks` is found at `offset`."""
+    """A file has this format if one of the magic byte strings in `marks` is found at `offset`."""
 
     name: str
     offset: int
@@ -17,18 +17,18 @@ class ModelFormat(NamedTuple):
     is_compiled: bool = False  # The file was already built for its input shapes.
 
 
-# Protobuf has no mark of its own. But writers put ONNX's first field, the version, first.
+# Protobuf has no magic bytes. But ONNX writers put the version field first, and its tag is 0x08.
 ONNX_MODEL = ModelFormat("ONNX", 0, (b"\x08",))
 ORT_MODEL = ModelFormat("ORT", 4, (b"ORTM",))
 TFLITE_MODEL = ModelFormat("TFLite", 4, (b"TFL3",))
-# The marks of TensorRT, of TensorRT-RTX and version-compatible engines, and of old versions.
+# In order: TensorRT engines; TensorRT-RTX and version-compatible engines; engines of old versions.
 ENGINE = ModelFormat("TensorRT engine", 0, (b"ftrt", b"vtrt", b"ptrt"), is_compiled=True)
 
 
 class RuntimePackage(NamedTuple):
     """A Python package that can serve as a backend's runtime."""
 
-    name: str  # As pip knows it.
+    name: str  # The name of the distribution, as pip knows it.
     module: str
     patched_class: str | None = None  # The class in `module` whose objects `patch` records.
 
@@ -39,19 +39,21 @@ class Backend:
     formats: tuple[ModelFormat, ...] = ()
     packages: tuple[RuntimePackage, ...] = ()  # In order of preference.
 
-    # Which clock times its operators.
+    # Where the backend's operators are timed.
     timed_on: Literal["host", "device"] = "host"
     # False if the runtime's public API reports operators' times. No self-check is needed then.
     needs_hooks: bool = True
-    # A run whose operators are timed is much slower, so it is compared only with such runs.
+    # True if timing the operators makes a run much slower. Such a run is then compared only with
+    # other timed runs.
     timing_slows_runs: bool = False
     default_sample_every: int = 1
-    # A model can have several graphs to run, so two sessions may share no outermost operator.
+    # True if a model can have several graphs to run. Two sessions of one model may then have no
+    # outermost operator in common.
     has_several_entry_points: bool = False
-    # It compiles a model, and must be told the input shapes through the options `shapes` and
-    # `free_dimensions`.
+    # True if the backend compiles the model. It must then be given the input shapes, through the
+    # options `shapes` and `free_dimensions`.
     builds_for_shapes: bool = False
-    # Where hooks fail, `opscope bench` can fall back on the module `own_profiler`.
+    # True if `opscope bench` can fall back on the backend's `own_profiler` module when hooks fail.
     has_own_profiler: bool = False
     # The placements that mean the CPU, and the operator types that copy to or from a device.
     cpu_placements: tuple[str, ...] = ()
@@ -101,10 +103,13 @@ TENSORRT = Backend(
     builds_for_shapes=True,
 )
 
-# A model's default backend is the first one here that takes its format.
+# A model's default backend is the first backend in this list that accepts the model's format.
 BACKENDS = {each.name: each for each in (ONNXRUNTIME, TFLITE, TFLITE_MICRO, TENSORRT)}
 
 
 def backend_named(name: str) -> Backend:
-    """A file from a later opscope may name a backend that is not here. It gets the defaults."""
+    """Return the descriptor of the backend with this name.
+
+    A file from a newer opscope may name an unknown backend. That backend gets the default values.
+    """
     return BACKENDS.get(name) or Backend(name=name)

@@ -6,15 +6,15 @@ logger = logging.getLogger("opscope")
 
 
 class OpscopeError(Exception):
-    """The base of opscope's own errors. The message names the cause and the way out."""
+    """The base of opscope's own errors. The message names the cause and how to fix it."""
 
 
 class UsageError(OpscopeError, ValueError):
-    """An argument, option or input that the caller can put right."""
+    """A bad argument, option or input, which the caller can correct."""
 
 
 class DamagedFileError(OpscopeError):
-    """A file in a recording folder that is not what its name says, or is of a newer format."""
+    """A file in a recording folder is damaged, is of another kind, or has a newer format."""
 
 
 class MissingRuntimeError(OpscopeError, ImportError):
@@ -22,5 +22,8 @@ class MissingRuntimeError(OpscopeError, ImportError):
 
 
 def reason_of(error: Exception) -> str:
-    """For a message that names the file itself: an OSError's has no number and no path."""
+    """Return the cause of an error, for a message that already names the file.
+
+    For an OSError, the result leaves out the error number and the path.
+    """
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

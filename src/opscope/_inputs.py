@@ -1,4 +1,8 @@
-"""What a Session accepts, and what it says of the rest."""
+"""Checks the arguments of `Session.run`, and writes the error messages for that method.
+
+`SessionCore.run` (_binding/session.pxi) has a fast path for inputs that already have the right type
+and shape. It passes all other inputs to `InputRules.feed`.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -18,15 +22,16 @@ def listing(names: Iterable[object]) -> str:
 class InputRules:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
-    # Inputs that may be left out. Those that are not among `inputs` override a constant.
+    # Inputs that may be left out. An entry that is not also in `inputs` overrides a constant.
     optional: tuple[TensorSpec, ...] = ()
-    # ONNX Runtime gives an input of unknown rank the shape of a scalar.
+    # ONNX Runtime describes an input of unknown rank as a scalar.
     scalars_may_have_any_rank: bool = False
-    # ONNX Runtime reads past the end of an item that fills its place in an array of bytes.
+    # False for ONNX Runtime. In a numpy array of bytes, a string that fills its whole item has no
+    # terminating NUL, and ONNX Runtime then reads past the item's end.
     takes_byte_strings: bool = True
 
     def feed(self, inputs: Any) -> dict[str, Any]:
-        """The inputs by name, exactly as given. Raises UsageError if the model cannot take them."""
+        """Return the inputs by name, never cast. Raise UsageError if the model cannot take them."""
         names = listing(spec.name for spec in self.inputs)
         if not isinstance(inputs, Mapping):
             if len(self.inputs) != 1:
@@ -72,6 +77,7 @@ class InputRules:
         return array
 
     def wanted(self, outputs: Any) -> list[str]:
+        """Check the `outputs` argument of `Session.run`, and return the names without repeats."""
         known = [spec.name for spec in self.outputs]
         is_one = isinstance(outputs, str) or not isinstance(outputs, Iterable)
         names = [outputs] if is_one else list(outputs)

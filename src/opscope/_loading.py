@@ -1,4 +1,4 @@
-"""Reading profiles from a path."""
+"""Reads profiles from a path. `opscope.load` and the commands (_cli/reading.py) both use it."""
 
 import os
 from collections.abc import Sequence
@@ -15,7 +15,10 @@ PathName = str | os.PathLike[str]
 def with_reading_options(
     profiles: list[ProfileData], tick_rate: float | None, layer_infos: Sequence[PathName]
 ) -> list[ProfileData]:
-    """The profiles, with what was given beside their files added to those that it is for."""
+    """Apply a tick rate and trtexec's layer info files to the profiles that they are meant for.
+
+    Return all the profiles, changed or not, in their original order.
+    """
     from opscope._importers import detection, layer_info, ticks
 
     changed: dict[ProfileData, ProfileData] = {}
@@ -29,13 +32,21 @@ def with_reading_options(
         with open_source(path) as source:
             info = layer_info.LayerInfo(source, source.content(detection.MAX_IMPORT_BYTES))
         described = info.best_described([each for each in profiles if each not in changed])
-        # Where names cannot tell engines apart, several files go to them in order.
+        # Several engines may match equally well by their layers' names. If several files were
+        # given, each file goes to the first such profile that has no layer info yet. A single file
+        # goes to all such profiles.
         changed |= {p: info.added_to(p) for p in described[: 1 if len(layer_infos) > 1 else None]}
     return [changed.get(each, each) for each in profiles]
 
 
 def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileData]:
-    from opscope._importers import detection  # Put off, as a program that only records needs none.
+    """Return the profiles in a file or a recording folder.
+
+    A folder goes to _folder/reader.py. A file goes to _importers/detection.py, which finds out
+    whether it is a saved profile or another tool's profile.
+    """
+    # Imported here, because a program that only records does not need the importers.
+    from opscope._importers import detection
 
     name = os.fspath(path)
     try:
@@ -58,23 +69,28 @@ def at_least_one(profiles: list[ProfileData], path: PathName) -> list[ProfileDat
 
 def listed(profiles: Sequence[ProfileData]) -> str:
     return ", ".join(
-        f"{each.model.name!r}{_fingerprint(each)}{_setup(each, profiles)}" for each in profiles
+        f"{each.model.name!r}{_fingerprint(each)}{_setup_suffix(each, profiles)}"
+        for each in profiles
     )
 
 
 def label(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
-    """Its model's name, with what tells it from others of that name."""
+    """Return the model's name, plus whatever distinguishes it from other profiles of that name."""
     names = [each.model.name for each in profiles if each.model != profile.model]
     fingerprint = _fingerprint(profile) if profile.model.name in names else ""
-    return profile.model.name + fingerprint + _setup(profile, profiles)
+    return profile.model.name + fingerprint + _setup_suffix(profile, profiles)
 
 
 def _fingerprint(profile: ProfileData) -> str:
     return "" if profile.is_imported else f" {profile.model.fingerprint}"
 
 
-def _setup(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
-    """Empty, unless its model was also recorded in a way that does not merge with it."""
+def _setup_suffix(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
+    """Return a suffix that describes how the profile was recorded.
+
+    The suffix is empty unless `profiles` has another profile of the same model. That happens when
+    the model was recorded in ways that cannot be merged.
+    """
     if sum(each.model == profile.model for each in profiles) == 1:
         return ""
     operators = counted(len(profile.operators), "operator")

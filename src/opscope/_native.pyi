@@ -1,5 +1,5 @@
-# The types of the extension module, which is built from _binding/. It imports no other module of
-# ours but _errors, so objects that the backends hand to it are typed as Any.
+# The types of the extension module, which is built from _binding/. The extension imports no opscope
+# module except _errors, so the objects that the backends pass to it are typed as Any.
 
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 _Result = TypeVar("_Result")
 
 HAS_HOOKS: bool
-"""If false, OnnxRuntimeLayout, OnnxRuntimeKernels and TfliteHook do not exist."""
+"""If false, the ONNX Runtime, TFLite and TFLite Micro hooks' classes and functions do not exist."""
 
-# The recorder's limits and marks. native/recorder/layout.h and block.h say what each one means.
+# The recorder's limits and flags. They are defined and explained in native/recorder/layout.h,
+# block.h and slow_runs.h.
 MAX_TAG_BYTES: int
 MAX_ERROR_BYTES: int
 MAX_SHAPE_WORDS: int
@@ -32,19 +33,19 @@ FLAG_ABANDONED: int
 current_tag: ContextVar[bytes]
 
 Copy = tuple[dict[str, NDArray[np.int64]], dict[str, bytes]]
-"""The columns and the texts of native/reader/snapshot.h."""
+"""A raw snapshot: the columns and the texts that native/reader/snapshot.h describes."""
 
 def read_block(block: object, status_only: bool, writer_is_dead: bool) -> Copy:
-    """Raises DamagedFileError if the buffer is not a valid block."""
+    """Take a snapshot of the block in a buffer. Raise DamagedFileError if the block is invalid."""
 
 def clock_name() -> str: ...
 def clock_cost_ns() -> float: ...
 
 class Recorder:
-    """Made plainly, it records nothing."""
+    """`Recorder()` records nothing. `Recorder.allocate` makes a recorder that does record."""
 
     on_fault: Callable[[str], object] | None
-    """Called once, as a run ends, if something has gone wrong in recording."""
+    """Called at the end of a run if something has gone wrong in recording. It is called once."""
 
     on_first_run_after_fork: Callable[[Recorder], object] | None
 
@@ -67,7 +68,7 @@ class Recorder:
     @property
     def hook_count(self) -> int: ...
     def name_inputs(self, names: Iterable[str]) -> None:
-        """Only inputs with these names have their shapes recorded."""
+        """Add input names. The recorder stores the shapes of only the inputs that were named."""
     def pause(self) -> None: ...
     def resume(self) -> None: ...
     def clear(self) -> None: ...
@@ -77,7 +78,7 @@ class Recorder:
     ) -> _Result:
         """Record a call whose operators execute on this thread."""
     def begin_elsewhere(self, inputs: object, key: int) -> PendingRun:
-        """Begin a run whose operators execute on other threads, which know it by `key`."""
+        """Begin a run whose operators execute on other threads. They find the run by `key`."""
 
 class PendingRun:
     def finish(self, error: object = None) -> None: ...
@@ -101,7 +102,7 @@ class TfliteRunner(Runner):
     def reset_state(self) -> None: ...
 
 class LayerTimes:
-    """What one TensorRT context has reported of its latest run."""
+    """The layer times that one TensorRT context has reported for its latest run."""
 
     def __init__(self, recorder: Recorder, describe: Callable[[str], Any]) -> None: ...
     def report(self, name: str, ms: float) -> None: ...
@@ -132,7 +133,7 @@ class OnnxRuntimeLayout:
         run_options: object,
     ) -> OnnxRuntimeLayout: ...
     def run_key(self, run_options: object) -> int:
-        """`run_options` must be a RunOptions."""
+        """Return the key for `Recorder.begin_elsewhere`. `run_options` must be a RunOptions."""
 
 class OnnxRuntimeKernels:
     def __init__(self, layout: OnnxRuntimeLayout, session: object) -> None: ...
@@ -140,7 +141,7 @@ class OnnxRuntimeKernels:
     def attach(self, recorder: Recorder) -> None: ...
     def detach(self) -> None: ...
     def set_attached(self, attached: bool) -> None:
-        """Takes attached hooks out, or puts them back, without making them anew."""
+        """Bypass the attached hooks, or restore them, without creating them again."""
 
 class TfliteHook:
     def delegate_addresses(self) -> tuple[int, int]: ...
@@ -151,7 +152,10 @@ class TfliteHook:
     def direct_tensors(
         self, wrapper: Any, subgraph: int, dtypes: list[Any], tensor: int, data: int
     ) -> TfliteTensors | None:
-        """A faster kind, if one of the hook's subgraphs has `tensor` at the address `data`."""
+        """Return a TfliteTensors that copies with memcpy, which is faster.
+
+        Return None unless one of the hook's subgraphs has `tensor` at the address `data`.
+        """
 
     def set_attached(self, attached: bool) -> None: ...
 
@@ -167,9 +171,10 @@ def learn_micro_layout(
     content: bytes,
     positions: list[tuple[int, int]],
 ) -> dict[str, int]:
-    """Runs the first canary, whose nodes must begin in the order of `positions`.
+    """Learn TFLite Micro's private offsets from two canaries. This runs the first canary.
 
-    Its first input has one byte, and its second holds `content`.
+    The first canary's nodes must start in the order of `positions`. Its first input must be one
+    byte long, and its second input must hold `content`.
     """
 
 class HookedMicroCalls(MicroCalls):
@@ -184,5 +189,8 @@ class HookedMicroCalls(MicroCalls):
     def direct_tensors(
         self, input_function: int, inputs: list[Any], output_function: int, outputs: list[Any]
     ) -> TfliteTensors:
-        """`inputs` and `outputs` are the wrapper's details of each."""
+        """Return a TfliteTensors that copies with memcpy.
+
+        `inputs` and `outputs` hold the details that the wrapper gives for each tensor.
+        """
     def set_attached(self, attached: bool) -> None: ...

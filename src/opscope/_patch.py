@@ -1,7 +1,8 @@
-"""Records the sessions that other people's code creates.
+"""`patch` and `unpatch`, which record the sessions that other people's code creates.
 
-A runtime's class is not replaced, since code may already hold it or derive from it. Instead its
-`__init__` first turns the new object into one of our subclass.
+A runtime's class is not replaced, because other code may already refer to the class or derive from
+it. Instead, the class's `__init__` is wrapped. The wrapper changes the new object's `__class__` to
+our recording subclass, which is in the backend's `dropin` module.
 """
 
 import copyreg
@@ -19,7 +20,7 @@ from opscope._capture.settings import Recording, require_recording
 from opscope._descriptors import BACKENDS
 from opscope._errors import logger
 
-# By the name of a runtime's module: the class to patch in it, and the backend that records it.
+# Maps the name of a runtime's module to the class to patch in it and the backend that records it.
 _TARGETS = {
     package.module: (package.patched_class, backend)
     for backend in BACKENDS.values()
@@ -27,7 +28,7 @@ _TARGETS = {
     if package.patched_class
 }
 
-_our_inits: dict[Any, Any] = {}  # By the class that each is in.
+_our_inits: dict[Any, Any] = {}  # Maps each patched class to the `__init__` that we put in it.
 _recording: Recording | None = None
 
 
@@ -43,9 +44,11 @@ def patch(recording: Recording | None = None) -> None:
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
     for name in _TARGETS:
-        # Not where the name is blocked with None, or stands for another module or a mock.
+        # Skip a module that is not imported. Also skip an entry of `sys.modules` that is None,
+        # another module or a mock.
         if getattr(sys.modules.get(name), "__name__", None) == name:
-            _patch_module(importlib.import_module(name))  # Waits for a thread that is importing it.
+            # If another thread is still importing the module, `import_module` waits for it.
+            _patch_module(importlib.import_module(name))
 
 
 def unpatch() -> None:
@@ -54,7 +57,8 @@ def unpatch() -> None:
         sys.meta_path.remove(_finder)
     while _our_inits:
         stock, init = _our_inits.popitem()
-        if stock.__init__ is init:  # Under another library's wrapper it stays, and does nothing.
+        # If another library has wrapped our `__init__`, ours stays in place but records nothing.
+        if stock.__init__ is init:
             stock.__init__ = init.__wrapped__
 
 
@@ -71,7 +75,7 @@ def _patch_module(module: ModuleType) -> None:
             try:
                 recorded = backend_module(backend, "dropin").recorded_class(module)
                 own: Any = type(self)
-                self.__class__ = recorded if own is stock else _mixed(own, recorded)
+                self.__class__ = recorded if own is stock else _with_recording_base(own, recorded)
             except Exception as error:
                 logger.warning("a %s is not recorded: %s", type(self).__name__, error)
             else:
@@ -84,11 +88,12 @@ def _patch_module(module: ModuleType) -> None:
 
 
 @functools.cache
-def _mixed(theirs: Any, recorded: type) -> Any:
-    """A user's subclass, with ours put between it and the runtime's class."""
+def _with_recording_base(theirs: Any, recorded: type) -> Any:
+    """Return a class that puts our class between a user's subclass and the runtime's class."""
 
     def reduce_as_theirs(self: Any, protocol: int) -> Any:
-        # Pickle finds a class by its name, and under that name is theirs.
+        # Pickle finds a class by its name, and that name leads to the user's class. So the object
+        # must be pickled as an instance of the user's class.
         make, arguments, *rest = theirs.__reduce_ex__(self, protocol)
         if make is copyreg.__newobj__:  # type: ignore[attr-defined]
             make, arguments = object.__new__, arguments[:1]
@@ -103,7 +108,7 @@ def _mixed(theirs: Any, recorded: type) -> Any:
 
 
 class _PatchingLoader:
-    """Stands in for a module's loader until the module has run."""
+    """Wraps a module's loader, in order to patch the module right after it has been executed."""
 
     def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
@@ -120,6 +125,8 @@ class _PatchingLoader:
 
 
 class _Finder:
+    """An import hook that patches the runtimes that are imported after `patch` was called."""
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

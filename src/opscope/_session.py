@@ -1,4 +1,9 @@
-"""One way to run a model, whatever its runtime."""
+"""`Session`, the one way to run a model on any runtime.
+
+Creating a Session continues in _backends/opening.py, which loads the model and hooks it.
+`Session.run` is inherited from `SessionCore`, in _binding/session.pxi. `Session.profile` continues
+in `Capture.snapshot`, in _capture/capture.py.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -19,11 +24,11 @@ MAX_THREADS = 1024
 
 
 class Session(SessionCore):
-    """A model, ready to run, whose every operator is timed. It is safe to use from many threads.
+    """A model that is ready to run, with every operator timed. It is safe to use from many threads.
 
     `model` is a path or the file's bytes. `backend` is "onnxruntime", "tflite", "tflite-micro" or
-    "tensorrt", and is told from the content if omitted. `threads` is how many the runtime may use
-    in one run. `options` are that backend's own.
+    "tensorrt". By default, the backend is chosen from the file's content. `threads` is how many
+    threads the runtime may use in one run. `options` are the options of that backend.
     """
 
     def __init__(
@@ -60,15 +65,18 @@ class Session(SessionCore):
 
     @property
     def recorder(self) -> RecorderControls:
-        """Has `pause()`, `resume()` and `clear()`."""
+        """The recorder's controls: `pause()`, `resume()` and `clear()`."""
         return self._capture.controls
 
     def profile(self, since: int | None = None) -> Profile:
-        """A snapshot; recording goes on. With a run's id, `runs` holds only later ones."""
+        """Return a snapshot of what has been recorded. Recording continues.
+
+        If `since` is a run's id, the profile's `runs` holds only the runs after that run.
+        """
         return Profile(self._capture.snapshot(since))
 
     def reset_state(self) -> None:
-        """Make a model that keeps state between runs start afresh. What was recorded stays."""
+        """Reset the state that a model keeps between runs. What was recorded is kept."""
         reset = self._reset_state
         if reset is None:
             raise self._model_rules.closed()
@@ -87,5 +95,5 @@ class Session(SessionCore):
 
 
 def profiles() -> list[Profile]:
-    """A snapshot of every session that is alive in this process, oldest first."""
+    """Return a snapshot of every session that is alive in this process, oldest session first."""
     return [Profile(capture.snapshot()) for capture in live_captures()]

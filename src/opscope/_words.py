@@ -1,8 +1,8 @@
-"""Words that the messages of every part need."""
+"""Small text helpers that the messages of every package use."""
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with control, bidi and invisible characters spelled as Python would."""
+    """Return `text` on one line, with control, bidi and invisible characters as Python escapes."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -13,7 +13,10 @@ def text_of(content: bytes) -> str:
 
 
 def well_formed(text: str) -> str:
-    """With lone surrogates spelled out. Python makes them of file names that are not UTF-8."""
+    """Return `text` with lone surrogates escaped, so that it can be encoded as UTF-8.
+
+    Python puts lone surrogates in file names that are not valid UTF-8.
+    """
     return text.encode(errors="backslashreplace").decode()
 
 

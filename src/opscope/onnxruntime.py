@@ -1,4 +1,4 @@
-"""A stand-in for the `onnxruntime` module, whose sessions are recorded."""
+"""A drop-in replacement for the `onnxruntime` module. Its sessions are recorded."""
 
 import importlib as _importlib
 import typing as _typing
@@ -11,7 +11,8 @@ __all__ = [name for name in dir(_runtime) if not name.startswith("_")]
 
 
 def __getattr__(name: str) -> _typing.Any:
-    # With a path this would pass for a package, and load the runtime's modules a second time.
+    # With a `__path__`, Python would treat this module as a package, and would load the runtime's
+    # submodules a second time.
     if name == "__path__":
         raise AttributeError(name)
     if not hasattr(_runtime, name) and name.isidentifier() and _find_spec(f"onnxruntime.{name}"):

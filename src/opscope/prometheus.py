@@ -7,10 +7,11 @@ __all__ = ["Collector"]
 
 
 class Collector(_ReadingCollector):
-    """Register one with `prometheus_client.REGISTRY.register(Collector())`.
+    """A Prometheus collector. Register it with `prometheus_client.REGISTRY.register(Collector())`.
 
-    It counts the sessions that are alive now and all later ones, also once they are gone.
-    `operators` is how many of each model's costliest operators get series of their own.
+    It counts the sessions that are alive now and all later sessions. A session's counts stay in the
+    metrics after the session is gone. `operators` is how many of each model's costliest operators
+    get series of their own.
     """
 
     def __init__(self, *, operators: int = 0) -> None:

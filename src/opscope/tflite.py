@@ -1,4 +1,4 @@
-"""A stand-in for a TFLite runtime's `interpreter` module, whose interpreters are recorded.
+"""A drop-in replacement for TFLite's `interpreter` module. Its interpreters are recorded.
 
 The runtime is the first of ai-edge-litert, tflite-runtime and TensorFlow that is installed.
 """

@@ -1,4 +1,4 @@
-"""A model as it was given, and its format as its first bytes tell it."""
+"""The model that the user gave, as a path or bytes. Its first bytes identify its format."""
 
 import os
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class ModelFile:
 
     @property
     def format(self) -> ModelFormat | None:
-        """If the marks of several formats match, the longest mark decides."""
+        """The format, or None if it is unknown. If several formats match, the longest mark wins."""
         matches = [
             (len(mark), each)
             for backend in BACKENDS.values()
@@ -33,7 +33,11 @@ class ModelFile:
         return max(matches)[1] if matches else None
 
     def backend(self, asked: str | None) -> Backend:
-        """The backend that was asked for if it can load the model, or else the default one."""
+        """Return the backend named `asked`, or the format's default backend if `asked` is None.
+
+        Raise if that backend cannot load the format. A file of unknown format is accepted only when
+        a backend is named.
+        """
         if asked is not None and asked not in list(BACKENDS):
             raise UsageError(f"there is no backend {asked!r}: choose from {listing(BACKENDS)}")
         if self.format is None:
@@ -62,7 +66,7 @@ def read_model(model: object) -> ModelFile:
         head = source[: len(_GIT_LFS_START)]
     elif isinstance(model, str | os.PathLike):
         try:
-            # Absolute, so that it can be loaded again after a change of directory.
+            # An absolute path, so that the model can be loaded again after a change of directory.
             source = str(Path(os.fsdecode(model)).absolute())
             with Path(source).open("rb") as file:
                 head = file.read(len(_GIT_LFS_START))

@@ -1,4 +1,4 @@
-"""Finds the code of a backend. Its package has the backend's name, with `_` in place of `-`."""
+"""Imports a backend's modules. A backend's package has its name, with `_` in place of `-`."""
 
 import importlib
 from types import ModuleType
@@ -6,11 +6,12 @@ from typing import Literal
 
 from opscope._descriptors import Backend
 
+# The modules of a backend's package, and what each module must define.
 Job = Literal[
-    "backend",  # Has `OPTIONS`, the option keys that it takes, and `open_model`, for Session.
-    "survey",  # Has `survey`, for `opscope doctor`.
-    "dropin",  # Has `recorded_class`, for `patch`. Needed only with a `patched_class`.
-    "own_profiler",  # Has `measure`, for `opscope bench`. Needed only with `has_own_profiler`.
+    "backend",  # `open_model` and `OPTIONS` (the option keys that it accepts), for Session.
+    "survey",  # `survey`, for `opscope doctor`.
+    "dropin",  # `recorded_class`, for `patch`. Needed only with a `patched_class`.
+    "own_profiler",  # `measure`, for `opscope bench`. Needed only with `has_own_profiler`.
 ]
 
 

@@ -1,4 +1,4 @@
-"""What a backend's `open_model` hands to a Session."""
+"""What a backend's `open_model` returns to a Session."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from opscope._native import Runner
 
 @dataclass(frozen=True)
 class OpenedModel:
-    rules: InputRules
-    runner: Runner
-    capture: Capture
+    rules: InputRules  # Checks the arguments of `Session.run`.
+    runner: Runner  # Executes and records each run. See _binding/session.pxi.
+    capture: Capture  # Holds the recorder, and takes snapshots.
     reset_state: Callable[[], None]

@@ -1,4 +1,9 @@
-"""Chooses the backend for a model, and has it open the model."""
+"""Chooses the backend for a model, and asks that backend to open the model.
+
+The work continues in `open_model`, in the backend's backend.py (such as onnxruntime/backend.py).
+That function loads the model, and then starts recording through `start_capture`, in
+_capture/levels.py.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,7 +31,7 @@ def open_backend(
             f"{backend.name} has no option {listing(unknown)}: "
             f"its options are {listing(module.OPTIONS)}"
         )
-    if settings.samples_by_default:
+    if settings.uses_default_sampling:
         settings = replace(settings, sample_every=backend.default_sample_every)
     try:
         opened: OpenedModel = module.open_model(model, threads, options, settings)

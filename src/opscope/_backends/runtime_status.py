@@ -1,4 +1,4 @@
-"""What `opscope doctor` says about one installed runtime."""
+"""What `opscope doctor` reports about one installed runtime."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from opscope._native import Recorder
 
 @dataclass(frozen=True)
 class RuntimeStatus:
-    """Its fields are the keys of `opscope doctor --json`."""
+    """The field names are also the keys in the output of `opscope doctor --json`."""
 
     runtime: str
     backend: str
-    version: str | None = None  # None if it is installed but cannot be imported.
+    version: str | None = None  # None if the runtime is installed but cannot be imported.
     tested: bool = False
-    capture: str | None = None  # None if it cannot run a model at all.
+    capture: str | None = None  # None if the runtime cannot run a model at all.
     reason: str = ""
     default_threads: int | None = None
     device: str | None = None
@@ -32,7 +32,10 @@ def hooked_status(
     load: Callable[[RuntimePackage], tuple[Runtime, Sequence[str]]],
     default_threads: int = 1,
 ) -> RuntimeStatus:
-    """Run the self-checks of a runtime that is hooked. `load` imports it, and gives its levels."""
+    """Run the self-checks of a runtime that needs hooks, and return the runtime's status.
+
+    `load` imports the runtime. It returns the Runtime and the levels that the backend offers.
+    """
     try:
         runtime, levels = load(package)
     except Exception as error:

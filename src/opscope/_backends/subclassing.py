@@ -13,11 +13,11 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Unrecorded:
-    """Marks a subclass of a runtime's class as one of ours that `patch` must leave alone."""
+    """Marks opscope's internal subclass of a runtime's class, which `patch` must leave alone."""
 
 
 class Recorded:
-    """The names that a drop-in class adds to the runtime's."""
+    """The members that a drop-in class adds to the runtime's class."""
 
     _opscope_capture: Capture | None = None
 
@@ -27,18 +27,24 @@ class Recorded:
         return self._opscope_capture
 
     def profile(self, since: int | None = None) -> Profile:
-        """A snapshot; recording goes on. With a run's id, `runs` holds only later ones."""
+        """Return a snapshot of what has been recorded. Recording continues.
+
+        If `since` is a run's id, the profile's `runs` holds only the runs after that run.
+        """
         return Profile(self._require_capture().snapshot(since))
 
-    # Not a property, which would keep a user's subclass from having a `recorder` of its own.
+    # A plain property would stop a user's subclass from setting its own `recorder` attribute.
     @cached_property
     def recorder(self) -> RecorderControls:
-        """Has `pause()`, `resume()` and `clear()`."""
+        """The recorder's controls: `pause()`, `resume()` and `clear()`."""
         return self._require_capture().controls
 
 
 def overriding(stock: Callable[..., Any]) -> Callable[[_Method], _Method]:
-    """Give a method the signature and documentation of the one that it overrides."""
+    """Give a method the signature and docstring of `stock`, the runtime's method that it overrides.
+
+    If the method has a `recording` parameter, that parameter is added to the signature.
+    """
 
     def decorate(method: _Method) -> _Method:
         signature = inspect.signature(stock)

@@ -1,1 +1,4 @@
-"""From a copy of a recorder's block, in this process or another's, to a Profile."""
+"""Turns a snapshot of a recorder's block, from this process or another, into a ProfileData.
+
+Start reading at snapshot.py.
+"""

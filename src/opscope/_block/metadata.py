@@ -1,4 +1,4 @@
-"""What a session says of itself. A recording file holds it as JSON, for readers elsewhere."""
+"""A session's metadata. A recording file holds it as JSON, so that other processes can read it."""
 
 import json
 import os
@@ -30,10 +30,11 @@ class Metadata(msgspec.Struct, kw_only=True):
     pid: _Natural = 0
 
     def here(self) -> "Metadata":
-        """With this process's host and pid, which a fork changes."""
+        """Return a copy with this process's host name and pid. The pid changes after a fork."""
         return msgspec.structs.replace(self, host=well_formed(platform.node()), pid=os.getpid())
 
-    # Through `json`, which unlike msgspec takes the lone surrogates that a file's name can hold.
+    # These two methods use `json`, because msgspec rejects the lone surrogates that a file's name
+    # can contain.
 
     def encode(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()

@@ -18,7 +18,7 @@ _KEY_FIELDS = 3  # A description starts with the name, the type and the placemen
 
 
 def _field(raw: bytes) -> str:
-    """Cut as the recorder cuts it, so that a damaged file's is no longer."""
+    """Decode a field. Cut it at the recorder's own limit, which a damaged file could exceed."""
     return text_of(raw[:MAX_FIELD_BYTES])
 
 
@@ -34,7 +34,7 @@ def _input(fields: list[str]) -> TensorSpec:
     return TensorSpec(name, dtype_named(dtype), free_as_none, quantization)
 
 
-# The workers of a service have one table, and a live view reads it again and again.
+# Cached, because a service's workers all have the same table, and a live view reads it repeatedly.
 @functools.lru_cache(maxsize=8)
 def _keys(descriptions: tuple[bytes, ...]) -> tuple[OperatorKey, ...]:
     fields = [
@@ -43,13 +43,13 @@ def _keys(descriptions: tuple[bytes, ...]) -> tuple[OperatorKey, ...]:
     ]
     if any(len(each) < _KEY_FIELDS for each in fields):
         raise DamagedFileError("the recording's description of an operator is unsound")
-    # Over the whole table, so that a name does not depend on which operators have run.
+    # Make the names unique over the whole table, so that they do not depend on which operators ran.
     names = unique_names([name for name, _, _ in fields])
     return tuple((name, kind, place) for name, (_, kind, place) in zip(names, fields, strict=True))
 
 
 class OperatorTable:
-    """By the ids that the recorder gave. A parent's is lower than its children's."""
+    """The operators, indexed by the recorder's ids. A parent has a lower id than its children."""
 
     def __init__(self, columns: Mapping[str, Column], text: bytes) -> None:
         self._columns = columns

@@ -1,4 +1,4 @@
-"""The runs of one of the block's two stores: the ring, or the kept runs."""
+"""Reads the runs in one of the block's two stores: the ring, or the kept (slow and usual) runs."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -13,20 +13,26 @@ from opscope._profile.run_table import RUN_COLUMNS, RunTable
 from opscope._profile.runs import InputShapes, Novelty
 from opscope._words import text_of
 
-POSITION_BITS = _native.START_UNKNOWN_BIT - 1  # The rest of an event's start, without that bit.
+# A mask that removes START_UNKNOWN_BIT from an event's start.
+POSITION_BITS = _native.START_UNKNOWN_BIT - 1
 _WORD = 8
 
 
-@functools.lru_cache(maxsize=64)  # Most runs have the shapes of an earlier one.
+@functools.lru_cache(maxsize=64)  # Most runs have the same shapes as an earlier run.
 def _numbered_shapes(raw: bytes) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    """Decode a run's shapes. Each is stored as the input's number, its rank and its dimensions."""
     words = iter(memoryview(raw).cast("q"))
     shapes = [(number, tuple(islice(words, max(next(words, 0), 0)))) for number in words]
-    # Only a damaged file has negative ones.
+    # Only a damaged file has negative values.
     return tuple((number, shape) for number, shape in shapes if min((number, *shape)) >= 0)
 
 
 def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column) -> Column | slice:
-    """Events were written as they ended. Where starts tie, a parent has the lower position."""
+    """Return an index that sorts each run's events by their start.
+
+    The recorder wrote the events in the order in which they ended. If two events start at the same
+    time, the operator with the lower position comes first, so a parent comes before its children.
+    """
     run = np.repeat(np.arange(len(event_count)), event_count)
     if np.all((start_ns[1:] > start_ns[:-1]) | (run[1:] != run[:-1])):  # Nothing is nested.
         return slice(None)
@@ -38,7 +44,7 @@ class RunStore:
         self._columns = columns
         self._prefix = prefix
         self._details = details
-        # A run's tag, input shapes and error lie one after another, each in whole words.
+        # A run's tag, input shapes and error are stored in that order, each padded to whole words.
         sizes = [self["run.tag_bytes"], self["run.shape_words"] * _WORD, self["run.error_bytes"]]
         self._sizes = np.stack(sizes, axis=1)
         padded = -(-self._sizes // _WORD) * _WORD
@@ -68,12 +74,15 @@ class RunStore:
     def table(
         self, metadata: Metadata, positions: Column, operator_names: Sequence[str]
     ) -> RunTable:
-        """`positions` maps an operator's id to its place among the profile's operators."""
+        """Return the runs as a RunTable.
+
+        `positions` maps an operator's id to its position in the profile's operators.
+        """
         rows = range(len(self["run.id"]))
         operator, start_ns = positions[self["event.operator"]], self["event.start_ns"]
         order = _in_order_of_starts(self["run.event_count"], start_ns & POSITION_BITS, operator)
         novelty = self.flagged(_native.FLAG_NEW_SHAPE) * int(Novelty.NEW_SHAPE)
-        # Most columns are stored in the block under their own names. The rest are worked out here.
+        # Most columns are stored in the block under the same name. The others are computed here.
         stored = {
             column.name: self[f"run.{column.name}"]
             for column in RUN_COLUMNS

@@ -1,4 +1,8 @@
-"""Turns the columns of a native snapshot into a Profile, or into counters."""
+"""Turns the columns of a native snapshot into a ProfileData, or into Counters.
+
+native/reader/snapshot.h lists the columns. They come from `Recorder.snapshot` for a session in this
+process (_capture/capture.py), or from `read_block` for a file (_folder/recordings.py).
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -56,9 +60,10 @@ class Snapshot:
 
     @cached_property
     def _ids(self) -> list[int]:
-        """The operators that have run, in order of execution, each followed by its children."""
+        """The ids of the operators that ran, in execution order, each followed by its children."""
         has_run = self._columns["totals.count"][1:] > 0
-        # An abandoned run is in no total, so it alone may have reached an operator.
+        # An abandoned run is not counted in the totals. It may be the only run that reached an
+        # operator, so look at the kept runs too.
         reached = self._kept["run.reached"]
         has_run[np.concatenate([self._kept["event.operator"], reached[reached != ABSENT]])] = True
         listed, parents = has_run.tolist(), self._table.parents
@@ -79,7 +84,7 @@ class Snapshot:
         )
 
     def ring_events(self) -> list[str]:
-        """The name of each event's operator, in the order in which they ended."""
+        """Return the operator name of each event in the ring, ordered by the events' ends."""
         return [self._table.keys[op][0] for op in self._ring["event.operator"]]
 
     def _runs(self, store: RunStore, metadata: Metadata) -> RunTable:
@@ -92,12 +97,14 @@ class Snapshot:
         )
 
     def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
-        """The slow ones and the usual ones. A run that was kept for two reasons is there once."""
+        """Return the slow runs and the usual runs. Neither table has the same run twice."""
         kept = self._runs(self._kept, metadata)
         is_usual = self._kept.flagged(_native.FLAG_USUAL) != 0
 
         def distinct(rows: Column) -> RunTable:
-            # Of two copies, the one with more events. Abandoned runs all have id 0, and differ.
+            # A run that was kept for two reasons has two copies. Choose the copy with more events.
+            # Abandoned runs all have id 0 but are different runs, so each gets a negative key of
+            # its own.
             rows = rows[np.argsort(kept.event_count[rows], kind="stable")]
             chosen = {int(kept.id[row]) or -1 - row: row for row in rows.tolist()}
             return kept.take(frozen(sorted(chosen.values()))).oldest_first()

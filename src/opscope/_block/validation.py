@@ -1,7 +1,7 @@
-"""Holds a copy of a file's block to what a recorder can have written.
+"""Checks that a snapshot of a file holds only values that a recorder could have written.
 
-The native reader has kept every read inside the file. This keeps a damaged value from making
-nonsense, or an error, of the profile later.
+The native reader has already checked that every read stays inside the file. The checks here stop a
+damaged value from causing a wrong profile or an exception later.
 """
 
 import numpy as np
@@ -14,8 +14,8 @@ from opscope._profile.history import MINUTE_NS
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
 from opscope._profile.run_table import RUN_COLUMNS, RunKind
 
-_MAX_VALUE = 1 << 62  # As a time, the year 2116.
-# The recorder always knows these two, although other tools' files may not.
+_MAX_VALUE = 1 << 62  # As nanoseconds since the Unix epoch, this is in the year 2116.
+# These columns are optional in other tools' files, but the recorder always writes them.
 _ALWAYS_RECORDED = ("thread", "concurrency")
 _MAY_BE_ABSENT = (
     *("parent", "index", "reached", "first_run_ns"),
@@ -38,7 +38,7 @@ def _require(holds: object, what: str) -> None:
 
 
 def check(copy: "_native.Copy") -> None:
-    """Raises DamagedFileError."""
+    """Raise DamagedFileError if the snapshot has an impossible value."""
     columns, texts = copy
     for name, column in columns.items():
         values = column & POSITION_BITS if name.endswith("event.start_ns") else column
@@ -60,7 +60,7 @@ def check(copy: "_native.Copy") -> None:
         _require(columns[name].sum(dtype=float) < _MAX_VALUE, name)
     for kind in ("description", "inputs"):
         size = columns[f"operator.{kind}_bytes"]
-        # Texts that overlapped could take memory as the square of the file's size.
+        # If the texts overlapped, their copies could take memory quadratic in the file's size.
         _require(size.sum(dtype=float) <= len(texts["text"]), kind)
         _require((columns[f"operator.{kind}_at"] + size <= len(texts["text"])) | (size == 0), kind)
     for name in ("event.operator", "kept.event.operator", "kept.run.reached"):

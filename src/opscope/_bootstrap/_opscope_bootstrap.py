@@ -1,8 +1,10 @@
-"""Calls `opscope.patch()` once the program imports a runtime.
+"""Calls `opscope.patch()` when the program imports a runtime.
 
-Until then nothing heavy is imported: programs set variables such as OMP_NUM_THREADS before they
-import numpy, and most helper processes never use a runtime. The opscope that is imported is the
-program's own, if it has one. This file must run on Python 3.6.
+Nothing heavy is imported before that, for two reasons. Programs set variables such as
+OMP_NUM_THREADS before they import numpy. And most helper processes never use a runtime.
+
+This file imports the opscope that is installed in the program's own environment, if there is any.
+It must run on Python 3.6.
 """
 
 import atexit
@@ -31,7 +33,7 @@ class _Trigger:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         if name not in RUNTIME_MODULES or os.environ.get("OPSCOPE_DISABLE") == "1":
             return None
-        # A second call would replace the Recording of a program that has made its own.
+        # The program may already have called `patch`. A second call would replace its Recording.
         if any(type(finder).__module__ == "opscope._patch" for finder in sys.meta_path):
             return None
         try:
@@ -50,17 +52,18 @@ class _Trigger:
             return None
         import importlib.util
 
-        return importlib.util.find_spec(name)  # Again, now through the finder of `patch`.
+        # Search again, through the finder that `patch` has just installed.
+        return importlib.util.find_spec(name)
 
 
 def _wait_for_watcher(pid: int, address: str) -> None:
-    """Let `opscope._cli.run_watcher` have its say before the shell prints its next prompt."""
+    """Wait for `opscope._cli.run_watcher`, so that its message comes before the shell's prompt."""
     if os.getpid() != pid:  # A forked child inherits exit functions.
         return
     import contextlib
     import socket
 
-    # It is refused if the watcher has seen a run, and left.
+    # The connection is refused if the watcher has already seen a run and exited.
     with contextlib.suppress(OSError, KeyboardInterrupt), socket.socket(socket.AF_UNIX) as watcher:
         watcher.settimeout(_MAX_WAIT_S)
         watcher.connect("\0" + address)

@@ -1,6 +1,7 @@
-"""Run at the start of every Python under `opscope run`, which puts this folder on PYTHONPATH.
+"""Python runs this file at startup, because `opscope run` puts this folder on PYTHONPATH.
 
-That may be any Python, 2 included, so this file keeps to the syntax that all of them share.
+The program may use any Python, including Python 2, so this file uses only syntax that all versions
+accept.
 """
 
 import os
@@ -12,7 +13,8 @@ try:
 finally:
     here = os.path.dirname(__file__)  # noqa: PTH120
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    # Held, because Python 2 empties a module that nothing refers to.
+    # Keep a reference, because Python 2 clears the globals of a module that nothing refers to.
     this_module = sys.modules.pop(__name__)
-    # The program's own takes our place. If it has none, `site` expects the ImportError.
+    # Import the program's own sitecustomize in place of this one. If the program has none, this
+    # raises ImportError, which `site` expects.
     __import__(__name__)

@@ -1,4 +1,4 @@
-"""One session's recorder, with what is known about the session."""
+"""`Capture`: one session's recorder, together with the session's metadata and recording file."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,14 +16,14 @@ from opscope._profile.data import Environment, ModelInfo, ProfileData
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """What is being recorded."""
+    """The model and the runtime that a session records."""
 
     model: ModelInfo
     backend: Backend
     runtime: str | None = None
     runtime_version: str | None = None
     threads: int | None = None
-    details: Mapping[str, str | int | None] = field(default_factory=dict)  # For `environment`.
+    details: Mapping[str, str | int | None] = field(default_factory=dict)  # Added to `environment`.
 
 
 class RecorderControls:
@@ -35,7 +35,7 @@ class RecorderControls:
         self._recorder = recorder
 
     def pause(self) -> None:
-        """Record nothing of the runs that begin from now on."""
+        """Stop recording. Runs that begin from now on are not recorded at all."""
         self._recorder.pause()
 
     def resume(self) -> None:
@@ -74,14 +74,15 @@ class Capture:
             sample_every=settings.sample_every,
             timed_on=session_info.backend.timed_on,
         )
-        # None of these callbacks holds `self`, which would make a cycle and delay its end.
+        # No callback may refer to `self`. That would create a reference cycle, and the Capture
+        # would then stay alive until the garbage collector runs.
         name = session_info.model.name
         recorder.on_fault = lambda fault: logger.warning("%r is recorded in part: %s", name, fault)
         self._file = None
         if settings.directory is not None and level != "off":
             self._file = RecordingFile(settings.directory, self.metadata)
             self._file.open(recorder)
-            recorder.on_first_run_after_fork = self._file.open_in_child
+            recorder.on_first_run_after_fork = self._file.create_for_this_process
 
     @property
     def model(self) -> ModelInfo:
@@ -92,15 +93,15 @@ class Capture:
         return self.metadata.capture
 
     def note(self, load_ns: int = 0, inputs: Iterable[str] = ()) -> None:
-        """Add to the time that loading took, and to the inputs whose shapes are recorded."""
+        """Add `load_ns` to the load time, and add `inputs` to those whose shapes are recorded."""
         self.recorder.name_inputs(inputs)
         if load_ns or self.recorder.input_names != self.metadata.input_names:
             self.metadata.load_ns += load_ns
             self.metadata.input_names = self.recorder.input_names
             self._publish()
 
-    def lose_hook(self, cause: Exception) -> None:
-        """Fall to whole runs, because a rebuilt model could not be hooked as the first was."""
+    def fall_back_to_runs(self, cause: Exception) -> None:
+        """Drop to the level `runs`, because the model was rebuilt and could not be hooked again."""
         reason = f"the rebuilt model could not be hooked: {cause}"
         self.metadata.capture, self.metadata.capture_reason = "runs", reason
         self._publish()
@@ -109,9 +110,14 @@ class Capture:
 
     def _publish(self) -> None:
         if self._file is not None:
-            self._file.describe(self.recorder)
+            self._file.write_metadata(self.recorder)
 
     def snapshot(self, since: int | None = None) -> ProfileData:
+        """Return what has been recorded so far.
+
+        `Recorder.snapshot` copies the block into columns (native/reader/snapshot.h). `Snapshot`
+        (_block/snapshot.py) turns those columns into a ProfileData.
+        """
         if since is not None and not (is_whole(since) and 0 <= since < 1 << 63):
             raise UsageError(f"since must be the id of a run, not {since!r}")
         if self._file is not None:

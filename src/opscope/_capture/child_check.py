@@ -1,4 +1,7 @@
-"""Runs the self-check of an untested build in a child process, where a crash harms nobody."""
+"""Runs the self-check of an untested build in a child process, where a crash does no harm.
+
+The child's verdict is cached on disk, so that later processes need no child.
+"""
 
 import contextlib
 import hashlib
@@ -15,15 +18,18 @@ from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError
 
 TIME_LIMIT_S = 30  # For the check itself, which takes milliseconds unless it hangs.
-IMPORT_LIMIT_S = 90  # TensorFlow without its .pyc files, on a busy machine, takes over 30.
-# Even a crash may have been the machine's, so a failure is tried again.
+# On a busy machine, importing TensorFlow without its .pyc files takes over 30 seconds.
+IMPORT_LIMIT_S = 90
+# A cached failure expires, because the machine may have caused it, even if it was a crash.
 _FAILURE_LIFE_S = 24 * 60 * 60
 _PASSED, _FAILED = "opscope self-check passed", "opscope self-check failed: "
-_BEGAN, _TIMED_OUT = "opscope self-check began", "Timeout ("  # The second is faulthandler's.
-# These come from outside, as when memory runs out, and say nothing of the build.
+_BEGAN, _TIMED_OUT = "opscope self-check began", "Timeout ("  # faulthandler prints the second.
+# These signals come from outside the child, for example from the out-of-memory killer. They say
+# nothing about the build.
 _STOPPED_BY = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
-# It imports from where the application does, and leaves at once, as a runtime may hang at exit.
+# The child's program. It uses the application's `sys.path`. It ends with `os._exit`, because a
+# runtime may hang during a normal exit.
 _PROGRAM = f"""
 import sys
 sys.path[:] = sys.argv[5:]
@@ -45,18 +51,18 @@ os._exit(0)
 
 
 def require(build: str, canaries: str, module: str, level: str) -> None:
-    """Raise unless the check passes in a child, or has passed before on this build."""
+    """Raise unless the self-check passes in a child process, or has passed before on this build."""
     key = f"{build} {level} {fingerprint(_native.__file__)}"
     path = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
-    verdict = _recall(path)
+    verdict = _cached_verdict(path)
     if verdict is None:
         verdict = _ask_child(canaries, module, level)
-        _remember(path, verdict)
+        _cache_verdict(path, verdict)
     if verdict != _PASSED:
         raise OpscopeError(verdict.removeprefix(_FAILED))
 
 
-def _recall(path: Path) -> str | None:
+def _cached_verdict(path: Path) -> str | None:
     try:
         verdict = path.read_text("utf-8", "replace")
         is_recent = time.time() - path.stat().st_mtime < _FAILURE_LIFE_S
@@ -65,9 +71,10 @@ def _recall(path: Path) -> str | None:
     return verdict if verdict == _PASSED or (verdict.startswith(_FAILED) and is_recent) else None
 
 
-def _remember(path: Path, verdict: str) -> None:
-    # Half a verdict reads as none, or as the same failure, so this need not be atomic.
-    if path.is_absolute():  # It is not for a user without a home.
+def _cache_verdict(path: Path, verdict: str) -> None:
+    # The write need not be atomic. A partly written verdict reads as no verdict, or as the same
+    # failure.
+    if path.is_absolute():  # The path is relative if the user has no home directory.
         with contextlib.suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_text(verdict, "utf-8")
@@ -87,7 +94,11 @@ def _python() -> str:
 
 
 def _ask_child(canaries: str, module: str, level: str) -> str:
-    """The verdict on the build. It raises where the child's end says nothing of that."""
+    """Run the self-check in a child process, and return the verdict.
+
+    Raise if the outcome says nothing about the build, so that the outcome is not cached. That is
+    the case when the child cannot start, fails in its imports, or is stopped from outside.
+    """
     arguments = canaries, module, level, TIME_LIMIT_S, *sys.path
     try:
         child = subprocess.run(
@@ -114,7 +125,7 @@ def _ask_child(canaries: str, module: str, level: str) -> str:
 
 
 def _verdict_of(child: "subprocess.CompletedProcess[str]") -> str:
-    # By what it printed, since an application that ignores SIGCHLD hides its exit status.
+    # Use the child's output first. If the application ignores SIGCHLD, the exit status is lost.
     for line in child.stdout.splitlines():
         if line.startswith((_PASSED, _FAILED)):
             return line

@@ -1,4 +1,4 @@
-"""Tells files apart at a cost that does not grow with their size."""
+"""Fingerprints, which identify a file at a cost that does not grow with the file's size."""
 
 import hashlib
 import io
@@ -11,11 +11,11 @@ _SAMPLES = 64
 _SAMPLE_BYTES = 4096
 
 Model = str | bytes
-"""A path, or the content."""
+"""A model's path, or its content."""
 
 
 def fingerprint(source: Model | Path) -> str:
-    """The size, and a hash of evenly spaced samples. A file of up to 256 KiB is hashed whole."""
+    """Return the size and a hash of evenly spaced samples. Up to 256 KiB, every byte is hashed."""
     with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         digest = hashlib.sha256()
@@ -29,7 +29,8 @@ def model_info(model: Model | os.PathLike[str], name: str | None) -> ModelInfo:
     source = model if isinstance(model, bytes) else Path(model)
     try:
         found = fingerprint(source)
-    except OSError:  # The runtime has read it, so it was a pipe or has just been removed.
+    # The runtime has just read the file, so it was a pipe or has just been removed.
+    except OSError:
         found = "unknown"
     default = f"model-{found[-8:]}" if isinstance(source, bytes) else source.name
     return ModelInfo(name or default, found)

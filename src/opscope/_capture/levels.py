@@ -1,4 +1,9 @@
-"""Takes the best level of capture that can be had, and says why."""
+"""Starts recording at the best level of capture that works, and notes the reason for that level.
+
+The levels, best first, are `native`, `builtin` and `runs`. A backend calls `start_capture` with an
+`Attempt` for each level above `runs` that it offers. On a backend with hooks, an attempt runs the
+self-check (self_check.py), allocates a recorder, and attaches the hook to the model.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +19,7 @@ from opscope._native import Recorder
 from opscope._profile.data import ModelInfo
 
 Attempt = Callable[[], Recorder]
-"""Starts recording at one level, or raises."""
+"""Starts recording at one level and returns the recorder, or raises."""
 
 ASKED_FOR = "it was asked for"
 NO_HOOKS = "this build of opscope has no hooks"
@@ -22,7 +27,7 @@ REPORTED = "the runtime reports its operators' times"
 
 
 def allocate(backend: Backend, settings: Settings, operators: int) -> Recorder:
-    # With room to spare, for the other operators that a rebuilt or re-delegated graph can have.
+    # Leave spare room, because a graph that is rebuilt or delegated again can have new operators.
     capacity = 2 * operators + 64
     try:
         return Recorder.allocate(
@@ -39,14 +44,14 @@ def allocate(backend: Backend, settings: Settings, operators: int) -> Recorder:
 
 
 def levels_to_try(backend: Backend, settings: Settings, offered: Iterable[str]) -> list[str]:
-    """Those of a backend's hooked levels that the settings allow, in the order to try them."""
+    """Return the `offered` levels that the settings allow, in the order in which to try them."""
     if (
         settings.disabled
         or settings.capture == "runs"
         or (backend.needs_hooks and not _native.HAS_HOOKS)
     ):
         return []
-    if settings.insists:
+    if settings.level_is_required:
         return [level for level in offered if level == settings.capture]
     return sorted(offered, key=lambda level: (level != settings.capture, LEVELS.index(level)))
 
@@ -62,13 +67,17 @@ class LevelChoice:
     level: str
     reason: str
     recorder: Recorder
-    is_fallback: bool = False  # Something better was wanted, and could not be had.
+    is_fallback: bool = False  # True if a better level was wanted but did not work.
 
 
 def choose_level(
     backend: Backend, settings: Settings, hooked: Mapping[str, Attempt]
 ) -> LevelChoice:
-    """`hooked` has the backend's levels above `runs`."""
+    """Try each allowed level in turn, and return the first level that works.
+
+    `hooked` has an Attempt for each level above `runs` that the backend offers. If no level works,
+    the result has the level `off`.
+    """
     if settings.disabled:
         return LevelChoice("off", "OPSCOPE_DISABLE is set", Recorder())
 
@@ -81,8 +90,8 @@ def choose_level(
             else NO_HOOKS
         )
         failures.append(f"{settings.capture} cannot be had: {why}")
-    if not settings.insists or settings.capture == "runs":
-        # With no operators to time there is nothing to sample.
+    if not settings.level_is_required or settings.capture == "runs":
+        # This level times no operators, so there is nothing to sample.
         attempts["runs"] = lambda: allocate(backend, replace(settings, sample_every=1), 0)
 
     for level, attempt in attempts.items():
@@ -106,9 +115,13 @@ def choose_level(
 def start_capture(
     session_info: SessionInfo, settings: Settings, hooked: Mapping[str, Attempt]
 ) -> Capture:
-    """Start recording. It raises only if a level that was asked for in code cannot be had."""
+    """Start recording, and return the session's Capture.
+
+    Raise if the level was asked for in code and does not work. In every other case, a level that
+    does not work causes only a warning.
+    """
     choice = choose_level(session_info.backend, settings, hooked)
-    if choice.is_fallback and settings.insists:
+    if choice.is_fallback and settings.level_is_required:
         raise OpscopeError(f'{choice.reason}. Use capture="auto" to take the best level that can')
     if choice.is_fallback:
         logger.warning(
@@ -126,11 +139,14 @@ def start_capture(
 
 
 def capture_nothing(backend: Backend, settings: Settings, error: Exception) -> Capture:
-    """For a fault outside any level's attempt. It costs the recording, and never the session."""
-    if settings.insists and isinstance(error, OpscopeError):
+    """Return a Capture that records nothing, after an error outside any level's attempt.
+
+    The session then still works. But if the level was asked for in code, raise instead.
+    """
+    if settings.level_is_required and isinstance(error, OpscopeError):
         raise error
     reason = f"recording could not start: {cause_of(error)}"
-    if settings.insists:
+    if settings.level_is_required:
         raise OpscopeError(f'{reason}. Use capture="auto" to run without it') from error
     session_info = SessionInfo(ModelInfo(settings.name or "model", "unknown"), backend)
     logger.warning("a session of %s is not recorded, as %s", backend.name, reason)

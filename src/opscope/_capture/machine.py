@@ -23,7 +23,7 @@ def _read(path: Path) -> str:
 
 
 def _quotas() -> Iterator[float]:
-    """The CPU limits of this process's control group and of those above it, in either version."""
+    """Yield the CPU limits of this process's cgroup and its ancestors, for cgroup v1 or v2."""
     for line in _read(_OWN_CGROUPS).splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
@@ -45,7 +45,7 @@ def cpus_allowed() -> int | float:
 
 @functools.cache
 def physical_cores() -> int:
-    """Those of the whole machine, whether or not this process may use them."""
+    """Count the physical cores of the whole machine, including those this process may not use."""
     siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
     return len(set(map(_read, siblings))) or os.cpu_count() or 1
 
@@ -59,7 +59,7 @@ def _cpu_name() -> str | None:
 
 
 def cache_folder() -> Path:
-    """It is not absolute for a user without a home."""
+    """Return opscope's cache folder. The path is relative if the user has no home directory."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(caches, "opscope")
 

@@ -1,4 +1,9 @@
-"""Proves a level on a runtime's canaries, once for each process, before any model is hooked."""
+"""The self-check, which proves that a level works on a runtime before any real model is hooked.
+
+The hooks read a runtime's private memory. The self-check learns the layout of that memory from
+canaries, which are small models of known content. It then tests the real hook on a canary. Each
+backend with hooks does this in its canaries.py. The result is kept for the life of the process.
+"""
 
 import hashlib
 import importlib
@@ -16,7 +21,8 @@ from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError
 
 _TESTED_BUILDS = Path(__file__).with_name("tested_builds.txt")
-# Stale heap can, rarely, make a search ambiguous. Other canaries lie elsewhere.
+# In rare cases, stale data on the heap makes the search for an offset ambiguous. The next attempt
+# creates new canaries, at other addresses.
 _ATTEMPTS = 3
 
 
@@ -26,13 +32,14 @@ class Runtime:
 
     name: str
     version: str
-    module: str  # Where its session or interpreter class is.
-    canaries: str  # Our module whose `check(module, level)` proves a level and gives its layout.
+    module: str  # The module that has the runtime's session or interpreter class.
+    # The name of our module whose `check(module, level)` tests a level and returns the layout.
+    canaries: str
     libraries: tuple[Path, ...]
 
     @cached_property
     def build(self) -> str:
-        """What tells this build from every other, even of the same version."""
+        """A hash that distinguishes this build from all others, even those of the same version."""
         parts = [self.name, self.version, platform.machine(), *map(fingerprint, self.libraries)]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:24]
 
@@ -42,11 +49,12 @@ class Runtime:
 
 
 def libraries_of(extension: Any, folder: Path) -> tuple[Path, ...]:
-    """An extension module's file, and the libraries that come with it and may hold its code."""
+    """Return an extension module's file, and the libraries in `folder` that may hold its code."""
     return Path(extension.__file__), *sorted(folder.glob("lib*.so*"))
 
 
 def check_here(canaries: str, module: str, level: str) -> Any:
+    """Run the self-check in this process, and return the layout."""
     check = importlib.import_module(canaries).check
     for _ in range(_ATTEMPTS):
         try:
@@ -57,7 +65,8 @@ def check_here(canaries: str, module: str, level: str) -> Any:
 
 
 _outcomes: dict[tuple[str, str], tuple[Any, str | None]] = {}
-# Made on first use: one from before gevent's patching would block the greenlet that holds it too.
+# Each lock is created on first use. A lock that was created before gevent's monkey patching would
+# block the whole thread, including the greenlet that holds the lock.
 _locks: dict[str, threading.Lock] = {}
 
 if hasattr(os, "register_at_fork"):
@@ -65,7 +74,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def checked_layout(runtime: Runtime, level: str) -> Any:
-    """What the level's hook needs to know of this runtime. Raises if the self-check fails."""
+    """Return the layout that this level's hook needs. Raise if the self-check fails.
+
+    On an untested build, the self-check first runs in a child process (child_check.py).
+    """
     key = runtime.module, level
     with _locks.setdefault(runtime.module, threading.Lock()):
         if key not in _outcomes:
@@ -82,6 +94,6 @@ def checked_layout(runtime: Runtime, level: str) -> Any:
 
 
 def expect(what: str, found: object, expected: object) -> None:
-    """For canaries' checks, which must also hold under `python -O`."""
+    """Raise unless `found` equals `expected`. Unlike `assert`, it also works under `python -O`."""
     if found != expected:
         raise OpscopeError(f"the canary's {what} were {found!r}, not {expected!r}")

@@ -1,4 +1,4 @@
-"""All of this process's sessions: their profiles, and counters that outlast them."""
+"""The registry of this process's sessions, and the counters that outlast those sessions."""
 
 import itertools
 import os
@@ -29,18 +29,19 @@ def live_captures() -> list[Capture]:
     return [capture for capture in captures if capture is not None]
 
 
-class _Watch:
-    """Sums counters by model, and keeps those of the sessions that end while it exists."""
+class _CounterWatch:
+    """Sums counters by model. It keeps the counters of the sessions that end while it exists."""
 
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._ended: dict[tuple[ModelInfo, str], Counters] = {}
-        # The collector can end a session at any point, so no lock is safe here. A deque needs none.
+        # The garbage collector can call `retire` at any point, even while this thread holds a lock.
+        # So `retire` must never wait for a lock. It appends to this deque, which needs no lock.
         self._just_ended: deque[tuple[Metadata, Counters]] = deque()
         self._summing = threading.Lock()
 
     def retire(self, metadata: Metadata, counters: Counters) -> None:
-        self._forget_parent()
+        self._reset_after_fork()
         self._just_ended.append((metadata, counters))
         if self._summing.acquire(blocking=False):
             try:
@@ -48,7 +49,7 @@ class _Watch:
             finally:
                 self._summing.release()
 
-    def _forget_parent(self) -> None:
+    def _reset_after_fork(self) -> None:
         if self._pid != os.getpid():
             self.__init__()  # type: ignore[misc]
 
@@ -57,8 +58,9 @@ class _Watch:
             _add(self._ended, *self._just_ended.popleft())
 
     def __call__(self) -> list[tuple[ModelInfo, str, Counters]]:
-        self._forget_parent()
-        alive = live_captures()  # Held, so that none is counted as ended too.
+        self._reset_after_fork()
+        # These references keep the sessions alive, so that no session is also counted as ended.
+        alive = live_captures()
         with self._summing:
             self._sum_ended()
             totals = dict(self._ended)
@@ -67,7 +69,7 @@ class _Watch:
         return [(*key, counters) for key, counters in totals.items()]
 
 
-_watches: "weakref.WeakSet[_Watch]" = weakref.WeakSet()
+_watches: "weakref.WeakSet[_CounterWatch]" = weakref.WeakSet()
 
 
 def _add(
@@ -87,6 +89,9 @@ def _retire(recorder: Recorder, metadata: Metadata) -> None:
 
 
 def watch_counters() -> Callable[[], list[tuple[ModelInfo, str, Counters]]]:
-    """Gives a function that sums the sessions that are alive, and those that end from now on."""
-    _watches.add(watch := _Watch())
+    """Return a function that sums counters by model and backend.
+
+    The sums cover the sessions that are alive at each call, and the sessions that end from now on.
+    """
+    _watches.add(watch := _CounterWatch())
     return watch

@@ -1,4 +1,4 @@
-"""How a session is recorded: an argument beats the environment, which beats the default."""
+"""The recording settings. An argument overrides the environment, which overrides the default."""
 
 import os
 from collections.abc import Callable
@@ -16,12 +16,15 @@ MAX_SLOW_RUNS = 1024
 
 @dataclass(frozen=True, kw_only=True)
 class Recording:
-    """How to record a session. What is left out comes from `OPSCOPE_<NAME>`, or is the default.
+    """How to record a session. An omitted value comes from `OPSCOPE_<NAME>`, or is the default.
 
-    `name` is the model's in its profiles. `buffer_events` is the size of the ring. Operators are
-    timed in one run of `sample_every`. Up to `slow_runs` runs are kept after the ring has
-    overwritten them. `capture` is "auto", or the level to insist on. With a `directory`, the
-    recording is a file there, which other processes can read and which outlives a crash.
+    - `name` is the model's name in its profiles.
+    - `buffer_events` is the size of the ring, in events.
+    - `sample_every=N` times the operators in only one of every N runs.
+    - `slow_runs` is how many slow runs are kept after the ring has overwritten them.
+    - `capture` is "auto", or a level. It is an error if that level does not work.
+    - `directory` is a recording folder. The recording is then a file in that folder, which other
+      processes can read and which survives a crash.
     """
 
     name: str | None = None
@@ -40,7 +43,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Settings:
-    """A Recording with nothing left open."""
+    """A Recording after the environment variables and the defaults have been applied."""
 
     name: str | None = None
     buffer_events: int = 1 << 17
@@ -48,10 +51,11 @@ class Settings:
     slow_runs: int = 32
     capture: str = "auto"
     directory: str | None = None
-    insists: bool = False  # The level was asked for in code, so not getting it is an error.
+    # The level was asked for in code, so it is an error if that level does not work.
+    level_is_required: bool = False
     disabled: bool = False
-    # `sample_every` was not given, so a backend may take a default of its own.
-    samples_by_default: bool = field(default=True, compare=False)
+    # `sample_every` was not given, so a backend may use its own default.
+    uses_default_sampling: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ def resolve(recording: Recording | None) -> Settings:
             values[name] = value
     return Settings(
         **values,
-        samples_by_default="sample_every" not in values,
-        insists=recording.capture in LEVELS,
+        uses_default_sampling="sample_every" not in values,
+        level_is_required=recording.capture in LEVELS,
         disabled=bool(_from_environment("disable", _DISABLE)),
     )

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from opscope._native import MAX_TAG_BYTES, current_tag
 
 
-# Not through `contextmanager`, which is also a decorator, and would tag nothing of an `async def`.
+# This is a class, because the result of `contextmanager` can also be used as a decorator. On an
+# `async def`, that decorator would silently tag no runs.
 class _Tag:
     def __init__(self, label: bytes) -> None:
         self._label = label
@@ -15,23 +16,25 @@ class _Tag:
         current_tag.set(self._label)
 
     def __exit__(self, *exception: object) -> None:
-        # Not `reset`, which raises where a framework enters and leaves in different contexts.
+        # `ContextVar.reset` would raise if a framework enters and exits in different contexts.
         current_tag.set(self._outer)
 
 
 def tag(text: str) -> AbstractContextManager[None]:
-    """Label the runs inside a `with` block, in this thread or asyncio task. The innermost wins.
+    """Label the runs inside a `with` block, in this thread or asyncio task.
 
-    Up to 64 bytes of UTF-8 are kept, cut at a character.
+    If tags are nested, the innermost tag is used. Up to 64 bytes of UTF-8 are kept, and the text is
+    cut at a character boundary.
     """
     return _Tag(_encoded(str(text)))
 
 
 def _encoded(text: str) -> bytes:
-    # A character has at least one byte. The recorder makes the exact cut.
+    # This rough cut keeps enough, because a character takes at least one byte. The recorder makes
+    # the exact cut.
     return text[:MAX_TAG_BYTES].encode(errors="backslashreplace")
 
 
 def as_recorded(text: str) -> str:
-    """The tag that a run has when `text` was given to `tag`."""
+    """Return the tag that a run gets when `text` is passed to `tag`."""
     return _encoded(text)[:MAX_TAG_BYTES].decode(errors="ignore")

@@ -1,1 +1,1 @@
-"""The command line: a module for each verb."""
+"""The command line. main.py picks a command (a "verb"), and each command has its own module."""

@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _progress_of_runs(args: argparse.Namespace) -> Iterator[float]:
-    """Yields the share that is done, once for each run to make."""
+    """Yield once for each run to make. The value is the fraction of the benchmark that is done."""
     if args.seconds is None:
         runs = args.runs or DEFAULT_RUNS
         yield from (done / runs for done in range(runs))
@@ -73,7 +73,7 @@ def _progress_of_runs(args: argparse.Namespace) -> Iterator[float]:
 
 def _repeat(label: str, shares: Iterator[float], run: Callable[[], object]) -> None:
     console = Console(stderr=True)
-    # Redrawn between runs, since a thread of its own would draw during them.
+    # Redraw between runs. With `auto_refresh`, rich's own thread would draw during the runs.
     with Progress(
         console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
     ) as progress:
@@ -120,14 +120,17 @@ def _open_session(
 def _options(backend: Backend, model: ModelFile, args: argparse.Namespace) -> dict[str, Any]:
     options = {} if args.signature is None else {"signature": args.signature}
     if backend.builds_for_shapes and not (model.format and model.format.is_compiled):
-        # Build it for only the shapes that the benchmark will use.
+        # Build the model for only the shapes that the benchmark will use.
         shapes = dict(args.shape) if args.inputs is None else shapes_in(args.inputs)
         options |= {"shapes": shapes, "free_dimensions": 1}
     return options
 
 
 def _recording(backend: Backend, args: argparse.Namespace) -> Recording:
-    """At a backend's default sampling rate, a short benchmark might time one run, or none."""
+    """Return the Recording for the benchmark, which samples more often than the backend's default.
+
+    At the default rate, a short benchmark might time the operators of only one run, or of no run.
+    """
     if backend.default_sample_every > 1 and not os.environ.get("OPSCOPE_SAMPLE_EVERY"):
         return Recording(sample_every=min(DEVICE_SAMPLE_EVERY, args.runs or DEFAULT_RUNS))
     return Recording()

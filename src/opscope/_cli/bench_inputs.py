@@ -1,4 +1,4 @@
-"""The inputs that `opscope bench` runs a model on: made up from a seed, or read from a file."""
+"""The inputs that `opscope bench` runs a model on: generated from a seed, or read from a file."""
 
 import argparse
 import math
@@ -16,7 +16,7 @@ from opscope._inputs import listing
 from opscope._profile.tensor_spec import TensorSpec, shape_text
 
 MAX_ELEMENTS = 1 << 28
-_BARE = "arr_0"  # As numpy.savez names an array that was given no name.
+_BARE = "arr_0"  # The name that numpy.savez gives to the first unnamed array.
 Shape = tuple[int, ...]
 
 
@@ -67,14 +67,14 @@ def _values(
         return random.integers(
             np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True
         )
-    # Other integers are mostly indices or masks, for which only these are sure to be valid.
+    # Other integers are mostly indices or masks. For those, only 0 and 1 are safe values.
     return random.integers(0, 2, shape, dtype)
 
 
 def _read_arrays(path: str) -> dict[str, Any]:
     try:
         with Path(path).open("rb") as file:
-            return dict(np.lib.npyio.NpzFile(file))  # It never unpickles.
+            return dict(np.lib.npyio.NpzFile(file))  # By default, NpzFile does not unpickle.
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(
             f"cannot read inputs from {path!r}: {reason_of(error)}. "
@@ -88,6 +88,6 @@ def read_inputs(path: str, specs: Sequence[TensorSpec]) -> dict[str, Any]:
 
 
 def shapes_in(path: str) -> dict[str | None, Shape]:
-    """As `--shape` would give them."""
+    """Return the shapes of the arrays in an .npz file, in the form that `--shape` gives."""
     feed = _read_arrays(path)
     return {None if list(feed) == [_BARE] else name: np.shape(feed[name]) for name in feed}

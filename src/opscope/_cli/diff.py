@@ -61,7 +61,11 @@ def run(args: argparse.Namespace) -> int:
 def _pairs(
     befores: Sequence[ProfileData], afters: Sequence[ProfileData], args: argparse.Namespace
 ) -> list[tuple[ProfileData, ProfileData]]:
-    """One profile with one, whatever they are called; those of larger folders by name."""
+    """Return the pairs of profiles to compare.
+
+    If each side has one profile, the two are paired whatever their names. Otherwise, profiles are
+    paired by model name.
+    """
     if len(befores) == len(afters) == 1:
         return [(befores[0], afters[0])]
     old, new = _by_name(befores, args.before), _by_name(afters, args.after)

@@ -1,4 +1,4 @@
-"""Reading a recording folder again and again, as `top` and `metrics` do."""
+"""Reads a recording folder repeatedly, for `opscope top` and `opscope metrics`."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from opscope._folder.reader import ModelStatus, read_status
 
 
 def folder_to_follow(name: str) -> Path:
-    """It need not exist yet, since the first worker makes it."""
+    """Check the folder's name. The folder need not exist, because the first worker creates it."""
     folder = Path(name)
     if not name or (folder.exists() and not folder.is_dir()):
         raise UsageError(f"{name!r} is not a folder: name the one given to `opscope run -o`")
@@ -17,7 +17,7 @@ def folder_to_follow(name: str) -> Path:
 
 
 def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
-    """What the folder holds, and the problems met, which are neither logged nor raised."""
+    """Return the models' statuses and a list of problems. No problem is logged or raised."""
     if not os.path.lexists(folder):
         return [], [f"{str(folder)!r} does not exist yet"]
     problems = []

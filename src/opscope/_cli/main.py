@@ -44,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _run(argv)
-        print(end="", flush=True)  # so that a failed write is met here, and not at exit
+        # Flush here, so that a failed write is handled below and not at exit.
+        print(end="", flush=True)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:

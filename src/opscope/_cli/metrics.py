@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class FolderReader:
-    """Tells of each problem when it begins, and not at every scrape."""
+    """Reads the folder at each scrape. It prints each problem only when that problem begins."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -52,13 +52,14 @@ class FolderReader:
 
 
 def run(args: argparse.Namespace) -> int:
-    from opscope._metrics.collector import ReadingCollector, serve  # It needs an extra.
+    # Imported here, because it needs the optional package prometheus-client.
+    from opscope._metrics.collector import ReadingCollector, serve
 
     if args.port >= 1 << 16:
         raise UsageError(f"--port must be at most 65535, not {args.port}")
     read = FolderReader(folder_to_follow(args.folder))
     collector = ReadingCollector(read, args.operators)
-    read()  # So that a mistyped folder is told of now.
+    read()  # Read once now, so that a mistyped folder is reported at startup.
     try:
         port = serve(collector, args.host, args.port)
     except (OSError, UnicodeError) as error:

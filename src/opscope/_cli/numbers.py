@@ -1,4 +1,4 @@
-"""Numbers as arguments."""
+"""An argparse `type` for numeric arguments."""
 
 import argparse
 import math

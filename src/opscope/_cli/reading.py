@@ -1,4 +1,7 @@
-"""The arguments by which a command names what to read."""
+"""The arguments that say what a command reads, and the reading of those paths.
+
+Each path goes to `read_path`, in _loading.py.
+"""
 
 import argparse
 import re
@@ -48,12 +51,12 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_source(args: argparse.Namespace) -> list[ProfileData]:
-    """At least one profile."""
+    """Return the profiles in `args.file`. There is always at least one."""
     return read_paths(args, [args.file])[0]
 
 
 def read_paths(args: argparse.Namespace, paths: Sequence[str]) -> list[list[ProfileData]]:
-    """At least one profile for each path."""
+    """Return a list of profiles for each path. No list is empty."""
     groups = []
     for path in paths:
         with _progress_bar(path) as progress:
@@ -84,7 +87,7 @@ def _hertz(text: str) -> float:
 
 @contextmanager
 def _progress_bar(path: str) -> Iterator[Progress]:
-    """It appears, on a terminal, once a file proves large."""
+    """Yield a progress callback. The bar appears only on a terminal, and only for a large file."""
     console = Console(stderr=True)
     bar = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),

@@ -1,4 +1,7 @@
-"""`opscope report PATH [OTHER] -o report.html`"""
+"""`opscope report PATH [OTHER] -o report.html`
+
+The profiles come from `read_paths`, in _cli/reading.py. _report/page.py turns them into the page.
+"""
 
 import argparse
 import os
@@ -41,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _short_names(paths: Sequence[str]) -> list[str]:
-    """A page gets passed around, so it names no more folders than tell its files apart."""
+    """Shorten the paths to the fewest trailing components that still distinguish them.
+
+    People share reports, so a report should not reveal more of a path than it needs to.
+    """
     parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100 (keeps links)
     depth = 1
     while len({each[-depth:] for each in parts}) < len(set(parts)):

@@ -1,7 +1,8 @@
 """`opscope run -o DIR -- COMMAND...`
 
-This process becomes the command. So its pid, signals, terminal, descriptors and exit status are
-the command's own, and nothing has to be passed on.
+This process replaces itself with the command, through `exec`. So the command keeps the pid,
+signals, terminal and file descriptors, and its exit status goes straight to the caller. Nothing has
+to be forwarded. Recording starts in _bootstrap/sitecustomize.py.
 """
 
 import argparse
@@ -13,7 +14,8 @@ from opscope._cli.run_watcher import watching
 from opscope._errors import UsageError
 
 HELP = "record an unchanged Python program and its workers"
-# It holds nothing but the hook, so the program sees none of our packages.
+# This folder goes on PYTHONPATH. It holds only the startup code, so the program sees none of the
+# packages in our environment.
 BOOTSTRAP = Path(__file__).resolve().parent.parent / "_bootstrap"
 
 
@@ -54,7 +56,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _writable_folder(name: str) -> Path:
-    """It is left to the workers to create, since they may run as another user."""
+    """Check that the folder is writable or can be created, and return its absolute path.
+
+    The folder is not created here, because the workers may run as another user.
+    """
     folder = Path(name).absolute()
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (name and existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
@@ -65,7 +70,10 @@ def _writable_folder(name: str) -> Path:
 
 
 def _given_environment() -> dict[str, str]:
-    """Not `os.environ`, to which Python adds LC_CTYPE in the C locale."""
+    """Return the environment that this process was started with.
+
+    `os.environ` can differ from it, because Python adds LC_CTYPE in the C locale.
+    """
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
     pairs = (entry.partition("=") for entry in entries)
     return {name: value for name, _, value in pairs if name}

@@ -1,6 +1,6 @@
-"""The process that stays beside the command of `opscope run`, to say so if nothing is recorded.
+"""The watcher: a background process that warns if `opscope run` has recorded nothing.
 
-It leaves as soon as it has seen a run.
+The watcher exits as soon as it sees a recorded run.
 """
 
 import contextlib
@@ -30,24 +30,29 @@ opscope: nothing was recorded in {folder}. The likely reasons:
 
 @contextlib.contextmanager
 def watching(folder: Path) -> Iterator[str]:
-    """Watch the command that this process is to become; leaving the block calls that off.
+    """Start a watcher for the command that this process is about to `exec`.
 
-    It gives an abstract socket's name. A command that connects to it as it ends is held there
-    until the watcher has spoken. Any other is found to have ended a moment later.
+    If the `with` block is left, the `exec` has failed, and the watcher is cancelled.
+
+    Yield the name of an abstract Unix socket. A Python command connects to that socket at exit
+    (_bootstrap/_opscope_bootstrap.py), and waits until the watcher has printed its message. For any
+    other command, the watcher notices the exit a moment later, by polling.
     """
-    logger.disabled = True  # Damaged files are for those who read the folder to hear of.
+    # Leave warnings about damaged files to the commands that read the folder.
+    logger.disabled = True
     runs_before = _runs(folder)
     status = os.open(f"/proc/{os.getpid()}/stat", os.O_RDONLY)
-    called_off, call_off = os.pipe()  # A successful exec closes it unwritten.
+    called_off, call_off = os.pipe()  # A successful exec closes this pipe without writing to it.
     with socket.socket(socket.AF_UNIX) as ending:
         ending.bind("")
         ending.listen()
         if middle := os.fork():
-            with contextlib.suppress(ChildProcessError):  # Where SIGCHLD is ignored.
+            with contextlib.suppress(ChildProcessError):  # Raised if SIGCHLD is ignored.
                 os.waitpid(middle, 0)
         else:
             try:
-                # Out of reach of Ctrl-C, and no child of the command's, which may wait for all.
+                # `setsid` keeps Ctrl-C from reaching the watcher. The second fork ensures that
+                # the watcher is not a child of the command, which may wait for all its children.
                 os.setsid()
                 if not os.fork():
                     _close_all_but({_STDERR, status, called_off, ending.fileno()} - {call_off})
@@ -63,7 +68,8 @@ def watching(folder: Path) -> Iterator[str]:
 
 def _close_all_but(kept: set[int]) -> None:
     for descriptor in {int(path.name) for path in Path("/proc/self/fd").iterdir()} - kept:
-        with contextlib.suppress(OSError):  # The listing's own is closed already.
+        # The descriptor that listed the directory is already closed.
+        with contextlib.suppress(OSError):
             os.close(descriptor)
 
 
@@ -82,7 +88,9 @@ def _has_ended(status: int) -> bool:
         state = os.pread(status, 4096, 0).rpartition(b") ")[2][:1]
     except ProcessLookupError:
         return True
-    return state in b"ZX"  # Whoever reads the command's output to its end reaps it only after us.
+    # A zombie counts as ended. The command's parent may read the command's standard error to the
+    # end before it reaps the command, and the watcher keeps that stream open.
+    return state in b"ZX"
 
 
 def _runs(folder: Path) -> int:

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class Top:
-    """A folder's latest reading, beside one from about `RECENT_S` before."""
+    """Holds a folder's latest reading, and compares it with one from about `RECENT_S` earlier."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -47,7 +47,8 @@ class Top:
 
     def read(self, now_s: float) -> None:
         statuses, problems = read_status_quietly(self.folder)
-        if problems != self.problems:  # Totals of other files than before cannot be compared.
+        # A different set of files was readable before, so the old totals cannot be compared.
+        if problems != self.problems:
             self._readings.clear()
         self.problems = problems
         while len(self._readings) > 1 and now_s - self._readings[1][0] >= RECENT_S:
@@ -69,7 +70,7 @@ class Top:
         return frame(str(self.folder), self.models, self.problems, width, height)
 
     def refresh_as_text(self, width: int = WIDTH) -> str:
-        """All the work of a refresh: read the folder, make a frame and render it."""
+        """Read the folder, and return one frame as plain text."""
         console = Console(width=width, color_system=None)
         with console.capture() as captured:
             console.print(self.refresh(width, None))
@@ -86,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"{args.folder!r} does not exist: name a recording folder")
         top.read(time.monotonic())
         if any(model.status.live_workers for model in top.models):
-            time.sleep(args.interval)  # Rates take two readings.
+            time.sleep(args.interval)  # A rate needs two readings.
         print(top.refresh_as_text(console.width if console.is_terminal else WIDTH))
         return 0
     with (

@@ -25,7 +25,7 @@ _NAMES = ("model", "backend", "over", "operator", "type", "tag", "error", "start
 _NEVER_SHORTENED = ("over", "started (UTC)")
 
 Row = dict[str, str]
-"""Cells under their headings."""
+"""Maps each column's heading to the row's cell."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Activity:
 def frame(
     folder: str, models: Sequence[Activity], problems: Sequence[str], width: int, height: int | None
 ) -> RenderableType:
-    """With a height, the lists are cut so that each of them is seen."""
+    """Return one frame. If `height` is given, the lists are shortened so that all are visible."""
     lines = [_line(f"{datetime.now(timezone.utc):%H:%M:%S} UTC  {folder}", "bold")]
     lines += [_line(problem, "yellow") for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
@@ -66,12 +66,12 @@ def frame(
 
 
 def _stands_out(run: Run) -> bool:
-    """A young session's slowest runs may be no slower than the rest."""
+    """Whether a run failed or was really slow. A new session also keeps runs that were not."""
     return run.error is not None or run.duration_ns >= SLOW * (usual_ns_of(run) or 0)
 
 
 def _names(models: Sequence[Activity]) -> list[str]:
-    """Models of one name are numbered."""
+    """Return a distinct name for each model. Repeated names get `~2`, `~3` and so on."""
     uses: Counter[str] = Counter()
     names: list[str] = []
     for model in models:
@@ -148,7 +148,10 @@ def _slow_rows(models: dict[str, Activity]) -> list[Row]:
 
 
 def _table(rows: Sequence[Row], width: int) -> list[Text]:
-    """A line for each row. The widest names give way first, and figures never do."""
+    """Return a heading line and a line for each row.
+
+    To fit `width`, the widest text columns are shortened first. Numbers are never shortened.
+    """
     columns = {heading: [printable(row[heading]) for row in rows] for heading in rows[0]}
     widths = {heading: max(map(cell_len, [heading, *cells])) for heading, cells in columns.items()}
     yielding = [name for name in columns if name in _NAMES and name not in _NEVER_SHORTENED]

@@ -1,4 +1,4 @@
-"""The file that a command writes."""
+"""Checks the output file of a command."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,10 @@ from opscope._folder.files import ARCHIVE, RECORDING, UNFINISHED
 
 
 def check_output(name: str, sources: Iterable[str | None]) -> None:
-    """Call it before the work, which may take long. A source may be a recording folder."""
+    """Raise UsageError if `name` is not a usable output path, or would overwrite one of `sources`.
+
+    Call this before the command's work, which may take long. A source may be a recording folder.
+    """
     output = Path(name)
     if name == "-":
         raise UsageError("cannot save to '-': name a file, or /dev/stdout")

@@ -1,4 +1,4 @@
-"""An archive holds what dead workers recorded of one model, added up and cut to a fixed size."""
+"""Archives. An archive holds the sum of what dead workers recorded of one model, up to a limit."""
 
 import dataclasses
 import os
@@ -25,7 +25,7 @@ from opscope._storage.saved_stats import SavedStats, write_stats
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 _VERSION = 1
-# With the operators, which a model fixes, these bound an archive's size.
+# These limits bound an archive's size. The size also depends on the model's number of operators.
 MAX_RUNS, MAX_EVENTS, MAX_MINUTES = 2048, 1 << 15, 360
 SLOW_RUNS_OF_A_KIND, MAX_SLOW_EVENTS = 24, 1 << 18
 
@@ -34,7 +34,8 @@ SLOW_RUNS_OF_A_KIND, MAX_SLOW_EVENTS = 24, 1 << 18
 class Archive:
     profile: ProfileData
     counters: Counters
-    # The files that it holds. Whoever still finds one of them must not count it again.
+    # The names of the recording files that were folded into this archive. If such a file still
+    # exists, it must not be counted again.
     absorbed: tuple[str, ...]
 
 
@@ -92,15 +93,15 @@ def write_archive(path: Path, archive: Archive) -> None:
         [(*key, calls, ns) for key, calls, ns in zip(counters.operators, *columns, strict=True)],
     )
     content = msgspec.json.encode(saved)
-    # What it replaces is deleted, so it must read back.
+    # Check that the archive can be read back, because the files that it replaces will be deleted.
     _decoded(content, path.name)
     with files.created(path) as file:
         file.write(content)
         sync(file)
 
 
-def _within(table: RunTable, rows: Column, most_events: int) -> RunTable:
-    """Of `rows`, best first, those whose events fit."""
+def _take_within_budget(table: RunTable, rows: Column, most_events: int) -> RunTable:
+    """Take runs in the order of `rows`, and skip any that would exceed `most_events` in total."""
     fitting = []
     for row in dict.fromkeys(rows.tolist()):
         if table.event_count[row] <= most_events:
@@ -109,25 +110,32 @@ def _within(table: RunTable, rows: Column, most_events: int) -> RunTable:
     return table.take(frozen(sorted(fitting)))
 
 
-def _worst(slow: RunTable) -> Column:
-    """By turns, the best of each kind that a recorder keeps: failures, slowest, outliers."""
+def _ranked_slow_runs(slow: RunTable) -> Column:
+    """Return the rows of the slow runs to keep, most important first. A row may appear repeatedly.
+
+    The runs are ranked in four ways. Three correspond to the recorder's groups
+    (native/recorder/slow_runs.h): failures, slowest runs and outliers. The result takes one row
+    from each ranking in turn.
+    """
     age = (slow.started_at_ns.max(initial=0) - slow.started_at_ns) / SLOW_RUN_HALF_LIFE_NS
     length = np.log2(slow.duration_ns + 1)
     excess = np.where(slow.usual_ns > 0, length - np.log2(np.maximum(slow.usual_ns, 1)), -np.inf)
     failed = np.array([error is not None for error in slow.error], bool)
-    # The last is the latest of any kind, so that old spikes cannot keep a new one out.
+    # The fourth ranking is by age alone, so that old spikes cannot keep a new spike out.
     scores = np.stack([np.where(failed, -age, -np.inf), length - age, excess - age, -age])
     best = np.argsort(-scores, kind="stable")[:, :SLOW_RUNS_OF_A_KIND]
     return frozen(best.T[np.isfinite(np.take_along_axis(scores, best, 1)).T])
 
 
 def cut(profile: ProfileData) -> ProfileData:
-    """With only the runs and minutes that an archive keeps."""
+    """Return the profile with only the runs and minutes that an archive keeps."""
     ring = profile.run_table
     newest_first = np.arange(len(ring.id))[::-1][:MAX_RUNS]
     fits = np.cumsum(ring.event_count[newest_first]) <= MAX_EVENTS
     runs = ring.take(frozen(newest_first[fits][::-1]))
-    slow = _within(profile.slow_table, _worst(profile.slow_table), MAX_SLOW_EVENTS)
+    slow = _take_within_budget(
+        profile.slow_table, _ranked_slow_runs(profile.slow_table), MAX_SLOW_EVENTS
+    )
 
     usual = profile.usual_table
     latest = {shapes_key(shapes): row for row, shapes in enumerate(usual.input_shapes)}
@@ -138,6 +146,6 @@ def cut(profile: ProfileData) -> ProfileData:
         overwritten_runs=profile.overwritten_runs + len(ring.id) - len(runs.id),
         run_table=runs,
         slow_table=slow,
-        usual_table=_within(usual, beside, MAX_SLOW_EVENTS),
+        usual_table=_take_within_budget(usual, beside, MAX_SLOW_EVENTS),
         minutes=profile.minutes[-MAX_MINUTES:],
     )

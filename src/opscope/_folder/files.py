@@ -1,4 +1,4 @@
-"""The kinds of file in a recording folder, and how one is made, opened and locked."""
+"""The kinds of file in a recording folder, and how to create, open and lock them."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ RECORDING, ARCHIVE, UNFINISHED = ".opscope", ".opscope-archive", ".opscope-new"
 
 
 def named_for(model: ModelInfo, suffix: str) -> str:
-    """A name that no other file has had, so that none is ever reused."""
+    """Return a new, unique file name. Archives identify files by name, so no name may be reused."""
     readable = re.sub(r"[^\w-]+", "_", model.name, flags=re.ASCII)[:40]
     return f"{readable}-{os.getpid()}-{os.urandom(6).hex()}{suffix}"
 
@@ -30,7 +30,11 @@ def listed(folder: Path, suffix: str) -> list[Path]:
 
 @contextlib.contextmanager
 def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
-    """Only a plain file, since a link could lead anywhere and a pipe could block for good."""
+    """Open a regular file, and yield its descriptor.
+
+    Other kinds of file are refused. A symbolic link could point anywhere, and a pipe could block
+    forever.
+    """
     _require_flock()
     descriptor = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
     try:
@@ -42,7 +46,7 @@ def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
 
 
 def created(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
-    """A private file that gets its name, or replaces another file, only when it is complete."""
+    """Create a file that only this user can access. It is renamed to `path` once it is complete."""
     _require_flock()
     return replacing(path, path.with_name(os.urandom(8).hex() + UNFINISHED), mode=0o600)
 
@@ -53,7 +57,10 @@ def _require_flock() -> None:
 
 
 def try_lock(descriptor: int, *, exclusive: bool) -> bool:
-    """It lasts until the file is closed and unmapped, or the process dies, however it dies."""
+    """Try to take a `flock` without waiting, and return whether that worked.
+
+    The lock lasts until the file is both closed and unmapped, or until the process dies in any way.
+    """
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except BlockingIOError:

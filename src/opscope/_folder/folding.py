@@ -11,14 +11,19 @@ from opscope._folder.recordings import UNREADABLE, is_alive, read_recording
 from opscope._profile.counters import Counters
 from opscope._profile.merge import by_model, merge
 
-# A reader may have copied a file just before it was folded, so its name is remembered a while.
+# How many names of folded files an archive remembers. A reader may have copied a file just before
+# it was folded, and needs the name to avoid counting that file twice.
 _REMEMBERED_NAMES = 256
 _UNFINISHED_LIFE_S = 60
 _POLL_S = 0.01
 
 
 def fold_dead(folder: Path, wait_s: float = 0) -> None:
-    """Gives up if another process is still at it after `wait_s`. An OSError loses nothing."""
+    """Fold this user's dead recordings into archives, and delete old unfinished files.
+
+    Do nothing if another process is still folding after `wait_s` seconds. If this function raises
+    OSError, no data has been lost.
+    """
     deadline = time.monotonic() + wait_s
     with files.opened(folder / f".lock-{os.getuid()}", os.O_RDWR | os.O_CREAT) as lock:
         while not files.try_lock(lock, exclusive=True):
@@ -26,16 +31,17 @@ def fold_dead(folder: Path, wait_s: float = 0) -> None:
                 return
             time.sleep(_POLL_S)
         try:
-            for path in _ours(folder, files.UNFINISHED):
+            for path in _own_files(folder, files.UNFINISHED):
                 with contextlib.suppress(FileNotFoundError):
                     if time.time() - path.stat().st_mtime > _UNFINISHED_LIFE_S:
                         path.unlink()
-            _fold(folder, [path for path in _ours(folder, files.RECORDING) if _is_dead(path)])
+            _fold(folder, [path for path in _own_files(folder, files.RECORDING) if _is_dead(path)])
         finally:
-            files.unlock(lock)  # Closing would not, if another thread had forked meanwhile.
+            # Closing the file would not release the lock if another thread had forked meanwhile.
+            files.unlock(lock)
 
 
-def _ours(folder: Path, suffix: str) -> list[Path]:
+def _own_files(folder: Path, suffix: str) -> list[Path]:
     found = []
     for path in files.listed(folder, suffix):
         with contextlib.suppress(FileNotFoundError):
@@ -53,9 +59,12 @@ def _is_dead(path: Path) -> bool:
 
 
 def _fold(folder: Path, dead: list[Path]) -> None:
-    """A damaged file is left as it is, and readers say what is wrong with it."""
+    """Merge the `dead` files into their models' archives, and delete those files.
+
+    A damaged file is left in place, and readers report what is wrong with it.
+    """
     parts: dict[Path, Archive] = {}
-    for path in _ours(folder, files.ARCHIVE) if dead else ():
+    for path in _own_files(folder, files.ARCHIVE) if dead else ():
         with contextlib.suppress(*UNREADABLE):
             parts[path] = read_archive(path)
     absorbed = {name for archive in parts.values() for name in archive.absorbed}
@@ -77,7 +86,7 @@ def _fold(folder: Path, dead: list[Path]) -> None:
 
 
 def _as_archive(path: Path) -> Archive | None:
-    """None if the file holds no run."""
+    """Read a recording file as an Archive. Return None if the file holds no run."""
     recorded = read_recording(path)
     profile, counters = recorded.snapshot.profile(recorded.metadata), recorded.snapshot.counters()
     if not counters.latency.count and not profile.slow_runs:
@@ -86,7 +95,11 @@ def _as_archive(path: Path) -> Archive | None:
 
 
 def _absorb(target: Path, old: Archive | None, recordings: dict[Path, Archive]) -> Archive | None:
-    """In one writing, which is most of a fold's cost. Gives what `target` then stands for."""
+    """Merge `recordings` into the archive at `target`, and delete their files.
+
+    `old` is the archive's current content, and the result is its new content. All the recordings
+    are merged in one write, because writing is most of a fold's cost.
+    """
     parts = [*([old] if old else []), *recordings.values()]
     names = tuple(name for part in parts for name in part.absorbed)
     try:
@@ -99,10 +112,13 @@ def _absorb(target: Path, old: Archive | None, recordings: dict[Path, Archive]) 
     except OSError:
         raise
     except UNREADABLE:
-        if len(recordings) > 1:  # One of them is at fault, and must not hold up the rest.
+        # One recording is bad. Retry each recording alone, so that the others are still folded.
+        if len(recordings) > 1:
             for path, part in recordings.items():
                 old = _absorb(target, old, {path: part})
         return old
-    for path in recordings:  # Only now: if we are killed first, the archive names it as absorbed.
+    # Delete the files last. If this process is killed before that, the archive already lists them
+    # as absorbed, so they are not counted twice.
+    for path in recordings:
         path.unlink(missing_ok=True)
     return archive

@@ -23,7 +23,7 @@ _Part = TypeVar("_Part")
 
 @dataclass(frozen=True)
 class ModelStatus:
-    """What a live view needs of one model. Its slow runs have no events."""
+    """What a live view needs to know about one model. The slow runs have no events."""
 
     model: ModelInfo
     backend: str
@@ -32,7 +32,9 @@ class ModelStatus:
     slow_runs: Sequence[Run]
 
 
-def _each(folder: Path, suffix: str, read: Callable[[Path], _Part]) -> Iterator[tuple[str, _Part]]:
+def _read_each(
+    folder: Path, suffix: str, read: Callable[[Path], _Part]
+) -> Iterator[tuple[str, _Part]]:
     try:
         paths = files.listed(folder, suffix)
     except (OSError, ValueError) as error:
@@ -43,44 +45,48 @@ def _each(folder: Path, suffix: str, read: Callable[[Path], _Part]) -> Iterator[
         try:
             yield path.name, read(path)
         except FileNotFoundError:
-            pass  # It has just been folded.
+            pass  # The file was folded after it was listed.
         except UNREADABLE as error:
             logger.warning("%r is skipped: %s", str(path), reason_of(error))
 
 
 @functools.lru_cache(maxsize=32)
 def _reader_of(path: Path) -> Callable[[tuple[int, ...]], Archive]:
-    """Given the file's version. It holds only the latest, since every fold makes another."""
+    """Return a function that takes a version of the file and returns the decoded archive.
+
+    The function caches only the latest version, because every fold creates a new version.
+    """
     return functools.lru_cache(maxsize=1)(lambda version: read_archive(path))
 
 
 def _archive(path: Path) -> Archive:
-    """Decoded only when it has changed, as a live view reads it again and again."""
+    """Read an archive. It is decoded only if it has changed, because live views read it often."""
     status = path.lstat()
     return _reader_of(path)((status.st_ino, status.st_size, status.st_ctime_ns))
 
 
-def _parts(
+def _read_parts(
     path: str | os.PathLike[str],
     of_recording: Callable[[Path], _Part],
     of_archive: Callable[[Archive], _Part],
 ) -> list[_Part]:
-    # Archives last. A file that is folded meanwhile is then in one, and named there as absorbed.
-    recordings = dict(_each(Path(path), files.RECORDING, of_recording))
-    archives = [archive for _, archive in _each(Path(path), files.ARCHIVE, _archive)]
+    # Read the archives last. If a recording is folded in the meantime, its data is then in an
+    # archive, and that archive lists the recording as absorbed.
+    recordings = dict(_read_each(Path(path), files.RECORDING, of_recording))
+    archives = [archive for _, archive in _read_each(Path(path), files.ARCHIVE, _archive)]
     absorbed = {name for archive in archives for name in archive.absorbed}
     unfolded = (part for name, part in recordings.items() if name not in absorbed)
     return [*map(of_archive, archives), *unfolded]
 
 
 def read_folder(path: str | os.PathLike[str]) -> list[ProfileData]:
-    """A profile for each model, by name."""
+    """Return one merged profile for each model, sorted by the model's name."""
 
     def profile_of(file: Path) -> ProfileData:
         recorded = read_recording(file)
         return recorded.snapshot.profile(recorded.metadata)
 
-    parts = _parts(path, profile_of, lambda archive: archive.profile)
+    parts = _read_parts(path, profile_of, lambda archive: archive.profile)
     profiles = [merge([parts[at] for at in group]) for group in by_model(parts)]
     return sorted(profiles, key=lambda each: (each.model.name, each.model.fingerprint or ""))
 
@@ -108,9 +114,9 @@ def _dead_workers(archive: Archive) -> _Worker:
 
 
 def read_status(path: str | os.PathLike[str]) -> list[ModelStatus]:
-    """One for each model, by name. It is far quicker than `read_folder`."""
+    """Return the status of each model, sorted by name. This is much faster than `read_folder`."""
     models: dict[tuple[ModelInfo, str], list[_Worker]] = {}
-    for worker in _parts(path, _worker, _dead_workers):
+    for worker in _read_parts(path, _worker, _dead_workers):
         models.setdefault(worker.key, []).append(worker)
     statuses = [
         ModelStatus(

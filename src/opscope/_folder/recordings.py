@@ -13,22 +13,23 @@ from opscope._errors import DamagedFileError, OpscopeError
 from opscope._folder import files
 
 UNREADABLE = (OpscopeError, OSError, MemoryError)
-"""What a damaged, foreign or oversized file makes a reader raise. Anything else is our own bug."""
+"""The errors that a damaged, foreign or oversized file can cause. Any other error is our bug."""
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordingContent:
     metadata: Metadata
     snapshot: Snapshot
     is_alive: bool
 
 
 def is_alive(descriptor: int) -> bool:
-    # A lock, unlike a pid, is never another process's by now, and holds across containers.
+    # The writer holds an exclusive lock while it lives. A pid would be less reliable: another
+    # process may reuse it, and it means nothing in another container.
     return not files.try_lock(descriptor, exclusive=False)
 
 
-def read_recording(path: Path, *, status_only: bool = False) -> Recorded:
+def read_recording(path: Path, *, status_only: bool = False) -> RecordingContent:
     with files.opened(path) as descriptor:
         alive = is_alive(descriptor)
         if not os.fstat(descriptor).st_size:
@@ -36,4 +37,4 @@ def read_recording(path: Path, *, status_only: bool = False) -> Recorded:
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
             copy = _native.read_block(block, status_only, not alive)
     validation.check(copy)
-    return Recorded(Metadata.decode(copy[1]["about"]), Snapshot(copy), alive)
+    return RecordingContent(Metadata.decode(copy[1]["about"]), Snapshot(copy), alive)

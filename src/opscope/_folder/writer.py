@@ -13,11 +13,11 @@ from opscope._native import Recorder
 
 _MEMORY_BACKED = ("tmpfs", "ramfs", "devtmpfs")
 _MOUNTS = Path("/proc/self/mountinfo")
-# Folding writes an archive before it deletes anything, so a folder that its own recordings had
-# filled to the brim would stay full for good.
+# A new file must leave this much space free. Folding writes an archive before it deletes anything,
+# so a completely full folder could never be folded, and would stay full.
 _ROOM_TO_FOLD_BYTES = 2 << 20
 _WAIT_FOR_ROOM_S = 2
-_noticed: set[Path] = set()
+_warned_folders: set[Path] = set()
 
 
 def _is_on_a_disk(folder: Path) -> bool:
@@ -31,7 +31,10 @@ def _is_on_a_disk(folder: Path) -> bool:
 
 
 class RecordingFile:
-    """Whatever goes wrong with the folder costs one warning, and recording goes on in memory."""
+    """A session's file in the recording folder.
+
+    Any problem with the folder causes one warning, and recording continues in memory.
+    """
 
     def __init__(self, folder: str, metadata: Metadata) -> None:
         self._folder = Path(folder)
@@ -41,14 +44,16 @@ class RecordingFile:
 
     def open(self, recorder: Recorder) -> None:
         try:
-            self._folder = self._folder.absolute()  # A child may have changed directory.
+            # A forked child may change directory before it creates its own file.
+            self._folder = self._folder.absolute()
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except (OSError, ValueError) as error:
             self._warn(error)
         else:
-            self.open_in_child(recorder)
+            self.create_for_this_process(recorder)
 
-    def open_in_child(self, recorder: Recorder) -> None:
+    def create_for_this_process(self, recorder: Recorder) -> None:
+        """Create a file for this process. A forked child calls this too, at its first run."""
         self._pid, self._path = os.getpid(), None
         path = self._folder / files.named_for(self._metadata.model, files.RECORDING)
         try:
@@ -57,28 +62,31 @@ class RecordingFile:
             except OSError as error:
                 if error.errno != errno.ENOSPC:
                     raise
-                # Workers start together, and another may be folding just now.
+                # Workers often start together. Another worker may be folding, which frees space.
                 self._create(path, recorder, _WAIT_FOR_ROOM_S)
         except Exception as error:
             self._warn(error)
             return
         self._path = path
         with contextlib.suppress(OSError):
-            self._notice_a_disk()
+            self._warn_if_on_a_disk()
 
     def _create(self, path: Path, recorder: Recorder, wait_s: float) -> None:
-        with contextlib.suppress(Exception):  # If the folder is at fault, that is met below.
-            fold_dead(self._folder, wait_s)  # First, as it makes room.
+        # If the folder itself is the problem, creating the file below reports it.
+        with contextlib.suppress(Exception):
+            fold_dead(self._folder, wait_s)  # Fold first, because that frees space.
         with files.created(path) as file:
             descriptor = file.fileno()
-            # Without this, a full folder would kill the process at some later write.
+            # Reserve the space now. Otherwise, in a full folder, a later write to the mapping would
+            # kill the process with SIGBUS.
             os.posix_fallocate(descriptor, 0, recorder.block_bytes + _ROOM_TO_FOLD_BYTES)
             os.ftruncate(descriptor, recorder.block_bytes)
-            files.try_lock(descriptor, exclusive=True)  # The mapping keeps it.
-            self.describe(recorder)
+            # The memory mapping keeps the lock after the descriptor is closed.
+            files.try_lock(descriptor, exclusive=True)
+            self.write_metadata(recorder)
             recorder.move_to_file(descriptor)
 
-    def describe(self, recorder: Recorder) -> None:
+    def write_metadata(self, recorder: Recorder) -> None:
         recorder.set_metadata(self._metadata.here().encode())
 
     def warn_if_gone(self) -> None:
@@ -97,9 +105,9 @@ class RecordingFile:
             reason_of(error),
         )
 
-    def _notice_a_disk(self) -> None:
-        if self._folder not in _noticed and _is_on_a_disk(self._folder):
-            _noticed.add(self._folder)
+    def _warn_if_on_a_disk(self) -> None:
+        if self._folder not in _warned_folders and _is_on_a_disk(self._folder):
+            _warned_folders.add(self._folder)
             logger.warning(
                 "the recording folder %r is on a disk: a stall of the disk can stall a run, and "
                 "the steady writing wears flash memory. Use a memory-backed one, as under /dev/shm",

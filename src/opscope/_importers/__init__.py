@@ -1,1 +1,1 @@
-"""Other tools' profiles: a module for each tool, and `kinds` to tell which one wrote a file."""
+"""Reads other tools' profiles. detection.py identifies a file, and each tool has its own module."""

@@ -1,4 +1,7 @@
-"""What TFLite's benchmark_model prints, as tables or as CSV, taken apart."""
+"""Parses the output of TFLite's benchmark_model, as tables or as CSV.
+
+benchmark_model.py turns the result into profiles.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -26,7 +29,7 @@ _NODES = re.compile(r"(?:Number of nodes executed: (\d{1,9})|(\d{1,9}) nodes obs
 PRIMARY, DELEGATE = "0", "Delegate"
 
 Figures = dict[str, float]
-"""Such as count, min, max and avg, in microseconds."""
+"""Statistics by name, such as count, min, max and avg. Times are in microseconds."""
 
 
 class Row(NamedTuple):
@@ -34,15 +37,15 @@ class Row(NamedTuple):
     name: str
     call_us: float
     percent: float
-    calls: int  # in a run, rounded down
+    calls: int  # Calls per run, rounded down.
 
 
 @dataclass
 class Section:
-    """The operators of one subgraph, or those inside delegates."""
+    """One table: the operators of one subgraph, or the operators inside delegates."""
 
     rows: list[Row] = field(default_factory=list)
-    total: Figures = field(default_factory=dict)  # of its rows' sum in a run
+    total: Figures = field(default_factory=dict)  # Statistics of the rows' sum per run.
     stated_rows: int | None = None
 
 
@@ -50,7 +53,7 @@ class Section:
 class Benchmark:
     model_name: str | None = None
     threads: int | None = None
-    rounds: list[Figures] = field(default_factory=list)  # the warm-up, then the measured runs
+    rounds: list[Figures] = field(default_factory=list)  # The warm-up, then the measured runs.
     timings_us: dict[str, float] = field(default_factory=dict)
     sections: dict[str, Section] = field(default_factory=dict)
 
@@ -127,12 +130,17 @@ class _Reader:
             if not self._is_setup:
                 self._current().stated_rows = int(found[1] or found[2])
         elif found := _GRAPH.match(plain):
-            benchmark.model_name = PureWindowsPath(found[1]).name  # It takes either slash.
+            # PureWindowsPath accepts both kinds of slash.
+            benchmark.model_name = PureWindowsPath(found[1]).name
         elif found := _THREADS.match(plain):
             benchmark.threads = int(found[1])
 
     def _row(self, number: int, line: str) -> Row | None:
-        """A type and a name may hold the separator, so a row is found by the figures between."""
+        """Parse a table row, or return None if the line is not a readable row.
+
+        The type (first column) and the name (last column) may contain the separator. So this method
+        searches for the numeric columns between them.
+        """
         if "%" not in line:
             return None
         columns = self._columns[1:-1]
@@ -153,13 +161,17 @@ class _Reader:
                 op_type = joint.join(words[:at])
                 name = joint.join(filter(None, words[at + len(columns) :]))
                 return Row(op_type, name, call_ms * 1000, percent, int(calls))
-        if line.count("%") < 2:  # Another program's line, or the last of a log that is cut off.
+        # Another program printed this line, or it is the last line of a truncated log.
+        if line.count("%") < 2:
             return None
         self._source.warn(f"has a row that cannot be read in line {number}, which is left out")
         return None
 
     def _is_figure(self, word: str) -> bool:
-        """With a decimal comma, as a spreadsheet writes where it separates by semicolons."""
+        """Whether `word` is a number that may have a decimal comma.
+
+        A spreadsheet writes decimal commas in locales where it separates cells with semicolons.
+        """
         return self._separator == ";" and bool(_CELL.fullmatch(word.replace(",", ".")))
 
 

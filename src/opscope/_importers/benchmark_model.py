@@ -1,4 +1,4 @@
-"""The profiles in the output of TFLite's benchmark_model."""
+"""Builds profiles from the output of TFLite's benchmark_model, which benchmark_log.py parses."""
 
 import re
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class _Node:
 
 
 def read_log(source: Source, content: bytes) -> list[ProfileData]:
-    """One for each time that the tool was run."""
+    """Return a profile for each time that benchmark_model was run."""
     benchmarks = [
         each
         for each in read_benchmarks(source, content)
@@ -92,7 +92,8 @@ def _profile(source: Source, benchmark: Benchmark, name: str) -> ProfileData:
 def _latency(benchmark: Benchmark, runs: int) -> Stats:
     mean_us = benchmark.timings_us.get("Inference", benchmark.timings_us.get("no stats"))
     last = benchmark.rounds[-1] if benchmark.rounds else {}
-    # A single round may be the warm-up.
+    # If the log has only one round, that round may be the warm-up. Use it only if its mean is the
+    # reported inference time.
     if {"count", "avg"} <= last.keys() and (len(benchmark.rounds) > 1 or last["avg"] == mean_us):
         count = int(last["count"])
         low, high, median = (_optional_ns(last.get(key)) for key in ("min", "max", "median"))
@@ -111,8 +112,9 @@ def _optional_ns(us: float | None) -> int | None:
 def _nodes(section: Section, runs: int) -> list[_Node]:
     runs = int(section.total.get("count", 0)) or runs
     total_us = section.total.get("avg", 0) * runs
-    # A share has more digits than a mean, and counts the calls that a run makes only sometimes.
-    # But the shares of early versions are of another total.
+    # Prefer a row's percentage to its mean. The percentage has more digits, and it includes calls
+    # that happen in only some runs. But early versions print percentages of a different total, so
+    # use the percentages only if they add up to 100.
     has_shares = total_us and abs(sum(row.percent for row in section.rows) - 100) < 1
     nodes = []
     for row in section.rows:
@@ -128,7 +130,7 @@ def _nodes(section: Section, runs: int) -> list[_Node]:
 
 
 def _node(row: Row, time: Stats) -> _Node:
-    """Named as a recording of the model would name it, so that `diff` can match the two."""
+    """Turn a row into a node, named as in a recording so that `diff` can match the two."""
     if inside := _IN_A_DELEGATE.fullmatch(row.name):
         return _Node(row.name, None, inside[1], None, (), time)
     if not (found := _NODE.fullmatch(row.name)):
@@ -144,16 +146,19 @@ def _node(row: Row, time: Stats) -> _Node:
 
 
 def _with_subgraphs(graphs: list[list[_Node]]) -> list[_Node]:
+    """Return the main graph's nodes. Other subgraphs' nodes go under its control flow nodes."""
     main, *others = graphs or [[]]
     inner = [node for graph in others for node in graph]
     callers = [node for node in main if node.is_control_flow]
     if not (callers and inner):
         return main + inner
-    # An inner loop's time is its subgraphs', which are here already.
-    return _holding(main, callers, [node for node in inner if not node.is_control_flow])
+    # Leave out control flow inside a subgraph. Its time is the time of the subgraphs that it calls,
+    # and their nodes are already in `inner`.
+    return _attach_children(main, callers, [node for node in inner if not node.is_control_flow])
 
 
 def _with_delegated(source: Source, nodes: list[_Node], inside: list[_Node]) -> list[_Node]:
+    """Make the operators that ran `inside` delegates the children of the delegate's node."""
     levels = [nodes, *(node.children for node in nodes)]
     delegating = [level for level in levels if any(node.is_delegate for node in level)]
     if not (inside and delegating):
@@ -166,12 +171,17 @@ def _with_delegated(source: Source, nodes: list[_Node], inside: list[_Node]) -> 
     if len({node.placement for node in partitions}) == 1:
         for node in inside:
             node.placement = partitions[0].placement
-    level[:] = _holding(level, partitions, inside)
+    level[:] = _attach_children(level, partitions, inside)
     return nodes
 
 
-def _holding(nodes: list[_Node], holders: list[_Node], children: list[_Node]) -> list[_Node]:
-    """The output does not say which holder has which child, so several holders become one."""
+def _attach_children(
+    nodes: list[_Node], holders: list[_Node], children: list[_Node]
+) -> list[_Node]:
+    """Attach `children` to `holders`, and return the new list of nodes.
+
+    The log does not say which holder ran which child, so several holders are merged into one node.
+    """
     first, *others = holders
     if others:
         first.sources = tuple(node.name for node in holders)

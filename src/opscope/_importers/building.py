@@ -1,4 +1,4 @@
-"""Profiles and tables in which all that an importer does not give is unknown."""
+"""Helpers that build an importer's ProfileData and RunTable. Values not given are unknown."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -32,7 +32,7 @@ def imported_profile(
     first_run_ns: int | None = None,
     time_unit: TimeUnit = "ns",
 ) -> ProfileData:
-    """`origin` says what wrote the file."""
+    """Build and check the ProfileData of an imported file. `origin` says what wrote the file."""
     latency = latency or Stats()
     if latency.count:
         timed_ns = latency.total_ns * timed_runs // latency.count
@@ -83,18 +83,21 @@ def check_limits(source: Source, operators: Iterable[Operator | OperatorRow]) ->
 
 
 def run_table(duration_ns: Sequence[int] | Column, **columns: ArrayLike) -> RunTable:
-    """Runs that are numbered from 1 and have no wall clock. `columns` are any others."""
+    """Return a table of runs with ids from 1 and no wall-clock time. `columns` adds columns."""
     ids = np.arange(1, len(duration_ns) + 1)
     return RunTable.of(id=ids, duration_ns=duration_ns, is_dated=False, **columns)
 
 
 def slowest(runs: RunTable) -> RunTable:
-    """What a recorder would have kept as slow, so that summaries and reports explain those."""
+    """Return the slowest runs. They serve as the slow runs, which summaries and reports explain."""
     return runs.take(np.sort(np.argsort(-runs.duration_ns, kind="stable")[:_SLOW_RUNS]))
 
 
 def stats_of_each(operator: Column, duration_ns: Column, count: int) -> list[Stats]:
-    """Of each of `count` operators, from the position and the duration of every event."""
+    """Return a Stats for each of `count` operators.
+
+    `operator` and `duration_ns` give each event's operator position and duration.
+    """
     ends = np.cumsum(np.bincount(operator, minlength=count))
     groups = np.split(duration_ns[np.argsort(operator, kind="stable")], ends)
     return [stats_of_durations(group) for group in groups[:count]]

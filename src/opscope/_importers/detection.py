@@ -1,4 +1,8 @@
-"""Tells from its content what a file is, and has it read or says why not."""
+"""Identifies a file from its content, and passes it to the right reader.
+
+A saved opscope profile goes to _storage/json_reader.py. Another tool's profile goes to that tool's
+module in this package. For any other file, the error says what the file seems to be.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +14,8 @@ from opscope._importers.source import Source
 from opscope._profile.data import ProfileData
 from opscope._storage import document, json_reader
 
-MAX_IMPORT_BYTES = 256 << 20  # of all but ONNX Runtime's, which is never in memory whole
+# This limit does not apply to ONNX Runtime's profiles, which are read in chunks.
+MAX_IMPORT_BYTES = 256 << 20
 
 _WHAT_IS_READ = (
     "opscope reads its own saved profiles and recording folders, ONNX Runtime's profile JSON, "
@@ -25,15 +30,16 @@ _JSON_READERS = (
     (re.compile(rb'"timeMs"\s*:|\A\s*\[\s*\{\s*"count"\s*:\s*\d+\s*\}'), trtexec.read_profile),
     (re.compile(rb'"latencyMs"\s*:'), trtexec.read_times),
 )
-# A log's marks are in lower case. Each starts with plain text, for which `re` scans many times
-# faster than for a choice, a boundary or either case.
+# A log's marks are regular expressions that are matched against the log in lower case. Each mark
+# starts with literal text. `re` scans for a literal prefix many times faster than for an
+# alternation, a word boundary or a case-insensitive pattern.
 _LOG_READERS = (
     (benchmark_log.MARKS, benchmark_model.read_log),
     (tflite_micro.MARKS, tflite_micro.read_log),
 )
 
 _BENCH = "; `opscope bench` profiles a model"
-# By how they start.
+# Files that opscope does not read, identified by their first bytes.
 _OTHER_KINDS = (
     (rb".{4}TFL3", "a TFLite model" + _BENCH),
     (rb".{4}ORTM", "an ORT model" + _BENCH),
@@ -52,7 +58,7 @@ _OTHER_KINDS = (
     (rb"(?i)\s*<(?:!doctype html|html|head|body)", "an HTML page"),
     (rb"\s*<\?xml", "XML"),
 )
-# By what they hold.
+# JSON files that opscope does not read, identified by text anywhere in them.
 _OTHER_JSON = (
     (rb'"traceEvents"\s*:|"ph"\s*:\s*"', "a Chrome trace; Perfetto opens it"),
     (rb"speedscope\.app", "a speedscope profile"),
@@ -69,20 +75,20 @@ def read(source: Source) -> list[ProfileData]:
 
 
 def _read(source: Source) -> list[ProfileData]:
-    _unwrap(source)
+    _strip_json_wrapper(source)
     head = source.head
     for start, kind in _OTHER_KINDS:
         if re.match(start, head, re.DOTALL):
-            raise _other(source, kind)
+            raise _unsupported(source, kind)
     if _LIST_OF_OBJECTS.match(head):
         if _ONNX_RUNTIME.search(head):
             return [onnxruntime.read_profile(source)]
         for mark, reader in _JSON_READERS:
             if mark.search(head):
                 return reader(source, source.content(MAX_IMPORT_BYTES))
-        raise _other(source, _json_kind(head) or "JSON of another kind, or is cut off")
+        raise _unsupported(source, _json_kind(head) or "JSON of another kind, or is cut off")
     if _OBJECT.match(head):
-        return [_saved(source)]
+        return [_read_saved_profile(source)]
 
     content = source.content(MAX_IMPORT_BYTES)
     if not content or content.isspace():
@@ -91,14 +97,18 @@ def _read(source: Source) -> list[ProfileData]:
         if _has_any(marks, content):
             return reader(source, content)
     if _has_any(_TRTEXEC_MARKS, content):
-        raise _other(source, "trtexec's log; run it with --exportProfile=FILE, and give that file")
+        raise _unsupported(
+            source, "trtexec's log; run it with --exportProfile=FILE, and give that file"
+        )
     if _OTHER_LIST.match(head):
-        raise _other(source, "JSON of another kind, or is cut off")
-    raise _other(source, "binary data" if b"\0" in head else "text with no profiler's table in it")
+        raise _unsupported(source, "JSON of another kind, or is cut off")
+    raise _unsupported(
+        source, "binary data" if b"\0" in head else "text with no profiler's table in it"
+    )
 
 
-def _unwrap(source: Source) -> None:
-    """JSON that was passed around may be under a comment, or in Markdown's code fence."""
+def _strip_json_wrapper(source: Source) -> None:
+    """Remove a leading comment or a Markdown code fence, which shared JSON often has."""
     if found := _BEFORE_JSON.match(source.head):
         source.head = source.head[found.end() :]
         if found[1]:
@@ -110,14 +120,16 @@ def _has_any(marks: Sequence[bytes], content: bytes) -> bool:
     return any(re.search(mark, lowered) for mark in marks)
 
 
-def _saved(source: Source) -> ProfileData:
+def _read_saved_profile(source: Source) -> ProfileData:
     if document.FORMAT.encode() not in source.head and (kind := _json_kind(source.head)):
-        raise _other(source, kind)
+        raise _unsupported(source, kind)
     content = source.content(document.MAX_FILE_BYTES)
     try:
         return json_reader.decode(content, source.name)
     except json_reader.OtherKindError as error:
-        raise _other(source, _json_kind(content) or f"JSON of another kind ({error})") from error
+        raise _unsupported(
+            source, _json_kind(content) or f"JSON of another kind ({error})"
+        ) from error
 
 
 def _json_kind(content: bytes) -> str | None:
@@ -129,5 +141,5 @@ def _json_kind(content: bytes) -> str | None:
     return next((kind for mark, kind in _OTHER_JSON if re.search(mark, content)), None)
 
 
-def _other(source: Source, kind: str) -> OpscopeError:
+def _unsupported(source: Source, kind: str) -> OpscopeError:
     return OpscopeError(f"{source.name} seems to be {kind}. {_WHAT_IS_READ}")

@@ -1,4 +1,4 @@
-"""The file of trtexec's --exportLayerInfo, which adds types, inputs and sources to its profile."""
+"""Reads trtexec's --exportLayerInfo file, which adds types, inputs and sources to a profile."""
 
 import dataclasses
 import json
@@ -46,7 +46,8 @@ class _Layer(msgspec.Struct, rename="pascal"):
 
 
 class _Engine(msgspec.Struct, rename="pascal"):
-    layers: list[str | _Layer]  # Only names, unless the engine was built in detail.
+    # Only names, unless the engine was built with --profilingVerbosity=detailed.
+    layers: list[str | _Layer]
 
 
 class LayerInfo:
@@ -65,7 +66,10 @@ class LayerInfo:
         self._layers = {plain_name(layer.name): (at, layer) for at, layer in enumerate(layers)}
 
     def best_described(self, profiles: Sequence[ProfileData]) -> list[ProfileData]:
-        """Those whose layers are most like its own. One model's engines share many names."""
+        """Return the profiles whose layer names best match this file's layer names.
+
+        Any overlap is not enough, because different engines of one model share many layer names.
+        """
         likeness = {}
         for profile in profiles:
             names = {each.name for each in profile.operators}
@@ -88,11 +92,11 @@ class LayerInfo:
             )
         if not any(layer.layer_type for _, layer in self._layers.values()):
             self._source.warn("has only names; build the engine with --profilingVerbosity=detailed")
-        operators = tuple(map(self._told, profile.operators))
+        operators = tuple(map(self._with_layer_info, profile.operators))
         check_limits(self._source, operators)
         return dataclasses.replace(profile, operators=operators)
 
-    def _told(self, operator: Operator) -> Operator:
+    def _with_layer_info(self, operator: Operator) -> Operator:
         if operator.name not in self._layers:
             return operator
         position, layer = self._layers[operator.name]
@@ -106,10 +110,10 @@ class LayerInfo:
 
 
 def _parsed(text: str) -> Any:
-    # Not strict, as the separators in the metadata are control characters.
+    # `strict=False`, because the metadata uses control characters as separators.
     try:
         return json.loads(text, strict=False)
-    except ValueError:  # Some versions leave names unescaped.
+    except ValueError:  # Some versions of TensorRT do not escape names.
         escaped = _RAW_TEXT.sub(lambda found: found[1] + json.dumps(found[2]), text)
         return json.loads(escaped, strict=False)
 
@@ -121,6 +125,6 @@ def _tensor_spec(tensor: _Tensor) -> TensorSpec:
 
 
 def _dtype(in_words: str) -> np.dtype[Any] | str:
-    """From such as "Four wide channel vectorized row major Int8 format", or "Half"."""
+    """Parse text such as "Half" or "Four wide channel vectorized row major Int8 format"."""
     named = (_DTYPES[word] for word in in_words.lower().split() if word in _DTYPES)
     return dtype_named(next(named, well_formed(in_words)))

@@ -1,4 +1,4 @@
-"""The lines of a log, without what a logger or a serial monitor put before them."""
+"""Splits a log into lines, and removes the prefixes that loggers and serial monitors add."""
 
 import csv
 import io
@@ -29,7 +29,7 @@ _COLOUR_AT_END = re.compile(r"(?:\x1b\[[\d;]*m){1,4}$")
 
 
 def log_lines(content: bytes) -> Iterator[tuple[int, str]]:
-    """Each with its number. One too long to be a profiler's is given as a blank."""
+    """Yield each line's number and text. A line too long to come from a profiler is left empty."""
     for number, line in enumerate(io.StringIO(text_of(content), newline=None), 1):
         line = "" if len(line) > MAX_LINE_LENGTH else line.strip("\0\r\n")
         found = _PREFIX.match(line)
@@ -37,10 +37,10 @@ def log_lines(content: bytes) -> Iterator[tuple[int, str]]:
 
 
 def cells(line: str, separator: str) -> list[str]:
-    """Of a line of CSV, which a spreadsheet may have saved again."""
+    """Split a line of CSV into cells. A spreadsheet may have saved the file again."""
     try:
         row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:  # A NUL, before Python 3.11.
+    except csv.Error:  # Before Python 3.11, `csv` rejects a NUL character.
         row = line.split(separator)
     return [cell.strip() for cell in row]
 

@@ -1,4 +1,7 @@
-"""The profile that ONNX Runtime's own profiler writes, whose times are whole microseconds."""
+"""Reads the profile that ONNX Runtime's own profiler writes. Its times are whole microseconds.
+
+onnxruntime_events.py parses the file. onnxruntime_nesting.py finds each event's run and parent.
+"""
 
 import numpy as np
 
@@ -54,9 +57,13 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
 def _counted_calls(
     source: Source, events: Events, nested: Nested, runs: Column, skipped_runs: int
 ) -> Column:
-    """The nodes' calls that count, parents first and then in the order in which they started."""
+    """Return the positions of the node events to count, ordered by start time.
+
+    If two events start at the same time, the parent comes first.
+    """
     is_call = nested.what >= 0
-    # A run that never ended has no duration, so its nodes' time would not add up with the rest.
+    # A run that never ended has no duration. Its nodes are left out, because the operators' times
+    # would otherwise not add up to the runs' times.
     is_loose = is_call & (nested.run == ABSENT)
     problems = ["is cut off"] if events.is_cut_off else []
     if loose := np.count_nonzero(is_loose):
@@ -82,7 +89,7 @@ def _counted_calls(
 
 
 def _operators(events: Events, nested: Nested, calls: Column) -> tuple[list[OperatorRow], Column]:
-    """The rows in order of execution, and where each of `nested.operators` is among them."""
+    """Return the operator rows in execution order, and the row of each of `nested.operators`."""
     numbers, firsts = np.unique(nested.operator[calls], return_index=True)
     parents = [parent for _, parent in nested.operators]
     order = OperatorTree(parents).depth_first(numbers[np.argsort(firsts)].tolist())
@@ -143,9 +150,12 @@ def _run_table(
 
 
 def _concurrency(start_ns: Column, duration_ns: Column) -> Column:
-    """The most runs that were in flight during each, itself included. The starts ascend."""
+    """Return, for each run, the most runs that were in flight at once during it, itself included.
+
+    `start_ns` must be sorted.
+    """
     rows, end_ns = np.arange(len(start_ns)), start_ns + duration_ns
     at_start = np.maximum(rows + 1 - np.searchsorted(np.sort(end_ns), start_ns, side="right"), 1)
-    # Each run's own row, and the first that starts after it has ended.
+    # Each span goes from a run's own row to the first run that starts after that run has ended.
     spans = np.column_stack([rows, np.searchsorted(start_ns, end_ns)]).ravel()
     return frozen(np.maximum.reduceat(np.append(at_start, 0), spans)[::2])

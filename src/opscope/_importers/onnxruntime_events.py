@@ -1,7 +1,7 @@
-"""The events of ONNX Runtime's profile, read a part at a time into columns.
+"""Parses the events of ONNX Runtime's profile into columns, one part of the file at a time.
 
-The file may be cut off, and its writer escapes nothing, so a part that is not JSON is taken event
-by event, and each is mended if need be.
+The file may be truncated, and ONNX Runtime does not escape strings. So if a part is not valid JSON,
+its events are parsed one by one, and repaired where necessary.
 """
 
 import re
@@ -20,7 +20,7 @@ from opscope._words import counted, text_of
 MAX_FILE_BYTES = 4 << 30
 MAX_EVENT_BYTES = 16 << 20
 
-# In the column `what`, beside the positions of nodes.
+# Special values in the column `Events.what`. A value from 0 up is a node's position in `nodes`.
 RUN, GRAPH = -1, -2
 _SPANS = {
     "model_run": RUN,
@@ -31,14 +31,16 @@ _LOADING = ("model_loading_uri", "model_loading_array", "model_loading_istream")
 _INITIALIZATION = "session_initialization"
 _KERNEL = "_kernel_time"
 
-# No object inside an event has these keys, and JSON escapes the quotes inside a string.
+# Matches the comma between two events. It cannot match inside an event: no nested object has these
+# keys, and JSON escapes the quotes inside a string.
 _BETWEEN_EVENTS = re.compile(rb'\}\s*(,)\s*\{\s*"(?:cat|pid|tid|dur|ts|ph|name|args)"\s*:')
 _START_OF_NEXT = re.compile(rb'(?<=\})\s*,\s*(\{\s*("\w*"?\s*)?)?\Z')
 _RAW_NAME = re.compile(rb'("name" :)"(.*)"(?=,"args" : \{)', re.DOTALL)
 _SHAPES = re.compile(rb'(_type_shape"\s*:\s*)\[((?:[\s,]|\{[^{}]*\})*)\]')
 _SHAPE = re.compile(rb"\{[^{}]*\}")
 
-_MAX_TIME_US = 4 * 10**15  # A start and a duration, added in nanoseconds, fit 64 bits.
+# With this limit, a start plus a duration in nanoseconds fits in 64 bits.
+_MAX_TIME_US = 4 * 10**15
 _Us = Annotated[int, Meta(ge=0, le=_MAX_TIME_US)] | Annotated[float, Meta(ge=0, le=_MAX_TIME_US)]
 
 
@@ -52,7 +54,8 @@ class _Arguments(msgspec.Struct, frozen=True, gc=False):
 class _Event(msgspec.Struct, gc=False):
     name: str
     cat: str = "Node"
-    # A device's events may start before the profile does, so only those that are kept are checked.
+    # `ts` has no range here, because a device's events may start before the profile does.
+    # `Events._add` checks `ts` for only the events that it keeps.
     ts: int | float | None = None
     dur: _Us | None = None
     pid: Natural | None = None
@@ -74,14 +77,15 @@ class Node(NamedTuple):
 
 
 class Events:
-    """Runs, executions of graphs and nodes' calls, in the file's order."""
+    """The events for runs, graph executions and node calls, as columns in the file's order."""
 
     def __init__(self, source: Source) -> None:
         self.what, self.thread = array("q"), array("q")
         self.start_ns, self.duration_ns = array("q"), array("q")
         self.nodes: dict[Node, int] = {}
-        self.inputs: list[tuple[TensorSpec, ...]] = []  # of each node, when first seen
-        self.threads: dict[tuple[int | None, int | None], int] = {}  # by process and thread id
+        self.inputs: list[tuple[TensorSpec, ...]] = []  # Each node's inputs, from its first event.
+        # Maps a process id and thread id to the number that the column `thread` holds.
+        self.threads: dict[tuple[int | None, int | None], int] = {}
         self.load_ns: int | None = None
         self.device_events = 0
         self.is_cut_off = False
@@ -121,11 +125,15 @@ class Events:
         self.duration_ns.append(round(event.dur * 1000))
 
     def _parts(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole events with commas between. The last part has whatever the file ends in."""
+        """Yield parts of the file, each with a flag that is true for the last part.
+
+        A part is whole events separated by commas. The last part also has the end of the file,
+        which may be a truncated event.
+        """
         held = b""
         for at, chunk in enumerate(self._source.chunks(MAX_FILE_BYTES)):
             held += chunk if at else chunk.lstrip().removeprefix(b"[")
-            if found := _late_boundary(held):
+            if found := _boundary_near_end(held):
                 yield held[: found.start(1)], False
                 held = held[found.end(1) :]
             elif len(held) > MAX_EVENT_BYTES:
@@ -139,33 +147,38 @@ class Events:
         except _NOT_JSON:
             start = 0
             for found in _BETWEEN_EVENTS.finditer(part):
-                yield self._checked(part[start : found.start(1)])
+                yield self._decode_or_raise(part[start : found.start(1)])
                 start = found.end(1)
-            yield from self._ending(part[start:]) if is_last else [self._checked(part[start:])]
+            yield from (
+                self._decode_last(part[start:])
+                if is_last
+                else [self._decode_or_raise(part[start:])]
+            )
         else:
             yield from events
 
-    def _ending(self, text: bytes) -> list[_Event]:
+    def _decode_last(self, text: bytes) -> list[_Event]:
+        """Decode the file's last event. Return an empty list if that event is truncated."""
         text = text.rstrip(b" \t\r\n\0")
         closed = text.endswith(b"]")
         event = text[:-1].rstrip(b", \t\r\n") if closed else _START_OF_NEXT.sub(b"", text)
         self.is_cut_off = not closed
         try:
-            return [self._mended(event)]
+            return [self._decode_with_repairs(event)]
         except _NOT_JSON as error:
             is_open = event.count(b"{") > event.count(b"}")
             if isinstance(error, msgspec.ValidationError) or not is_open:
-                return [self._checked(event)]
+                return [self._decode_or_raise(event)]
         self.is_cut_off = True
         return []
 
-    def _checked(self, text: bytes) -> _Event:
+    def _decode_or_raise(self, text: bytes) -> _Event:
         try:
-            return self._mended(text)
+            return self._decode_with_repairs(text)
         except _NOT_JSON as error:
             raise self._source.damaged(f"in event {self._read + 1:,}, {error}") from error
 
-    def _mended(self, text: bytes) -> _Event:
+    def _decode_with_repairs(self, text: bytes) -> _Event:
         try:
             return _EVENT.decode(text)
         except _NOT_JSON:
@@ -182,7 +195,7 @@ def node_name(node: Node) -> str:
     return plain_name(node.name.removesuffix(_KERNEL))
 
 
-def _late_boundary(text: bytes) -> re.Match[bytes] | None:
+def _boundary_near_end(text: bytes) -> re.Match[bytes] | None:
     reach = 4096
     while not (found := _BETWEEN_EVENTS.search(text, len(text) - reach)) and reach < len(text):
         reach *= 4
@@ -200,7 +213,7 @@ def _escaped(found: re.Match[bytes]) -> bytes:
 def _inputs(shapes: msgspec.Raw) -> tuple[TensorSpec, ...]:
     try:
         entries = _INPUTS.decode(shapes)
-    except _NOT_JSON:  # Only the times are needed.
+    except _NOT_JSON:  # The inputs are optional. Only the times are essential.
         return ()
     return tuple(
         TensorSpec("", onnx_dtype(dtype), shape)

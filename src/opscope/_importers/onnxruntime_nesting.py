@@ -1,6 +1,7 @@
-"""Which run and which If, Loop or Scan each of ONNX Runtime's events belongs to.
+"""Finds the run and the parent (an If, Loop or Scan) of each event in ONNX Runtime's profile.
 
-The file does not say. But calls on one thread nest, so their times do.
+The file does not record either. But calls on one thread are nested, so an event's time range lies
+inside the time range of its parent and of its run.
 """
 
 from array import array
@@ -14,9 +15,9 @@ from opscope._profile.columns import ABSENT, Column
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
 
 SEVERAL = -2
-"""In `Nested.run`: on a pool's thread while several runs were in flight."""
+"""A value of `Nested.run`: the event ran on a pool thread while several runs were in flight."""
 
-# A start and a duration are each cut to microseconds, so an end can seem this much too early.
+# A start and a duration are each truncated to microseconds, so an end can seem this much early.
 _ROUNDING_NS = 1000
 
 
@@ -28,9 +29,9 @@ class Nested:
     thread: Column
     start_ns: Column
     duration_ns: Column
-    run: Column  # the position of the run's own event, or ABSENT or SEVERAL
-    operator: Column  # a position in `operators`, for a node's call
-    operators: list[tuple[int, int]]  # the node, and the parent's position or ABSENT
+    run: Column  # The position of the run's own event, or ABSENT or SEVERAL.
+    operator: Column  # For a node's call, a position in `operators`.
+    operators: list[tuple[int, int]]  # Each is a node, and its parent's position or ABSENT.
 
 
 def nest(source: Source, events: Events) -> Nested:
@@ -39,16 +40,21 @@ def nest(source: Source, events: Events) -> Nested:
     if (order := _order_of_ends(what, thread, start_ns, duration_ns)) is not None:
         for column in what, thread, start_ns, duration_ns:
             column[:] = column[order]
-    holder = _holders(events)
-    _give_to_runs(holder, what, start_ns, duration_ns)
-    run, operator, operators = _descend(source, events.what, holder)
+    enclosing = _enclosing_events(events)
+    _assign_pool_events(enclosing, what, start_ns, duration_ns)
+    run, operator, operators = _runs_and_operators(source, events.what, enclosing)
     return Nested(what, thread, start_ns, duration_ns, run, operator, operators)
 
 
 def _order_of_ends(
     what: Column, thread: Column, start_ns: Column, duration_ns: Column
 ) -> Column | None:
-    """None if each thread's are in that order, which then also settles ties. Some versions sort."""
+    """Return an index that sorts the events by their end, or None if no sorting is needed.
+
+    No sorting is needed if each thread's events are already in that order. The file's order is then
+    better, because it also decides ties. Some versions of ONNX Runtime sort their events in another
+    way.
+    """
     by_thread = np.argsort(thread, kind="stable")
     end_ns = start_ns + duration_ns
     went_back = np.diff(end_ns[by_thread]) < -_ROUNDING_NS
@@ -58,30 +64,43 @@ def _order_of_ends(
     return np.lexsort((outwards, -start_ns, end_ns))
 
 
-def _holders(events: Events) -> Column:
-    """An event holds those on its thread that ended before it and started no earlier."""
+def _enclosing_events(events: Events) -> Column:
+    """Return the position of the innermost event that encloses each event, or ABSENT.
+
+    An event encloses the events on its thread that ended before it and did not start before it.
+    """
     what, start_ns, duration_ns = events.what, events.start_ns, events.duration_ns
-    holder = array("q", [ABSENT]) * len(what)
-    unheld = [array("q") for _ in events.threads]
+    enclosing = array("q", [ABSENT]) * len(what)
+    not_enclosed = [array("q") for _ in events.threads]
     for at, (kind, thread, start) in enumerate(zip(what, events.thread, start_ns, strict=True)):
-        stack = unheld[thread]
+        stack = not_enclosed[thread]
         while stack and start_ns[last := stack[-1]] >= start:
-            # The node before this one may have begun and ended in the same microsecond.
+            # The previous node may have started and ended in the microsecond in which this node
+            # starts. It is then a sibling and not a child.
             if kind >= 0 and what[last] >= 0 and start_ns[last] + duration_ns[last] == start:
                 break
-            holder[stack.pop()] = at
+            enclosing[stack.pop()] = at
         if kind != RUN:
             stack.append(at)
-    return np.frombuffer(holder, np.int64)
+    return np.frombuffer(enclosing, np.int64)
 
 
-def _give_to_runs(holder: Column, what: Column, start_ns: Column, duration_ns: Column) -> None:
-    """In parallel execution, nodes run on a pool's threads. Only the time tells for which run."""
-    runs, strays = np.flatnonzero(what == RUN), np.flatnonzero((holder == ABSENT) & (what != RUN))
+def _assign_pool_events(
+    enclosing: Column, what: Column, start_ns: Column, duration_ns: Column
+) -> None:
+    """Assign each event that nothing encloses to the run that was in flight at its start.
+
+    In parallel execution, nodes run on a thread pool, so only the time shows which run they belong
+    to. This function updates `enclosing` in place.
+    """
+    runs, strays = (
+        np.flatnonzero(what == RUN),
+        np.flatnonzero((enclosing == ABSENT) & (what != RUN)),
+    )
     moments_ns = start_ns[strays]
 
     def up_to(times_ns: Column) -> tuple[Column, Column]:
-        """How many runs' times are not after each moment, and the sum of those runs' positions."""
+        """For each moment, count the runs whose time is not later, and sum their positions."""
         order = np.argsort(times_ns)
         counts = np.searchsorted(times_ns[order], moments_ns, side="right")
         return counts, np.concatenate([[0], np.cumsum(runs[order])])[counts]
@@ -89,16 +108,20 @@ def _give_to_runs(holder: Column, what: Column, start_ns: Column, duration_ns: C
     begun, begun_sum = up_to(start_ns[runs])
     ended, ended_sum = up_to(start_ns[runs] + np.maximum(duration_ns[runs], 1))
     in_flight = begun - ended
-    holder[strays] = np.select(
+    # If exactly one run is in flight, the difference of the two sums is that run's position.
+    enclosing[strays] = np.select(
         [in_flight == 1, in_flight > 1], [begun_sum - ended_sum, SEVERAL], ABSENT
     )
 
 
-def _descend(
-    source: Source, what: "array[int]", holder: Column
+def _runs_and_operators(
+    source: Source, what: "array[int]", enclosing: Column
 ) -> tuple[Column, Column, list[tuple[int, int]]]:
-    """Each event's run and operator. Holders end later, so going backwards meets them first."""
-    run, operator = array("q", holder.tobytes()), array("q", [ABSENT]) * len(what)
+    """Return each event's run, each event's operator, and the list of operators.
+
+    An enclosing event ends later than the events inside it, so the backward loop visits it first.
+    """
+    run, operator = array("q", enclosing.tobytes()), array("q", [ABSENT]) * len(what)
     numbers: dict[tuple[int, int], int] = {}
     depths: list[int] = []
     for at in reversed(range(len(what))):

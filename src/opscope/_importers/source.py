@@ -1,4 +1,4 @@
-"""A file that is being read. It is read once from start to end, since it may be a pipe."""
+"""A file that is being read. It is read only once, from start to end, because it may be a pipe."""
 
 import codecs
 import os
@@ -12,7 +12,7 @@ from opscope._errors import OpscopeError, logger
 from opscope._words import printable
 
 Progress = Callable[[int, int], None]
-"""Is told how many bytes have been read, and of how many: 0 for a pipe."""
+"""A callback that gets the bytes read so far and the file's size. A pipe's size is 0."""
 
 _HEAD_BYTES = 64 << 10
 _CHUNK_BYTES = 4 << 20
@@ -69,5 +69,5 @@ def open_source(path: str | os.PathLike[str], progress: Progress | None = None) 
 
 
 def plain_name(name: str) -> str:
-    """Without what copying through a web page, a spreadsheet or macOS does to a name."""
+    """Undo the changes that a web page, a spreadsheet or macOS makes to a copied name."""
     return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip(" ")

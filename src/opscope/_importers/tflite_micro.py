@@ -1,4 +1,4 @@
-"""What MicroProfiler's Log, LogCsv and LogTicksPerTagCsv print, among a log's other lines."""
+"""Reads the output of MicroProfiler's Log, LogCsv and LogTicksPerTagCsv from a mixed log."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table, stats_of_each
 from opscope._importers.log_lines import cells, log_lines, separator_of
 from opscope._importers.source import Source
-from opscope._importers.tflite_micro_runs import Block, runs_in
+from opscope._importers.tflite_micro_runs import Group, runs_in
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, unique_names
@@ -23,14 +23,17 @@ MARKS = (
 )
 
 _TOOK = re.compile(r"(?<=\S)\s+took\s+(\S+)\s+ticks\s+\(-?\d+\s+ms\)(\.?)")
-# After a prefix that log_lines does not know, a built-in operator still stands out.
+# If log_lines did not recognise a line's prefix, the tag still includes that prefix. A built-in
+# operator's name can then still be found at the end, because it is in upper case.
 _BUILTIN_AT_END = re.compile(r"(?<=[:>\])|] )[A-Z][A-Z0-9_]+$")
-# Three digits after a point are more likely thousands than a fraction.
+# A point followed by exactly three digits is more likely a thousands separator than a fraction.
 _NUMBER = re.compile(r"-?\d{1,19}(?:\.(?!\d{3}$)\d{1,19})?(?:[eE][+-]?\d{1,2})?")
-# Ticks are whole, so these are a spreadsheet's thousands. But 7.000 and 7,000 could be 7.
+# Ticks are integers, so these separators are a spreadsheet's thousands separators. The exceptions
+# are numbers such as 7.000 and 7,000, which could also mean 7.
 _THOUSANDS = re.compile(r"(?!\d+[.,]000$)[1-9]\d{0,2}([., \u202f])\d{3}(?:\1\d{3}){0,4}")
 _TOTAL = "total number of ticks"
-_SETUP = "tflite::"  # The tags of the steps that the generic benchmark times before its first run.
+# The prefix of the tags of the steps that the generic benchmark times before its first run.
+_SETUP = "tflite::"
 _CONTROL_FLOW = {"WHILE", "IF", "CALL_ONCE"}
 
 
@@ -38,7 +41,7 @@ _CONTROL_FLOW = {"WHILE", "IF", "CALL_ONCE"}
 class _Table:
     separator: str
     columns: list[str]
-    rows: Block = field(default_factory=list)
+    rows: Group = field(default_factory=list)
     total: int | None = None
     fault: str | None = None
 
@@ -46,7 +49,8 @@ class _Table:
 class _Log:
     def __init__(self, source: Source, content: bytes) -> None:
         self._source = source
-        # Log ends its lines in a full stop. Benchmarks print whole runs in the same words, without.
+        # The "took N ticks" lines, keyed by whether they end in a full stop. The lines of `Log` do.
+        # Benchmarks print whole runs in the same words, but without the full stop.
         self.lines: dict[bool, list[_Table]] = {True: [], False: []}
         self.by_event: list[_Table] = []
         self.by_tag: list[_Table] = []
@@ -59,12 +63,12 @@ class _Log:
                 self._add_row(number, self._open, cells(line, self._open.separator))
 
     def _add_line(self, number: int, tag: str, ticks: str, has_stop: bool) -> None:
-        blocks = self.lines[has_stop]
+        groups = self.lines[has_stop]
         if self._last_took[has_stop] != number - 1:
-            blocks.append(_Table("", []))
+            groups.append(_Table("", []))
         self._last_took[has_stop] = number
         builtin = _BUILTIN_AT_END.search(tag)
-        _add(blocks[-1], number, builtin[0] if builtin else tag, ticks)
+        _add(groups[-1], number, builtin[0] if builtin else tag, ticks)
 
     def _opens_table(self, line: str) -> bool:
         if "ticks" not in line.lower():
@@ -74,7 +78,9 @@ class _Log:
         if {"tag", "ticks"} <= set(columns):
             self.by_event.append(table := _Table(separator, columns))
         elif "total ticks across all events" in line.lower():
-            self.by_tag.append(table := _Table(separator, ["tag", "ticks"][:: _way(columns)]))
+            self.by_tag.append(
+                table := _Table(separator, ["tag", "ticks"][:: _column_step(columns)])
+            )
         else:
             return False
         self._open = table
@@ -84,10 +90,10 @@ class _Log:
         values = dict(zip_longest(table.columns, row, fillvalue=""))
         tag, ticks = values["tag"], values["ticks"]
         if "event" in table.columns:
-            event = _whole(values["event"])
+            event = _parse_integer(values["event"])
             if event is None or not (tag or ticks):
                 return
-            if event == 0 and table.rows:  # Its header was lost.
+            if event == 0 and table.rows:  # A new table starts here, and its header was lost.
                 self.by_event.append(table := _Table(table.separator, table.columns))
                 self._open = table
             if event != len(table.rows):
@@ -97,12 +103,15 @@ class _Log:
                 table.fault = table.fault or f"line {number} has more values than its header"
             _add(table, number, tag, ticks)
         elif tag == _TOTAL:
-            table.total, self._open = _whole(ticks), None
+            table.total, self._open = _parse_integer(ticks), None
         elif tag and ticks[:1] in "-0123456789" and ticks and not any(row[len(table.columns) :]):
             _add(table, number, tag, ticks)
 
-    def sound(self, tables: list[_Table]) -> list[Block]:
-        """A serial line drops characters, so a damaged table costs only itself."""
+    def undamaged(self, tables: list[_Table]) -> list[Group]:
+        """Return the rows of the undamaged tables. Raise if damage leaves no table to read.
+
+        A serial line can drop characters, so a damaged table is left out with a warning.
+        """
         faults = [table.fault for table in tables if table.fault]
         whole = [table.rows for table in tables if table.rows and not table.fault]
         if faults and not whole:
@@ -114,21 +123,21 @@ class _Log:
 
 def read_log(source: Source, content: bytes) -> list[ProfileData]:
     log = _Log(source, content)
-    _undo_carrying(log.by_tag)
+    _subtract_carried_ticks(log.by_tag)
     setup = [table for table in log.by_tag if _is_setup(table)]
     lines = log.lines[True] or log.lines[False]
     setup += filter(_is_setup, lines)
     lines, by_tag = ([t for t in tables if not _is_setup(t)] for tables in (lines, log.by_tag))
 
-    # A program may print one run in several forms, so only the most detailed is read.
+    # A program may print one run in several forms, so only the most detailed form is read.
     is_by_tag = False
     if any(table.rows for table in log.by_event):
-        form, runs = "LogCsv", runs_in(source, log.sound(log.by_event), are_whole=True)
+        form, runs = "LogCsv", runs_in(source, log.undamaged(log.by_event), are_whole=True)
     elif lines:
-        form, runs = "Log", runs_in(source, log.sound(lines), are_whole=False)
+        form, runs = "Log", runs_in(source, log.undamaged(lines), are_whole=False)
     else:
         form, is_by_tag = "LogTicksPerTagCsv, which adds up the operators of a type", True
-        runs = log.sound(by_tag)
+        runs = log.undamaged(by_tag)
         _check_totals(source, by_tag)
     if not runs:
         raise OpscopeError(
@@ -140,7 +149,7 @@ def read_log(source: Source, content: bytes) -> list[ProfileData]:
 
 
 def _profile(
-    source: Source, form: str, runs: list[Block], is_by_tag: bool, load_ticks: int | None
+    source: Source, form: str, runs: list[Group], is_by_tag: bool, load_ticks: int | None
 ) -> ProfileData:
     numbers: dict[tuple[int | None, str], int] = {}
     operator = frozen(
@@ -185,7 +194,7 @@ def _profile(
 
 
 def _add(table: _Table, number: int, tag: str, ticks: str) -> None:
-    count = _whole(ticks)
+    count = _parse_integer(ticks)
     if count is None or count < 0:
         table.fault = table.fault or f"line {number} has {ticks[:40]!r} for a count of ticks"
     elif not tag:
@@ -193,7 +202,7 @@ def _add(table: _Table, number: int, tag: str, ticks: str) -> None:
     table.rows.append((tag, count or 0))
 
 
-def _whole(text: str) -> int | None:
+def _parse_integer(text: str) -> int | None:
     if grouped := _THOUSANDS.fullmatch(text):
         return int(text.replace(grouped[1], ""))
     if not _NUMBER.fullmatch(text):
@@ -203,7 +212,7 @@ def _whole(text: str) -> int | None:
     return int(float(text)) if float(text).is_integer() else None
 
 
-def _way(columns: list[str]) -> int:
+def _column_step(columns: list[str]) -> int:
     return -1 if columns[0].startswith("total ticks") else 1
 
 
@@ -211,14 +220,17 @@ def _is_setup(table: _Table) -> bool:
     return bool(table.rows) and all(tag.startswith(_SETUP) for tag, _ in table.rows)
 
 
-def _adds_up(rows: Block, total: int | None) -> bool:
-    """The total is printed as a signed 32-bit number."""
+def _adds_up(rows: Group, total: int | None) -> bool:
+    """Whether the rows add up to `total`, which is printed as a signed 32-bit number."""
     return total is not None and (sum(ticks for _, ticks in rows) - total) % 2**32 == 0
 
 
-def _undo_carrying(tables: list[_Table]) -> None:
-    """Some versions never clear the rows, which then hold the table before's ticks as well."""
-    before: Block = []
+def _subtract_carried_ticks(tables: list[_Table]) -> None:
+    """Subtract the ticks that a table carries over from the previous table.
+
+    Some versions never clear the rows, so each table also includes the previous table's ticks.
+    """
+    before: Group = []
     for table in tables:
         printed = table.rows
         carried = [ticks for _, ticks in before] + [0] * len(printed)

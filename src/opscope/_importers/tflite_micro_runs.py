@@ -1,60 +1,71 @@
-"""Where one run ends and the next begins in MicroProfiler's output, which does not mark it."""
+"""Splits MicroProfiler's output into runs. The output does not mark where a run begins or ends."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from opscope._importers.source import Source
 
-Block = list[tuple[str, int]]
-"""Tags and their ticks, printed with no other line between."""
+Group = list[tuple[str, int]]
+"""Tags and their ticks that were printed together, with no other line between them."""
 
-# With fewer types, a repeat is as likely to be the model's own layers as another run.
+# The fewest operator types that a repeated sequence must have to count as several runs. With fewer
+# types, the repetition may just as well be the model's own layers.
 _TYPES_IN_A_RUN = 3
 
 
-def runs_in(source: Source, blocks: list[Block], are_whole: bool) -> list[Block]:
-    """Unless the blocks `are_whole`, another line may have come in the middle of a run."""
-    blocks = _without_partial_ends(source, _without_reprints(blocks))
+def runs_in(source: Source, groups: list[Group], are_whole: bool) -> list[Group]:
+    """Split the groups into runs.
+
+    If `are_whole` is false, an unrelated line may have split one run into several groups.
+    """
+    groups = _without_partial_ends(source, _without_reprints(groups))
     if not are_whole:
-        blocks = _rejoined(blocks)
-    return [run for block in blocks for run in _repeats(block)]
+        groups = _rejoined(groups)
+    return [run for group in groups for run in _repeats(group)]
 
 
-def _tags(block: Block) -> list[str]:
-    return [tag for tag, _ in block]
+def _tags(group: Group) -> list[str]:
+    return [tag for tag, _ in group]
 
 
-def _without_reprints(blocks: list[Block]) -> list[Block]:
-    """Without ClearEvents, each call prints all that the call before did, and then the new run."""
+def _without_reprints(groups: list[Group]) -> list[Group]:
+    """Remove events that were printed again.
+
+    If a program does not call ClearEvents, each group repeats the previous group and then adds the
+    new run.
+    """
     return [
-        block[len(before) :]
-        if len(block) > len(before) and block[: len(before)] == before
-        else block
-        for before, block in pairwise([[], *blocks])
+        group[len(before) :]
+        if len(group) > len(before) and group[: len(before)] == before
+        else group
+        for before, group in pairwise([[], *groups])
     ]
 
 
-def _without_partial_ends(source: Source, blocks: list[Block]) -> list[Block]:
-    """A capture begins and ends wherever it happens to."""
+def _without_partial_ends(source: Source, groups: list[Group]) -> list[Group]:
+    """Drop a partial run at either end. A log can begin or end in the middle of a run."""
 
-    def is_part(part: Block, whole: Block, at: int) -> bool:
-        is_telling = len(blocks) > 2 or len(set(_tags(whole))) > 1
+    def is_part(part: Group, whole: Group, at: int) -> bool:
+        is_telling = len(groups) > 2 or len(set(_tags(whole))) > 1
         same = _tags(part) == _tags(whole)[at:][: len(part)]
         return is_telling and len(part) < len(whole) and same
 
-    if len(blocks) < 2 or _period(blocks):
-        return blocks
-    start = int(is_part(blocks[0], blocks[1], -len(blocks[0])))
-    end = len(blocks) - is_part(blocks[-1], blocks[-2], 0)
-    if end - start < len(blocks):
+    if len(groups) < 2 or _period(groups):
+        return groups
+    start = int(is_part(groups[0], groups[1], -len(groups[0])))
+    end = len(groups) - is_part(groups[-1], groups[-2], 0)
+    if end - start < len(groups):
         source.warn("begins or ends in the middle of a run, which is left out")
-    return blocks[start:end]
+    return groups[start:end]
 
 
-def _period(blocks: Sequence[Block]) -> int | None:
-    """The length of a run, if all have the same tags and each ends where a block does."""
-    tags = [tag for block in blocks for tag, _ in block]
-    ends = set(accumulate(map(len, blocks)))
+def _period(groups: Sequence[Group]) -> int | None:
+    """Return the number of events in a run, if the groups form several runs with the same tags.
+
+    Every run must end where a group ends. Return None if there is no such number.
+    """
+    tags = [tag for group in groups for tag, _ in group]
+    ends = set(accumulate(map(len, groups)))
     for length in sorted(ends)[:-1]:
         if (
             len(tags) % length == 0
@@ -65,29 +76,30 @@ def _period(blocks: Sequence[Block]) -> int | None:
     return None
 
 
-def _rejoined(blocks: list[Block]) -> list[Block]:
-    events = [event for block in blocks for event in block]
-    if length := _period(blocks):
+def _rejoined(groups: list[Group]) -> list[Group]:
+    """Join the groups that belong to the same run."""
+    events = [event for group in groups for event in group]
+    if length := _period(groups):
         return _cut(events, length)
-    # Runs that took different branches, or lost a line, still begin and end alike.
+    # Runs that took different branches, or lost a line, still have the same first and last tags.
     first, last = events[0][0], events[-1][0]
     if first == last:
         return [events]
-    runs: list[Block] = []
-    for block in blocks:
-        if not runs or (block[0][0] == first and runs[-1][-1][0] == last):
+    runs: list[Group] = []
+    for group in groups:
+        if not runs or (group[0][0] == first and runs[-1][-1][0] == last):
             runs.append([])
-        runs[-1] += block
+        runs[-1] += group
     return runs
 
 
-def _repeats(block: Block) -> list[Block]:
-    """Runs that were printed back to back."""
-    tags = _tags(block)
+def _repeats(group: Group) -> list[Group]:
+    """Split a group that holds several runs, printed directly after each other."""
+    tags = _tags(group)
     length = tags.index(tags[-1]) + 1
     is_repeated = len(tags) % length == 0 and tags[length:] == tags[:-length]
-    return _cut(block, length) if is_repeated and len(set(tags)) >= _TYPES_IN_A_RUN else [block]
+    return _cut(group, length) if is_repeated and len(set(tags)) >= _TYPES_IN_A_RUN else [group]
 
 
-def _cut(events: Block, length: int) -> list[Block]:
+def _cut(events: Group, length: int) -> list[Group]:
     return [events[at : at + length] for at in range(0, len(events), length)]

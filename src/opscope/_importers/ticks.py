@@ -1,4 +1,4 @@
-"""From a device's ticks to nanoseconds."""
+"""Converts a profile from a device's ticks to nanoseconds."""
 
 import dataclasses
 import numbers
@@ -13,7 +13,8 @@ from opscope._profile.operator import link_operators, rows_of
 from opscope._profile.run_table import run_of_each_event
 from opscope._storage.json_values import MAX_INTEGER, NS_PER_S
 
-MAX_TICK_RATE = 1e10  # Nanoseconds are whole, so a faster clock's short events would vanish.
+# Times are whole nanoseconds, so a faster clock's short events would round to 0.
+MAX_TICK_RATE = 1e10
 
 
 def check_rate(rate: object) -> None:
@@ -27,7 +28,10 @@ def check_rate(rate: object) -> None:
 
 
 def in_nanoseconds(profile: ProfileData, rate: float) -> ProfileData:
-    """A profile in ticks keeps every event, so all its figures are made again from those."""
+    """Return the profile with its times in nanoseconds. `rate` is in ticks per second.
+
+    A profile in ticks keeps every event, so all its statistics are computed again from the events.
+    """
     table, tick_ns = profile.run_table, NS_PER_S / float(rate)
     ticks = table.event_duration_ns
     if not (float(ticks.sum(dtype=np.float64)) + (profile.load_ns or 0)) * tick_ns < MAX_INTEGER:

@@ -1,4 +1,4 @@
-"""The files of trtexec's --exportProfile and --exportTimes, whose times are in milliseconds."""
+"""Reads trtexec's --exportProfile and --exportTimes files. Their times are in milliseconds."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,8 @@ from opscope._words import text_of
 _Ms = Annotated[float, Meta(ge=0, le=1e12)]
 _Entry = TypeVar("_Entry")
 
-# trtexec prints a name as it is, so in its own layout a quote or a backslash is a part of it.
+# trtexec does not escape names. So in a file that still has trtexec's own formatting, a quote or a
+# backslash inside a name is part of that name.
 _ROW = r'[\r\n], \{ "name" : '
 _RAW_NAME = re.compile(rf'(?<={_ROW})"((?:(?!{_ROW}).)*?)"(?=, "timeMs" : )', re.DOTALL)
 _NO_SHARE = re.compile(r'(?<=, "percentage" : )-?(nan(\(ind\))?|inf)(?= \}[\r\n])')
@@ -28,7 +29,7 @@ _LAST_COMMA = re.compile(r",(?=\s*\]\s*\Z)")
 
 
 class _Layer(msgspec.Struct, rename="camel"):
-    """The first entry has only the count."""
+    """One entry of an --exportProfile file. The first entry has only `count`."""
 
     count: Annotated[int, Meta(ge=0)] | None = None
     name: str | None = None
@@ -50,7 +51,7 @@ def read_profile(source: Source, content: bytes) -> list[ProfileData]:
         raise source.damaged('it must have one "count" of runs')
     (count,) = counts
 
-    # A layer in a loop is listed once for each turn.
+    # A layer in a loop is listed once for each iteration.
     layers = defaultdict(list)
     for at, entry in enumerate(entries):
         if entry.count is not None:

@@ -1,4 +1,4 @@
-"""Records one of ONNX Runtime's sessions."""
+"""Hooks and records one ONNX Runtime session, for Session and for the drop-in class."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,7 +16,10 @@ _Result = TypeVar("_Result")
 
 
 class Attachment:
-    """It keeps no reference to the session, whose kernels own their hooks."""
+    """The recording of one session. Creating an Attachment hooks the session's kernels.
+
+    An Attachment keeps no reference to the session. The session's kernels own their hooks.
+    """
 
     def __init__(self, session: Any, model: Any, settings: Settings, load_ns: int) -> None:
         self._layout: _native.OnnxRuntimeLayout | None = None
@@ -29,7 +32,8 @@ class Attachment:
         self.recorder = self.capture.recorder
 
     def _start(self, session: Any, model: Any, settings: Settings, load_ns: int) -> Capture:
-        # Not through the session's methods: a subclass's may need its own `__init__` to end first.
+        # Avoid the session's methods. A subclass may override them, and its `__init__` has not
+        # finished.
         inputs = (*session._sess.inputs_meta, *session._sess.overridable_initializers)
         session_info = SessionInfo(
             model_info(model, settings.name),
@@ -53,6 +57,7 @@ class Attachment:
     def _hook(
         self, session: Any, recorder_for: Callable[[int], _native.Recorder]
     ) -> _native.Recorder:
+        """Attach the hook (native/onnxruntime/hook.h) to every kernel, and return the recorder."""
         layout = checked_layout(RUNTIME, "native")
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
         recorder = recorder_for(len(kernels))
@@ -63,17 +68,18 @@ class Attachment:
         return recorder
 
     def hook_again(self, session: Any) -> None:
-        """For a session that has built its kernels anew, as it does for other providers."""
+        """Hook the session again after it has rebuilt its kernels, as `set_providers` does."""
         if self.capture.level == "native":
             try:
                 self._hook(session, lambda count: self.recorder)
             except Exception as error:
-                self.capture.lose_hook(error)
+                self.capture.fall_back_to_runs(error)
 
     def begin_elsewhere(self, inputs: object, run_options: Any) -> tuple[_native.PendingRun, Any]:
-        """Begin a run on the runtime's threads, and give the options that it must be run with.
+        """Begin a run that executes on the runtime's threads. Return it and the RunOptions to use.
 
-        Those threads know a run by its options, so one that has none gets its own.
+        Those threads find a run by its RunOptions. So if the caller gave none, the run gets new
+        RunOptions of its own.
         """
         key = 0
         if self._layout is not None:
@@ -96,7 +102,7 @@ class Attachment:
     def record_with_copied_options(
         self, run: Callable[..., Any], arguments: tuple[Any, ...], inputs: object
     ) -> Any:
-        """Record a blocking call that runs with its own copy of the RunOptions that it is given."""
+        """Record a blocking call in which the runtime makes its own copy of the RunOptions."""
         if not self.is_parallel:
             return self.recorder.record(run, arguments, inputs)
         return _native.record_with_copied_options(self.recorder, run, arguments, inputs)

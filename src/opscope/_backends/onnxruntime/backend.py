@@ -1,4 +1,4 @@
-"""Session over ONNX Runtime."""
+"""The ONNX Runtime backend of Session. `open_model` loads a model, and attachment.py hooks it."""
 
 import copy
 import re
@@ -24,16 +24,20 @@ from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
 
 OPTIONS = ("providers", "provider_options", "session_options")
 
-_borrowers: "WeakKeyDictionary[Any, threading.Lock]" = WeakKeyDictionary()
+_options_locks: "WeakKeyDictionary[Any, threading.Lock]" = WeakKeyDictionary()
 
 
 @contextmanager
 def _with_threads(session_options: Any, threads: int | None) -> Iterator[None]:
-    """SessionOptions cannot be copied, so the user's are changed for a while, by one at a time."""
+    """Set the thread count in `session_options` for the length of a `with` block.
+
+    SessionOptions cannot be copied, so the user's object is changed and then restored. A lock lets
+    only one thread at a time do that.
+    """
     if threads is None:
         yield
         return
-    with _borrowers.setdefault(session_options, threading.Lock()):
+    with _options_locks.setdefault(session_options, threading.Lock()):
         own = session_options.intra_op_num_threads
         session_options.intra_op_num_threads = threads
         try:
@@ -51,14 +55,15 @@ class _Session(StockSession):
             raise UsageError(
                 "the session runs on ONNX Runtime's global thread pool: leave `threads` out"
             )
-        if isinstance(providers := options.get("providers"), str):  # The runtime would spell it.
+        # The runtime would treat each character of a string as a provider.
+        if isinstance(providers := options.get("providers"), str):
             raise UsageError(f"providers must be a list, as in [{providers!r}]")
         self._threading = session_options, threads
         with _with_threads(*self._threading):
             super().__init__(source, session_options, providers, options.get("provider_options"))
 
     def set_providers(self, *args: Any, **kwargs: Any) -> None:
-        """The runtime calls this to fall back, when a provider fails in a run."""
+        """Switch providers and hook again. The runtime calls this if a provider fails a run."""
         with _with_threads(*self._threading):
             super().set_providers(*args, **kwargs)
         self.attachment.hook_again(self)
@@ -73,7 +78,11 @@ def _spec(entry: Any) -> TensorSpec:
 
 
 def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, Any]:
-    """What makes the runtime go by a file's content, where it would go by its name."""
+    """Return the model source and the SessionOptions to create the session with.
+
+    The runtime normally chooses between the ONNX and ORT formats by the file's name. These values
+    make it use the format that the file's content has.
+    """
     if users_options is None:
         options = ort.SessionOptions()
         options.add_session_config_entry(
@@ -86,7 +95,8 @@ def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, An
         raise UsageError(
             f"session_options must be an onnxruntime.SessionOptions, not {users_options!r}"
         )
-    # An entry cannot be taken out of the user's options again.
+    # A config entry could not be removed from the user's options afterwards. So if the file's name
+    # suggests the wrong format, pass the file's bytes instead.
     source = model.source
     if isinstance(source, str) and source.lower().endswith(".ort") != (model.format == ORT_MODEL):
         source = Path(source).read_bytes()
@@ -96,12 +106,12 @@ def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, An
 def _runner(session: _Session) -> _native.Runner:
     attachment = session.attachment
     inputs = (*session.get_inputs(), *session.get_overridable_initializers())
-    # For an output that is also an input, some versions hand back the caller's own memory.
+    # If an output is also an input, some versions return the caller's own memory, so it is copied.
     echoed = {entry.name for entry in inputs} & {entry.name for entry in session.get_outputs()}
     can_fall_back = session.get_providers() != ["CPUExecutionProvider"]
     if not (can_fall_back or attachment.is_parallel or echoed):
-        # The runtime's Python layer has nothing to add. It is also a microsecond quicker when
-        # given options than when given None.
+        # The runtime's Python layer adds nothing here, so call its C++ session directly. That call
+        # is a microsecond faster with RunOptions than with None.
         return _native.OnnxRuntimeRunner(attachment.recorder, session._sess.run, ort.RunOptions())
 
     def run(names: list[str], feed: dict[str, Any], run_options: None) -> list[Any]:
@@ -111,6 +121,7 @@ def _runner(session: _Session) -> _native.Runner:
             for name, value in zip(names, values, strict=True)
         ]
 
+    # `run` does the recording, so the runner gets a Recorder that records nothing.
     return _native.OnnxRuntimeRunner(_native.Recorder(), run, None)
 
 

@@ -13,8 +13,9 @@ from opscope._capture.self_check import expect
 _MODEL = Path(__file__).with_name("canary.onnx")  # From scripts/make_canaries.py.
 _X = np.array([1, -2, 3], np.float32)
 _CPU = "CPUExecutionProvider"
-# Canaries that stale heap made ambiguous. Freed, they would leave their places to the next try.
-_misplaced: list[Any] = []
+# Holds the canaries of failed attempts, which stale data on the heap made ambiguous. If they were
+# freed, the next attempt's canaries would get the same addresses.
+_failed_canaries: list[Any] = []
 
 
 def _canary() -> Any:
@@ -26,7 +27,8 @@ def _canary() -> Any:
         options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
-    options.register_custom_ops_library(_native.__file__)  # Hands us the runtime's C API.
+    # This makes the runtime pass its C API to our extension module.
+    options.register_custom_ops_library(_native.__file__)
     return StockSession(_MODEL.read_bytes(), options, providers=[_CPU])
 
 
@@ -36,11 +38,11 @@ def _run(canary: Any, flag: bool, options: Any) -> None:
 
 
 def _learn(first: Any, second: Any) -> "_native.OnnxRuntimeLayout":
-    _misplaced.extend((first, second))
+    _failed_canaries.extend((first, second))
     layout = _native.OnnxRuntimeLayout.learn(
         first._sess, second._sess, lambda options: _run(first, True, options), ort.RunOptions()
     )
-    _misplaced.clear()
+    _failed_canaries.clear()
     return layout
 
 

@@ -81,7 +81,7 @@ class InferenceSession(Recorded, _Stock):  # type: ignore[misc]
             return run(*arguments)
         inputs = None
         if isinstance(feed_names, list | tuple) and isinstance(feeds, _OrtValueVector):
-            # By position, as a vector's iterator ends by a C++ exception, which is slow.
+            # Index the vector. Its iterator ends by throwing a C++ exception, which is slow.
             names = enumerate(feed_names[: len(feeds)])
             inputs = {name: feeds[at] for at, name in names if isinstance(name, str)}
         return self._opscope.record_with_copied_options(run, arguments, inputs)
@@ -99,8 +99,9 @@ class InferenceSession(Recorded, _Stock):  # type: ignore[misc]
             return super().run_async(output_names, input_feed, callback, user_data, run_options)
         pending, run_options = self._opscope.begin_elsewhere(input_feed, run_options)
 
-        # It keeps the options alive, as the runtime does not. It must not hold the session: freed
-        # on one of its own threads, that would wait for itself.
+        # `_options` keeps the RunOptions alive, which the runtime does not do. This callback must
+        # not refer to the session. If the session were freed on one of its own threads, it would
+        # wait for that thread and deadlock.
         def finished(outputs: Any, data: Any, error: str, _options: Any = run_options) -> Any:
             pending.finish(error or None)
             return callback(outputs, data, error)

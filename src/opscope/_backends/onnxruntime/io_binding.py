@@ -1,4 +1,4 @@
-"""The runtime's IOBinding, which here remembers the shapes of its inputs for the recorder."""
+"""A subclass of the runtime's IOBinding that remembers its inputs' shapes for the recorder."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +13,8 @@ class IOBinding(_Stock):  # type: ignore[misc, valid-type]
     @overriding(_Stock.__init__)
     def __init__(self, session: Any) -> None:
         super().__init__(session)
-        self._opscope_inputs: dict[str, Any] = {}  # Whatever has a `shape`, by name.
+        # Maps an input's name to an object with a `shape`.
+        self._opscope_inputs: dict[str, Any] = {}
 
     @overriding(_Stock.bind_cpu_input)
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:

@@ -19,21 +19,28 @@ from opscope._profile.data import ProfileData
 
 
 def measure(benchmark: Callable[[dict[str, Any]], ProfileData], warmup: int) -> ProfileData:
-    """`benchmark` opens a Session with the options that it is given, runs it, and closes it."""
+    """Run the benchmark under ONNX Runtime's profiler, and return the profile.
+
+    `benchmark` opens a Session with the options that it is given, runs it, and closes it.
+    """
     session_options = ort.SessionOptions()
     session_options.enable_profiling = True
     with tempfile.TemporaryDirectory() as folder:
         session_options.profile_file_prefix = str(Path(folder, "profile"))
         recorded = benchmark({"session_options": session_options})
-        (trace,) = Path(folder).iterdir()  # The runtime wrote it when the session closed.
+        (trace,) = Path(folder).iterdir()  # The runtime wrote the trace when the session closed.
         with open_source(trace) as source:
             return _joined(recorded, read_profile(source, warmup), warmup)
 
 
 def _joined(recorded: ProfileData, traced: ProfileData, warmup: int) -> ProfileData:
-    """The runtime stops at a million events, so its trace may hold only the earlier runs."""
+    """Combine the runtime's trace with the details that only our recording has.
+
+    The runtime's profiler stops at a million events, so the trace may hold only the earlier runs.
+    """
     ours, theirs = recorded.run_table, traced.run_table
-    # The trace's clock starts with the session, so the last run that we recorded anchors it.
+    # The trace's times count from the session's start. To get wall-clock times, align the trace's
+    # last run with the last run that we recorded.
     origin_ns = ours.started_at_ns[-1] - theirs.started_at_ns[-1]
     runs = replace(
         theirs,

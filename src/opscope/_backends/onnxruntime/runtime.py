@@ -13,7 +13,8 @@ try:
     import onnxruntime as ort
     from onnxruntime.capi import onnxruntime_pybind11_state as _extension
 
-    # From where it is defined, as applications replace `ort.InferenceSession` with wrappers.
+    # Import the class from its defining module, because applications replace `ort.InferenceSession`
+    # with wrappers.
     from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
 except ImportError as error:
     raise MissingRuntimeError(
@@ -48,7 +49,8 @@ class StockSession(Unrecorded, InferenceSession):  # type: ignore[misc]
 def has_global_pool() -> bool:
     """Whether the application has called `set_global_thread_pool_sizes`.
 
-    The runtime tells only by refusing other sessions, which it does before it reads their model.
+    The runtime has no query for this. But with a global pool, it refuses a session that wants its
+    own threads, and it does so before it reads the model.
     """
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
@@ -61,9 +63,10 @@ def has_global_pool() -> bool:
 
 
 def threads_for(session_options: Any) -> int | None:
-    """By default it starts a thread for each core of the machine, whatever a container allows.
+    """Return how many threads a session with these options uses.
 
-    It does not say how large its global pool is.
+    By default, the runtime starts a thread for each core of the machine, whatever a container's
+    limit is. Return None for a session on the global pool, whose size the runtime does not reveal.
     """
     if not getattr(session_options, "use_per_session_threads", True):
         return None

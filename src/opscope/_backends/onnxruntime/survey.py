@@ -10,7 +10,8 @@ from opscope._descriptors import ONNXRUNTIME, RuntimePackage
 
 
 def _load(package: RuntimePackage) -> tuple[Runtime, Sequence[str]]:
-    from opscope._backends.onnxruntime import runtime  # Here, so that a failure is reported.
+    # Imported here, so that `hooked_status` can report a failed import.
+    from opscope._backends.onnxruntime import runtime
 
     return runtime.RUNTIME, runtime.LEVELS
 

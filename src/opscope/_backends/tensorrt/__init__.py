@@ -1,1 +1,1 @@
-"""TensorRT 10 and 11 and TensorRT-RTX, on NVIDIA's bindings and cuda-bindings."""
+"""TensorRT 10, TensorRT 11 and TensorRT-RTX, through NVIDIA's bindings and cuda-bindings."""

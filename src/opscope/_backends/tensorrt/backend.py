@@ -1,4 +1,9 @@
-"""Session over TensorRT."""
+"""The TensorRT backend of Session.
+
+engine.py loads or builds the engine. Each run executes in a lane (lane.py), which `TensorRtRunner`
+(_binding/tensorrt.pxi) takes from the session's pool (lanes.py). TensorRT reports layer times
+through its public API, so this backend has no hook.
+"""
 
 import time
 import weakref
@@ -30,7 +35,7 @@ def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) ->
         TENSORRT,
         runtime_name(loaded.trt),
         loaded.trt.__version__,
-        threads=None,  # The work is the GPU's.
+        threads=None,  # The GPU does the work.
         details={
             "device": device.name,
             "device_number": device.number,
@@ -58,7 +63,7 @@ def open_model(
     except BaseException:
         lanes.close()
         raise
-    # The session holds the runner, and so does each run in flight.
+    # The session and each run in flight hold the runner. So the lanes close after the last of them.
     weakref.finalize(runner, lanes.close).atexit = False
     # An engine keeps no state between runs.
     return OpenedModel(lanes.tensors.rules, runner, capture, reset_state=lambda: None)

@@ -1,4 +1,4 @@
-"""Memory on the device and pinned memory on the host, which grows and is reused."""
+"""Device memory and pinned host memory. Both grow on demand and are reused between runs."""
 
 import ctypes
 import math
@@ -18,10 +18,14 @@ class Memory:
         self.address = self.size = 0
 
     def reserve(self, size: int) -> int:
-        """The address of at least `size` bytes. Nothing queued may be using the old ones."""
+        """Return the address of at least `size` bytes.
+
+        This may free the old memory, so no queued GPU work may still be using it.
+        """
         size = max(size, 1)  # Even an empty tensor needs an address.
         if size > self.size:
-            # By half at least, or an input that grows a little in each run would allocate in each.
+            # Grow by at least half. Otherwise an input that grows a little in each run would cause
+            # an allocation in each run.
             ample = max(size, self.size * 3 // 2)
             self.release()
             if ample > size:
@@ -46,22 +50,23 @@ def device_memory(cuda: Any, use: str) -> Memory:
 
 
 class Buffer:
-    """One input or output. `array` is a view of its pinned memory."""
+    """The memory of one input or output. `array` is a view of the pinned host memory."""
 
     def __init__(self, cuda: Any, tensor: Tensor) -> None:
         self.tensor = tensor
         self.host = Memory(cuda.cudaMallocHost, cuda.cudaFreeHost, f"pinned for {tensor.name!r}")
         self.device = device_memory(cuda, repr(tensor.name))
         self.array: Any = None
-        self.address = 0  # Where TensorRT reads or writes it.
-        self.is_sized_by_run = False  # Its shape depends on the data.
+        self.address = 0  # The address at which TensorRT reads or writes the tensor.
+        self.is_sized_by_run = False  # True if the tensor's shape depends on the data.
         self.reported_shape: tuple[int, ...] | None = None
         self.failure: Exception | None = None
 
     def shape_host(self, shape: tuple[int, ...]) -> None:
         self.array = None
         address = self.host.reserve(math.prod(shape) * self.tensor.dtype.itemsize)
-        # Of the whole memory, as ctypes makes a class for each size.
+        # View the whole memory and not only this shape, because ctypes creates a class for each
+        # size.
         raw = (ctypes.c_char * self.host.size).from_address(address)
         self.array = np.ndarray(shape, self.tensor.dtype, memoryview(raw))
 
@@ -72,7 +77,10 @@ class Buffer:
 
 
 def allocator_class(trt: Any) -> Callable[[Buffer], Any]:
-    """What TensorRT asks for memory in mid-run, once it knows an output's size."""
+    """Return an IOutputAllocator class.
+
+    TensorRT asks such an allocator for memory during a run, once it knows an output's size.
+    """
 
     class Allocator(trt.IOutputAllocator):  # type: ignore[misc]
         def __init__(self, buffer: Buffer) -> None:
@@ -85,7 +93,8 @@ def allocator_class(trt: Any) -> Callable[[Buffer], Any]:
             buffer = self._buffer
             try:
                 start = buffer.device.reserve(size + alignment)
-            except Exception as error:  # TensorRT would only print it.
+            # TensorRT would only print the exception, so keep it for the lane to raise.
+            except Exception as error:
                 buffer.failure = error.with_traceback(None)
                 return 0
             buffer.address = start + -start % max(alignment, 1)

@@ -24,7 +24,8 @@ def _parser_error(model: ModelFile, parser: Any, logged: list[str]) -> OpscopeEr
     first = at_nodes[0]
     node = repr(first.node_name()) if first.node_name() else f"number {first.node()}"
     cause = first.code().name.lower().replace("_", " ")
-    if first.desc() != "false":  # All that it says of an operator that it lacks.
+    # For an unsupported operator, the parser's whole description is "false".
+    if first.desc() != "false":
         cause += f": {quoted([first.desc()])}"
     more = f", and {counted(len(at_nodes) - 1, 'more error')}" if at_nodes[1:] else ""
     return OpscopeError(
@@ -35,7 +36,7 @@ def _parser_error(model: ModelFile, parser: Any, logged: list[str]) -> OpscopeEr
 
 
 def _configure(trt: Any, config: Any, options: Options, device: Device) -> None:
-    # Without this, layers have neither a type nor the names of their nodes.
+    # Without this, a layer has no type and does not name its ONNX nodes.
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     if options.precision is not None:
         if not hasattr(trt.BuilderFlag, options.precision.upper()):
@@ -50,7 +51,7 @@ def _configure(trt: Any, config: Any, options: Options, device: Device) -> None:
         config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, options.workspace_bytes)
     if options.optimization_level is not None:
         config.builder_optimization_level = options.optimization_level
-    if hasattr(trt, "ComputeCapability"):  # TensorRT-RTX would build for many GPUs at once.
+    if hasattr(trt, "ComputeCapability"):  # By default, TensorRT-RTX builds for many GPUs at once.
         name = "SM{}{}".format(*device.compute_capability)
         config.num_compute_capabilities = 1
         config.set_compute_capability(
@@ -64,7 +65,7 @@ def build_plan(
     with logged_errors() as errors:
         try:
             builder = trt.Builder(logger_for(trt))
-        except TypeError:  # How the bindings report a null pointer.
+        except TypeError:  # The bindings raise this for a null pointer.
             raise failure("start TensorRT's builder", errors, "Check the driver") from None
         config = builder.create_builder_config()
         _configure(trt, config, options, device)
@@ -72,7 +73,8 @@ def build_plan(
 
         strongly_typed = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         network = builder.create_network(0 if options.precision else strongly_typed)
-        parser = trt.OnnxParser(network, logger_for(trt))  # It owns the weights, until the end.
+        # The parser owns the weights, so it must stay alive until the build ends.
+        parser = trt.OnnxParser(network, logger_for(trt))
         path = os.fsencode(model.source) if isinstance(model.source, str) else None
         if not parser.parse(content, path):
             raise _parser_error(model, parser, errors)

@@ -1,7 +1,10 @@
-"""A folder of built engines. Loading one runs its code, so only its user may write there.
+"""The cache of built engines.
 
-An entry is `KEY.plan`: a hash of the key and the plan, and then the plan. Every file is reached
-through the descriptor of the folder that was checked, so the path cannot be swapped under us.
+Loading an engine runs its code, so the folder must be writable only by its owner. Every file is
+opened through the descriptor of the folder that was checked, so nobody can swap the path after the
+check.
+
+An entry is a file `KEY.plan`. It holds a checksum of the key and the plan, followed by the plan.
 """
 
 import fcntl
@@ -17,7 +20,7 @@ from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError, logger, reason_of
 from opscope._storage.atomic import replacing
 
-_SEAL_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _POLL_S = 0.05
 _WAITING = "Waiting for another build of this engine"
 
@@ -31,14 +34,14 @@ def _is_private(descriptor: int) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def _seal(key: str, plan: memoryview) -> bytes:
+def _checksum(key: str, plan: memoryview) -> bytes:
     digest = hashlib.sha256(key.encode())
     digest.update(plan)
     return digest.digest()
 
 
 class Cache:
-    """A fault costs one warning, and turns it off. It is also off when given no folder."""
+    """The cache is off if `folder` is None. An OSError causes one warning, and turns it off too."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -46,7 +49,7 @@ class Cache:
         self.is_on = folder is not None
         if folder is None:
             return
-        with self._faults():
+        with self._disabling_on_error():
             if not folder.is_absolute():
                 raise OSError("the user has no home folder")
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -59,7 +62,7 @@ class Cache:
             os.close(self._descriptor)
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _disabling_on_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -76,39 +79,42 @@ class Cache:
         return os.open(name, flags, 0o600, dir_fd=self._descriptor)
 
     def read(self, key: str) -> memoryview | None:
-        """None for an entry that is absent, damaged or somebody else's."""
+        """Return the cached plan, or None if the entry is missing, damaged or not private to us."""
         try:
             with open(f"{key}.plan", "rb", opener=self._open) as file:
                 entry = memoryview(file.read() if _is_private(file.fileno()) else b"")
         except OSError:
             return None
-        seal, plan = entry[:_SEAL_BYTES], entry[_SEAL_BYTES:]
-        return plan if seal == _seal(key, plan) else None
+        checksum, plan = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        return plan if checksum == _checksum(key, plan) else None
 
     @contextmanager
     def locked(self, key: str, progress: Progress) -> Iterator[None]:
-        """Waits for whoever is building this entry. The kernel frees the lock of one who dies."""
+        """Hold this entry's lock. Wait for it if another build of the same engine is in progress.
+
+        If the lock's holder dies, the kernel releases the lock.
+        """
         with ExitStack() as held:
-            with self._faults():
+            with self._disabling_on_error():
                 lock = self._open(f"{key}.lock", os.O_RDWR | os.O_CREAT)
                 held.callback(os.close, lock)
-                _take(lock, progress)
-                # Closing is not enough, as a child that was forked meanwhile shares the lock.
+                _acquire_lock(lock, progress)
+                # Closing is not enough, because a child that was forked meanwhile shares the lock.
                 held.callback(fcntl.flock, lock, fcntl.LOCK_UN)
             yield
 
     def write(self, key: str, plan: memoryview) -> None:
-        """Call it under the lock. Then a fixed temporary name is enough."""
+        """Store a plan. The caller must hold `locked`, which makes a fixed temporary name safe."""
         temporary = f"{key}.tmp"
-        with self._faults():
-            with suppress(FileNotFoundError):  # A writer that was killed may have left it.
+        with self._disabling_on_error():
+            with suppress(FileNotFoundError):  # A killed writer may have left this file.
                 os.unlink(temporary, dir_fd=self._descriptor)
             with replacing(f"{key}.plan", temporary, mode=0o600, dir_fd=self._descriptor) as file:
-                file.write(_seal(key, plan))
+                file.write(_checksum(key, plan))
                 file.write(plan)
 
 
-def _take(lock: int, progress: Progress) -> None:
+def _acquire_lock(lock: int, progress: Progress) -> None:
     while True:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

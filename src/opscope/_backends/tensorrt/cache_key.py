@@ -1,4 +1,4 @@
-"""Everything that makes an engine valid, as one hash."""
+"""The engine cache's key: one hash of everything that a built engine depends on."""
 
 import hashlib
 import json
@@ -28,8 +28,12 @@ def hash_file(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _builds(trt: Any) -> list[str]:
-    """The wheels for each CUDA have one module and one version. Only their own names differ."""
+def _wheel_names(trt: Any) -> list[str]:
+    """Return the names of the installed TensorRT wheels.
+
+    The wheels for different CUDA versions have the same module name and version. Only their
+    distribution names differ.
+    """
     packages = Path(trt.__file__).parent.parent
     return sorted(path.name for path in packages.glob(f"{trt.__name__}_cu*.dist-info"))
 
@@ -48,10 +52,10 @@ def cache_key(
         "plugins": plugin_hashes,
         "options": options.for_building,
         "tf32_override": os.environ.get("NVIDIA_TF32_OVERRIDE"),
-        "tensorrt": [runtime_name(trt), trt.__version__, _builds(trt)],
+        "tensorrt": [runtime_name(trt), trt.__version__, _wheel_names(trt)],
         "cuda": device.runtime_version.partition(".")[0],
         "gpu": [device.name, device.compute_capability],
         "system": [platform.system(), platform.machine()],
-        "opscope": __version__,  # It chooses the rest of the builder's settings.
+        "opscope": __version__,  # opscope chooses the rest of the builder's settings.
     }
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -47,14 +47,18 @@ def cudart() -> Any:
 
 
 def checked(result: tuple[Any, ...], doing: str) -> Any:
-    """What a call gave besides its status: None, one value or a tuple. `doing` follows "cannot"."""
+    """Check the status of a CUDA call, and return its other results: None, one value or a tuple.
+
+    `doing` completes the error message "cannot ...".
+    """
     status, *values = result
     if not int(status):
         return tuple(values) if len(values) > 1 else next(iter(values), None)
     cuda = cudart()
     description = "the driver refuses"
     if isinstance(status, cuda.cudaError_t):
-        cuda.cudaGetLastError()  # Or the next to ask would take it for its own.
+        # Clear the error, or the next caller of cudaGetLastError would take it as its own.
+        cuda.cudaGetLastError()
         description = (cuda.cudaGetErrorString(status)[1] or b"unknown error").decode()
     advice = _ADVICE.get(status.name, "Check the GPU and its driver with nvidia-smi")
     kind = DeviceMemoryError if status.name == "cudaErrorMemoryAllocation" else OpscopeError
@@ -62,7 +66,7 @@ def checked(result: tuple[Any, ...], doing: str) -> Any:
 
 
 def failure(doing: str, errors: Sequence[str], advice: str) -> OpscopeError:
-    """For a call of TensorRT's that failed, from the errors that it logged."""
+    """Return the exception for a failed TensorRT call, given the errors that TensorRT logged."""
     if about_memory := [error for error in errors if _OUT_OF_MEMORY.search(error)]:
         return DeviceMemoryError(
             f"cannot {doing}: the GPU has too little free memory ({quoted(about_memory)}). "
@@ -76,7 +80,7 @@ def _version(number: int) -> str:
 
 
 def open_device(number: int) -> Device:
-    """Describes a GPU. This must come before any use of TensorRT, which crashes without one."""
+    """Check and describe a GPU. Call this before using TensorRT, which crashes without a GPU."""
     cuda = cudart()
     driver = checked(cuda.cudaDriverGetVersion(), "ask for the driver's version")
     if not driver:
@@ -109,10 +113,11 @@ def open_device(number: int) -> Device:
 
 
 class OnDevice:
-    """Inside `with`, a GPU is the thread's current one. Afterwards the thread is as it was.
+    """A context manager that makes a GPU's CUDA context current, and then restores the thread.
 
-    Going back with cudaSetDevice would not do. It takes memory on device 0 for a thread that had
-    no device, and it replaces a context of the application's own.
+    It pushes and pops the context, because cudaSetDevice cannot restore a thread. For a thread that
+    had no device, cudaSetDevice allocates memory on device 0. It also replaces a context that the
+    application created itself.
     """
 
     def __init__(self, driver: Any, context: Any) -> None:
@@ -127,4 +132,5 @@ class OnDevice:
         checked(self._driver.cuCtxPushCurrent(self._context), "use the session's device")
 
     def __exit__(self, *exception: object) -> None:
-        self._driver.cuCtxPopCurrent()  # It can only repeat a fault that the block has met.
+        # Not checked: it could only repeat an error that was already raised inside the block.
+        self._driver.cuCtxPopCurrent()

@@ -1,4 +1,4 @@
-"""From a model's file to an engine on the device."""
+"""Loads a model as an engine on the device. An ONNX model is built, or found in the cache."""
 
 import ctypes
 from contextlib import closing
@@ -23,7 +23,7 @@ from opscope._backends.tensorrt.cuda import (
 from opscope._backends.tensorrt.external_weights import weight_files
 from opscope._backends.tensorrt.options import Options
 from opscope._backends.tensorrt.plugins import load_plugins
-from opscope._backends.tensorrt.progress import Progress, watched
+from opscope._backends.tensorrt.progress import Progress, run_with_progress
 from opscope._backends.tensorrt.runtime import (
     logged_errors,
     logger_for,
@@ -34,8 +34,8 @@ from opscope._descriptors import ENGINE
 from opscope._errors import OpscopeError, UsageError, logger
 from opscope._inputs import listing
 
-# Where a plan has the four numbers of its version. NVIDIA does not promise it, so it only words
-# an error: some engines do load in other versions.
+# The position of the four version numbers in a plan. NVIDIA does not guarantee this position, and
+# some engines do load in other versions. So these bytes are used only to word an error.
 _VERSION_BYTES = slice(24, 28)
 
 
@@ -48,19 +48,20 @@ class LoadedEngine:
     runtime: Any
     device: Device
     on_device: OnDevice
-    cache: str | None  # "hit", "miss" or "off"; None if the model was an engine already.
+    cache: str | None  # "hit", "miss" or "off". None if the model was already an engine.
 
 
 def start_runtime(trt: Any, device: Device) -> Any:
-    """Also makes the device this thread's current one."""
+    """Create TensorRT's Runtime. This also makes `device` the current device of this thread."""
     checked(cudart().cudaSetDevice(device.number), f"use device {device.number}")
     with logged_errors() as errors:
         try:
             runtime = trt.Runtime(logger_for(trt))
-        except TypeError:  # How some bindings report a null pointer.
+        except TypeError:  # Some bindings raise this for a null pointer.
             runtime = None
     if runtime is None or any("createInferRuntime" in error for error in errors):
-        # Others wrap it in an object that crashes when it is used, and also when it is freed.
+        # Other bindings wrap the null pointer in an object, which crashes when it is used or freed.
+        # So leak that object.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
         advice = f"Install a TensorRT that suits the driver, which has CUDA {device.driver_version}"
         raise failure("start TensorRT", errors, advice)
@@ -87,25 +88,26 @@ class _Loader:
         with closing(Cache(folder)) as cache:
             if not cache.is_on:
                 return self._deserialise(self._build(), "off")
-            return self._through(cache, weights)
+            return self._load_through_cache(cache, weights)
 
-    def _through(self, cache: Cache, weights: list[Path]) -> LoadedEngine:
+    def _load_through_cache(self, cache: Cache, weights: list[Path]) -> LoadedEngine:
         setting = self._trt, self._device, self._options
         current_key = partial(cache_key, *setting, self._content, weights, self._plugin_hashes)
         key = current_key()
         plan = cache.read(key)
-        if loaded := self._hit(plan):
+        if loaded := self._load_cached(plan):
             return loaded
         with cache.locked(key, self._progress):
-            if (newer := cache.read(key)) != plan and (loaded := self._hit(newer)):
+            if (newer := cache.read(key)) != plan and (loaded := self._load_cached(newer)):
                 return loaded
             plan = self._build()
-            # The parser reads external weights itself, and they may have been replaced by then.
+            # The parser reads external weights itself, and they may have changed since the key was
+            # computed. Cache the plan only if the key is still the same.
             if cache.is_on and (not weights or current_key() == key):
                 cache.write(key, plan)
         return self._deserialise(plan, "miss" if cache.is_on else "off")
 
-    def _hit(self, plan: memoryview | None) -> LoadedEngine | None:
+    def _load_cached(self, plan: memoryview | None) -> LoadedEngine | None:
         try:
             return None if plan is None else self._deserialise(plan, "hit")
         except DeviceMemoryError:
@@ -149,7 +151,7 @@ class _Loader:
 
 
 def load_engine(model: ModelFile, options: Options) -> LoadedEngine:
-    """Leaves the calling thread's current device as it was."""
+    """Load or build the engine. The calling thread's current device does not change."""
     if model.format == ENGINE and options.for_building:
         raise UsageError(
             f"{model} is an engine already, so {listing(options.for_building)} cannot change it: "
@@ -157,4 +159,4 @@ def load_engine(model: ModelFile, options: Options) -> LoadedEngine:
         )
     trt = tensorrt_module()
     device = open_device(options.device)
-    return watched(lambda progress: _Loader(trt, device, model, options, progress).load())
+    return run_with_progress(lambda progress: _Loader(trt, device, model, options, progress).load())

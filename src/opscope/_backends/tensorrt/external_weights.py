@@ -1,4 +1,7 @@
-"""Finds the files that an ONNX model keeps weights in. TensorRT's users may lack `onnx`."""
+"""Finds the files that hold an ONNX model's external weights.
+
+This module parses the protobuf itself, because TensorRT's users may not have the `onnx` package.
+"""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +10,8 @@ from pathlib import Path, PurePath
 from opscope._backends.model_file import ModelFile
 from opscope._errors import OpscopeError
 
-# For each message of onnx.proto that leads to a tensor, those of its fields that do.
+# For each message in onnx.proto that can contain a tensor: the numbers of the fields that lead to a
+# tensor, and the message type of each field.
 _FIELDS = {
     "model": {7: "graph", 25: "function"},
     "graph": {1: "node", 5: "tensor", 15: "sparse"},

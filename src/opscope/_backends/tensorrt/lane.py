@@ -1,4 +1,8 @@
-"""All that one run at a time needs: a stream, buffers, a context and its profiled twin."""
+"""A lane: all that is needed to execute one run at a time.
+
+A lane has a CUDA stream, buffers, scratch memory and two execution contexts. The plain context runs
+without a profiler. Its "twin" has a profiler, and executes the runs whose layers are timed.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -33,19 +37,25 @@ def _require(succeeded: bool, doing: str) -> None:
 
 
 class _Context:
-    """Frames hold this and never TensorRT's own object, which a traceback would keep alive."""
+    """Wraps a TensorRT execution context.
+
+    Local variables refer to this wrapper and never to `raw`. Otherwise a traceback could keep
+    TensorRT's context alive.
+    """
 
     def __init__(self) -> None:
         self.raw: Any = None
-        self.is_bound = False  # To the buffers as they now are.
-        self.allocated: set[str] = set()  # The outputs that it has an allocator for.
+        # True if the context is bound to the buffers' current addresses and shapes.
+        self.is_bound = False
+        self.allocated: set[str] = set()  # The outputs for which the context has an allocator.
 
 
 class Lane:
-    """A profiler cannot be taken off a context again, hence the twin.
+    """A lane needs two contexts, because a profiler cannot be removed from a context.
 
-    The two never run at once, so they share the stream, the buffers and the scratch memory.
-    The lane's device must be current for all but `accept`, `run` and `run_profiled`.
+    The two contexts never run at the same time, so they share the stream, the buffers and the
+    scratch memory. The caller must make the lane's device current, except for `accept`, `run` and
+    `run_profiled`.
     """
 
     def __init__(self, cuda: Any, loaded: LoadedEngine, tensors: Tensors) -> None:
@@ -82,12 +92,12 @@ class Lane:
             context.raw.device_memory = self._scratch.reserve(loaded.engine.device_memory_size)
 
     def add_twin(self, loaded: LoadedEngine, make_times: Callable[[Any], LayerTimes]) -> None:
-        """`make_times` is given TensorRT's context."""
+        """Create the context that has a profiler. `make_times` gets that TensorRT context."""
         try:
             self._open(self._twin, loaded, "a context for timing layers")
             times = make_times(self._twin.raw)
             self._twin.raw.profiler = profiler_for(loaded.trt, times)
-            # Enqueueing then stays asynchronous, and the times come while we hold the GIL.
+            # With this, enqueueing stays asynchronous, and the times arrive while we hold the GIL.
             self._twin.raw.enqueue_emits_profile = False
         except BaseException:
             self._twin.raw = None
@@ -95,7 +105,7 @@ class Lane:
         self._times = times
 
     def close(self) -> None:
-        """Each step is taken though another fails, as all do after a fault on the device."""
+        """Free everything. All steps run even if some fail, as they all do after a device fault."""
         buffers = (*self._inputs.values(), *self._outputs.values())
         stream, self._stream = self._stream, 0
         destroy = self._cuda.cudaStreamDestroy
@@ -110,7 +120,10 @@ class Lane:
             self._plain.raw = self._twin.raw = None
 
     def accept(self, feed: Feed) -> None:
-        """Call it before each run. Raises Refusal if the engine was not built for the shapes."""
+        """Prepare for a run. Raise Refusal if the engine was not built for these shapes.
+
+        Call this before each run.
+        """
         shapes = self._tensors.shapes_in(feed)
         if shapes != self._shapes:
             self._profile = self._tensors.profile_for(feed)
@@ -122,7 +135,7 @@ class Lane:
             return self._infer(self._plain, feed, names)
 
     def run_profiled(self, feed: Feed, names: list[str]) -> tuple[Outputs, LayerTimes | None]:
-        """With None if the layers could not be timed."""
+        """Run, and return the outputs and the layer times. The times are None if timing failed."""
         if self._times is None:
             return self.run(feed, names), None
         with self._on_device:
@@ -134,7 +147,7 @@ class Lane:
         try:
             outputs = self._infer(self._twin, feed, names)
         except _NotStarted as error:
-            # The twin gave no answer. If the plain context does, the fault was in the profiling.
+            # The twin could not run. If the plain context can, then profiling was the problem.
             outputs, cause = self._infer(self._plain, feed, names), cause_of(error)
         else:
             times.forget()
@@ -155,7 +168,9 @@ class Lane:
                 self._enqueue(context, feed, wanted)
             except _Refused as doing:
                 raise _NotStarted(f"TensorRT cannot {doing}: {quoted(errors)}") from None
-            finally:  # After a failure too, or the next run would overwrite what is being copied.
+            # Synchronise after a failure too. Otherwise the next run could overwrite a buffer that
+            # is still being copied.
+            finally:
                 finished = self._cuda.cudaStreamSynchronize(self._stream)
         checked(finished, "finish the run on the GPU")
         return {buffer.tensor.name: buffer.array.copy() for buffer in wanted}
@@ -185,18 +200,20 @@ class Lane:
     def _bind(self, context: _Context, feed: Feed) -> None:
         if context.raw.active_optimization_profile != self._profile:
             chosen = False
-            with suppress(RuntimeError):  # Its way to return False. The cause is in the log.
+            # The bindings raise this instead of returning False. TensorRT logs the cause.
+            with suppress(RuntimeError):
                 chosen = context.raw.set_optimization_profile_async(self._profile, self._stream)
             _require(chosen, f"use optimisation profile {self._profile}")
         for name, buffer in self._inputs.items():
             buffer.shape(feed[name].shape)
-            if buffer.tensor.holds_shape:  # TensorRT reads it to work out the outputs' shapes.
+            if buffer.tensor.holds_shape:  # TensorRT reads its values to infer the outputs' shapes.
                 np.copyto(buffer.array, feed[name])
             if None in buffer.tensor.shape:
                 shaped = context.raw.set_input_shape(name, feed[name].shape)
                 _require(shaped, f"take the shape of input {name!r}")
             _require(context.raw.set_tensor_address(name, buffer.address), f"take input {name!r}")
-        # An output that holds a shape is written as shapes are worked out, if it has an address.
+        # Bind the outputs that hold shapes first. `infer_shapes` writes them if they have an
+        # address.
         self._bind_outputs(context, holding_shapes=True)
         unspecified = None
         with suppress(RuntimeError):
@@ -208,15 +225,17 @@ class Lane:
     def _bind_outputs(self, context: _Context, holding_shapes: bool) -> None:
         for name, buffer in self._outputs.items():
             if buffer.tensor.holds_shape == holding_shapes:
-                address = self._place(context, name, buffer)
+                address = self._output_address(context, name, buffer)
                 _require(context.raw.set_tensor_address(name, address), f"take output {name!r}")
 
-    def _place(self, context: _Context, name: str, buffer: Buffer) -> int:
-        """An output's address, or 0 for one that TensorRT will ask for in mid-run."""
+    def _output_address(self, context: _Context, name: str, buffer: Buffer) -> int:
+        """Return an output's address, or 0 if TensorRT will ask the allocator during the run."""
         shape = tuple(context.raw.get_tensor_shape(name))
-        buffer.is_sized_by_run |= -1 in shape  # For good, as a context keeps an allocator.
+        # Never reset, because a context keeps an allocator once it has one.
+        buffer.is_sized_by_run |= -1 in shape
         if buffer.is_sized_by_run:
-            # Only once: the bindings keep a reference for each call, until the context is freed.
+            # Set it only once. The bindings keep a reference for each call, until the context is
+            # freed.
             if name not in context.allocated:
                 allocating = context.raw.set_output_allocator(name, self._allocators[name])
                 _require(allocating, f"take an allocator for output {name!r}")

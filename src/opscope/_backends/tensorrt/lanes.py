@@ -1,4 +1,4 @@
-"""A session's lanes: one for each thread that is in a run, up to a limit."""
+"""A session's pool of lanes (lane.py): one lane for each thread in a run, up to a limit."""
 
 import ctypes
 import os
@@ -19,14 +19,18 @@ from opscope._errors import OpscopeError, logger
 from opscope._native import LayerTimes, Recorder
 from opscope._words import counted
 
-# Enough for copies in, work and copies out to overlap. Each costs the engine's scratch memory.
+# Enough lanes for input copies, computation and output copies to overlap. Each lane needs its own
+# copy of the engine's scratch memory.
 MAX_LANES = 4
 
 _open: "weakref.WeakSet[Lanes]" = weakref.WeakSet()
 
 
 def _abandon_in_child() -> None:
-    """TensorRT's destructors call CUDA, which is gone, so nothing may free them, even at exit."""
+    """Leak all lanes in a forked child, so that they are never freed, even at exit.
+
+    TensorRT's destructors call CUDA, which does not work after a fork.
+    """
     for lanes in _open:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(lanes))
     _open.clear()
@@ -45,20 +49,25 @@ class Lanes:
         self.give_back = self._idle.put
         self._growing = threading.Lock()
         self._layers: dict[str, Layer] = {}
-        self._recorder: Recorder | None = None  # While layers are timed.
+        self._recorder: Recorder | None = None  # None unless layers are timed.
         _open.add(self)
         try:
             with loaded.on_device:
                 self.tensors = Tensors(loaded)
                 self._all.append(Lane(cuda, loaded, self.tensors))
         except BaseException as error:
-            traceback.clear_frames(error.__traceback__)  # They may hold the engine.
-            self.close()  # Now, for a caller who tries a smaller engine while handling the error.
+            traceback.clear_frames(error.__traceback__)  # The frames may refer to the engine.
+            # Free the memory now, because the caller may try a smaller engine while it handles the
+            # error.
+            self.close()
             raise
         self.give_back(self._all[0])
 
     def time_layers(self, allocate: Callable[[int], Recorder]) -> Recorder:
-        """Call it before any run. `allocate` makes a recorder for so many layers."""
+        """Start timing layers, and return the recorder. Call this before any run.
+
+        `allocate` takes the number of layers and makes a recorder.
+        """
 
         def start(context: Any) -> LayerTimes:
             self._layers = inspect_layers(self._loaded, context)
@@ -79,12 +88,13 @@ class Lanes:
         return LayerTimes(recorder, lambda name: layers.get(name, Layer()))
 
     def take(self) -> Lane:
-        """A lane that is the caller's alone until `give_back`."""
+        """Return an idle lane, or wait for one. Only the caller may use it, until `give_back`."""
         try:
             return self._idle.get_nowait()
         except Empty:
             pass
-        # One thread at a time makes a lane, and the others wait for whichever is free first.
+        # Only one thread at a time creates a lane. The others wait for the first lane to become
+        # idle.
         if len(self._all) < self._most and self._growing.acquire(blocking=False):
             try:
                 if len(self._all) < self._most:
@@ -114,11 +124,12 @@ class Lanes:
                 self.give_back(lane)
 
     def close(self) -> None:
-        """Free all that is on the device. No run may be in flight."""
+        """Free everything on the device. No run may be in flight."""
         if self not in _open:
             return
         _open.discard(self)
-        # An error here is a fault that a run has reported, and CUDA repeats until the process ends.
+        # Ignore errors. An error here is a device fault that a run has already reported. CUDA
+        # repeats such a fault until the process ends.
         with suppress(OpscopeError), self._loaded.on_device, ExitStack() as steps:
             steps.callback(setattr, self._loaded, "runtime", None)
             steps.callback(setattr, self._loaded, "engine", None)

@@ -1,4 +1,4 @@
-"""What an engine's layers are, and the profiler that receives their times."""
+"""Describes an engine's layers, and creates the profiler that receives their times."""
 
 import json
 from collections.abc import Iterator
@@ -16,8 +16,11 @@ class Layer(NamedTuple):
 
 
 def read_layers(information: str) -> Iterator[tuple[str, Layer]]:
-    """From the inspector's JSON, which has only names unless the engine was built in detail."""
-    # Not strict, as the separators in the metadata are control characters.
+    """Yield each layer's name and description from the engine inspector's JSON.
+
+    The JSON has only names, unless the engine was built with the profiling verbosity DETAILED.
+    """
+    # `strict=False`, because the metadata uses control characters as separators.
     for position, entry in enumerate(json.loads(information, strict=False)["Layers"]):
         if isinstance(entry, str):
             yield entry, Layer(position=position)
@@ -27,11 +30,12 @@ def read_layers(information: str) -> Iterator[tuple[str, Layer]]:
 
 
 def inspect_layers(loaded: LoadedEngine, context: Any) -> dict[str, Layer]:
-    """By name. Without the inspector's word a layer still has its name and its time."""
+    """Return the layers by name. A layer that is missing here still gets its name and its time."""
     inspector = loaded.engine.create_engine_inspector()
     if inspector is None:
         return {}
-    # The engine has the layers of every optimisation profile, and a context those compiled for it.
+    # Ask twice. The engine lists the layers of every optimisation profile. A context lists the
+    # layers that were compiled for that context.
     form = loaded.trt.LayerInformationFormat.JSON
     texts = [inspector.get_engine_information(form)]
     inspector.execution_context = context
@@ -40,13 +44,17 @@ def inspect_layers(loaded: LoadedEngine, context: Any) -> dict[str, Layer]:
     for text in texts:
         try:
             layers.update(read_layers(text))
-        except (ValueError, LookupError, TypeError):  # Some versions leave names unescaped.
+        # Some versions do not escape names, so their JSON is invalid.
+        except (ValueError, LookupError, TypeError):
             continue
     return layers
 
 
 def profiler_for(trt: Any, times: LayerTimes) -> Any:
-    """TensorRT calls straight into Cython, which cannot itself inherit from IProfiler."""
+    """Return an IProfiler that makes TensorRT call `times.report`, in Cython, directly.
+
+    The Cython class cannot inherit from IProfiler itself.
+    """
 
     class Profiler(trt.IProfiler):  # type: ignore[misc]
         pass

@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 class ShapeRange(NamedTuple):
     least: Shape
-    usual: Shape  # What the engine is tuned for.
+    usual: Shape  # The shape that the engine is tuned for (TensorRT's "opt" shape).
     most: Shape
 
 
@@ -27,7 +27,8 @@ class Options:
     device: int = 0
     # The key None stands for every other input that has a free dimension.
     shapes: Mapping[str | None, ShapeRange] = field(default_factory=dict)
-    free_dimensions: Shape | None = None  # The smallest, usual and largest size of any other.
+    # The smallest, usual and largest size of a free dimension that `shapes` does not cover.
+    free_dimensions: Shape | None = None
     shape_values: Mapping[str | None, ShapeRange] = field(default_factory=dict)
     precision: str | None = None
     tf32: bool | None = None
@@ -39,7 +40,7 @@ class Options:
 
     @property
     def for_building(self) -> dict[str, Any]:
-        """Those that were given and that shape an engine."""
+        """The options that were given and that affect how an engine is built."""
         given = {
             "shapes": sorted(self.shapes.items(), key=repr) or None,
             "free_dimensions": self.free_dimensions,
@@ -166,7 +167,7 @@ OPTIONS = tuple(_PARSERS)
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
-    """Every key is one of OPTIONS. None stands for an option's default."""
+    """Check the options. Every key must be in OPTIONS. A value of None means the default."""
     return Options(
         **{key: _PARSERS[key](key, value) for key, value in given.items() if value is not None}
     )

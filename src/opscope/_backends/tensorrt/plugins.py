@@ -10,10 +10,13 @@ from opscope._backends.tensorrt.runtime import logged_errors, logger_for, quoted
 from opscope._errors import OpscopeError
 from opscope._words import printable
 
-# A library with one of these waits to be asked for its plugins. Others register as they load.
+# A library that exports one of these functions must be asked for its plugins. Other libraries
+# register their plugins when they are loaded.
 _ENTRY_POINTS = ("getCreators", "getPluginCreators")
 
-_hashes: dict[Path, str] = {}  # Of what was loaded, which a change to the file does not replace.
+# Each library's hash when it was loaded. A later change to the file does not change the loaded
+# code.
+_hashes: dict[Path, str] = {}
 
 
 def _load(trt: Any, path: Path) -> None:
@@ -37,7 +40,7 @@ def _load(trt: Any, path: Path) -> None:
 
 
 def load_plugins(trt: Any, paths: Sequence[Path]) -> list[str]:
-    """Gives each library's hash."""
+    """Load the plugin libraries, and return the hash of each library."""
     trt.init_libnvinfer_plugins(logger_for(trt), "")
     for path in paths:
         if path not in _hashes:

@@ -1,8 +1,8 @@
-"""Runs a load on a thread of its own, shows it on a terminal, and lets Ctrl-C stop it.
+"""Loads an engine on a separate thread, shows progress on a terminal, and lets Ctrl-C stop it.
 
-TensorRT swallows what its callbacks raise. On the main thread, that would be KeyboardInterrupt,
-and only a signal handler could keep it from them. The thread also takes the cudaSetDevice, which
-cannot be undone.
+There are two reasons for the thread. First, TensorRT swallows exceptions from its callbacks. On the
+main thread it would swallow KeyboardInterrupt, and only a signal handler could prevent that.
+Second, loading calls cudaSetDevice, which cannot be undone on the calling thread.
 """
 
 import threading
@@ -30,7 +30,7 @@ class _Phase:
 
 
 class Progress:
-    """Written by the threads that load, and read by the one that waits."""
+    """The state of a load. The loading threads write it, and the waiting thread reads it."""
 
     def __init__(self) -> None:
         self.cancelled = threading.Event()
@@ -67,7 +67,7 @@ class Progress:
 
 
 def _show(progress: Progress, work: Future[Any], console: Console) -> None:
-    # Nothing is drawn for a load that neither builds nor waits.
+    # Draw nothing unless the load builds an engine or waits for another build.
     while wait([work], _REDRAW_S).not_done and not progress.phases:
         pass
     if work.done():
@@ -85,7 +85,7 @@ def _show(progress: Progress, work: Future[Any], console: Console) -> None:
             wait([work], _REDRAW_S)
 
 
-def watched(load: Callable[[Progress], _Result]) -> _Result:
+def run_with_progress(load: Callable[[Progress], _Result]) -> _Result:
     progress = Progress()
     with ThreadPoolExecutor(1, "opscope-tensorrt-load") as pool:
         try:

@@ -17,7 +17,7 @@ _OLDEST_MAJOR = 10
 _MAX_QUOTED = 3
 
 _log = logging.getLogger("opscope.tensorrt")
-_listeners: dict[int, list[str]] = {}  # By thread.
+_listeners: dict[int, list[str]] = {}  # The error list of each thread that is in `logged_errors`.
 
 
 def tensorrt_module() -> Any:
@@ -28,7 +28,7 @@ def tensorrt_module() -> Any:
             if isinstance(error, ModuleNotFoundError) and error.name == name:
                 continue
             raise MissingRuntimeError(f"{name} cannot be imported ({error}): {INSTALL}") from error
-        if not hasattr(trt, "Runtime"):  # A folder that happens to have its name.
+        if not hasattr(trt, "Runtime"):  # This is an unrelated folder with the same name.
             continue
         if name == "tensorrt" and int(trt.__version__.partition(".")[0]) < _OLDEST_MAJOR:
             raise MissingRuntimeError(
@@ -43,7 +43,10 @@ def runtime_name(trt: Any) -> str:
 
 
 def logger_for(trt: Any) -> Any:
-    """The process's one logger: TensorRT keeps the first that it is given, and never owns it."""
+    """Return the process's single TensorRT logger.
+
+    TensorRT keeps using the first logger that it is given, but does not keep that logger alive.
+    """
     return _loggers.get(trt.ILogger) or _loggers.setdefault(trt.ILogger, _new_logger(trt.ILogger))
 
 
@@ -55,7 +58,7 @@ def _new_logger(base: Any) -> Any:
         def log(self, severity: Any, message: str) -> None:
             if int(severity) <= int(base.ERROR):
                 own = _listeners.get(threading.get_ident())
-                # What one of the builder's own threads logs may concern anybody.
+                # An error from one of the builder's own threads may belong to any listener.
                 for errors in list(_listeners.values()) if own is None else [own]:
                     errors.append(message)
             level = logging.INFO if int(severity) <= int(base.WARNING) else logging.DEBUG
@@ -66,7 +69,7 @@ def _new_logger(base: Any) -> Any:
 
 @contextmanager
 def logged_errors() -> Iterator[list[str]]:
-    """Collects the errors that TensorRT logs, since its calls return only False or None."""
+    """Collect the errors that TensorRT logs. A failed TensorRT call returns only False or None."""
     thread = threading.get_ident()
     outer = _listeners.get(thread)
     errors = _listeners[thread] = []
@@ -81,6 +84,6 @@ def logged_errors() -> Iterator[list[str]]:
 
 
 def quoted(errors: Sequence[str]) -> str:
-    """The first few, on one line."""
+    """Return the first few distinct errors, on one line."""
     distinct = dict.fromkeys(printable(" ".join(error.split())).rstrip(".") for error in errors)
     return "; ".join(list(distinct)[:_MAX_QUOTED]) or "TensorRT gave no reason"

@@ -71,4 +71,5 @@ def add_profile(builder: Any, network: Any, config: Any, options: Options) -> No
         if tensor.is_shape_tensor:
             values = _values_of(tensor.name, math.prod(declared), options)
             profile.set_shape_input(tensor.name, *values)
-    config.add_optimization_profile(profile)  # If it is refused, the build says why.
+    # If TensorRT rejects the profile, the build reports why.
+    config.add_optimization_profile(profile)

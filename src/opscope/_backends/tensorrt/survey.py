@@ -14,7 +14,7 @@ from opscope._descriptors import TENSORRT, RuntimePackage
 
 
 def survey(installed: Sequence[RuntimePackage], settings: Settings) -> list[RuntimeStatus]:
-    """Only the preferred package is checked, because a Session would use only that one."""
+    """Return the status of only the preferred package, because a Session would use no other."""
     status = RuntimeStatus(TENSORRT.name, TENSORRT.name)
     try:
         trt = tensorrt_module()

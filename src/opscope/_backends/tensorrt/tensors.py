@@ -17,7 +17,7 @@ Feed = Mapping[str, Any]
 
 
 class Refusal(UsageError):
-    """Of a call that has not become a run."""
+    """The call was rejected before a run began, so nothing was recorded."""
 
 
 class EngineInputRules(InputRules):
@@ -32,7 +32,7 @@ class Tensor:
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
     on_host: bool
-    holds_shape: bool  # Its values, not just its size, decide other tensors' shapes.
+    holds_shape: bool  # True for a shape tensor, whose values decide the shapes of other tensors.
     in_place_of: str | None  # The input whose memory this output must share, as a KV cache does.
 
     @property
@@ -41,7 +41,7 @@ class Tensor:
 
 
 class _Limit(NamedTuple):
-    """On an input's shape, or on the values of one that holds a shape."""
+    """The allowed range of an input's shape or, for a shape tensor, of its values."""
 
     tensor: Tensor
     least: tuple[int, ...]
@@ -93,7 +93,7 @@ def _limits(engine: Any, inputs: list[Tensor], profile: int) -> list[_Limit]:
     limits = []
     for tensor in inputs:
         if tensor.holds_shape:
-            # By position: the bindings have the names of these two arguments the wrong way round.
+            # Pass these by position, because the bindings have the two arguments' names swapped.
             bounds = engine.get_tensor_profile_values(profile, tensor.name)
         elif None in tensor.shape:
             bounds = engine.get_tensor_profile_shape(tensor.name, profile)
@@ -123,14 +123,17 @@ class Tensors:
         )
 
     def shapes_in(self, feed: Feed) -> list[object]:
-        """Equal for two feeds exactly if a context that is set up for one suits the other."""
+        """Return a key that is equal for two feeds exactly if one context setup suits both."""
         return [
             feed[each.name].tobytes() if each.holds_shape else feed[each.name].shape
             for each in self._varying
         ]
 
     def profile_for(self, feed: Feed) -> int:
-        """The first optimisation profile that admits it, so that answers owe nothing to history."""
+        """Return the first optimisation profile that accepts the feed, or raise Refusal.
+
+        Always choosing the first keeps the outputs independent of earlier runs.
+        """
         complaints = []
         for profile, limits in enumerate(self._limits):
             broken = next((limit for limit in limits if not limit.admits(feed)), None)

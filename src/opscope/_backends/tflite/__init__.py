@@ -1,1 +1,1 @@
-"""TFLite, as ai-edge-litert, tflite-runtime or TensorFlow brings it."""
+"""TFLite, from the package ai-edge-litert, tflite-runtime or TensorFlow."""

@@ -1,4 +1,4 @@
-"""Records one of TFLite's interpreters, or one after another for the same model."""
+"""Hooks and records a TFLite interpreter. Session and the drop-in class both use this module."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -16,7 +16,12 @@ from opscope._descriptors import TFLITE
 
 
 class Attachment:
-    """Make the interpreter with `delegates`, and then `start`, before its tensors are allocated."""
+    """The recording of one model. It continues in a new interpreter if the model is loaded again.
+
+    For each interpreter:
+    1. Call `delegates`, and create the interpreter with the result.
+    2. Call `start`, before the interpreter's tensors are allocated.
+    """
 
     def __init__(self, module: Any, settings: Settings) -> None:
         self._module = module
@@ -28,12 +33,15 @@ class Attachment:
         try:
             checked_layout(runtime_of(self._module), level)
         except Exception:
-            return False  # The ladder will ask again, and say why.
+            # `choose_level` (_capture/levels.py) will get the same error, and report it.
+            return False
         return True
 
     def delegates(self, theirs: Iterable[Any] | None) -> Iterable[Any] | None:
+        """Return the application's delegates, plus our hook if a hooked level can be used."""
         self.hook = None
-        if not isinstance(theirs, Iterable | None):  # For the runtime to refuse.
+        # Pass an invalid value on, so that the runtime raises its own error.
+        if not isinstance(theirs, Iterable | None):
             return theirs
         if self._capture is not None and self._capture.level not in LEVELS:
             return theirs
@@ -46,9 +54,10 @@ class Attachment:
         return with_hook(self.hook, theirs)
 
     def _hook(self, level: str, recorder: _native.Recorder | None = None) -> _native.Recorder:
+        """Start the hook (native/tflite/hook.h) at this level, and return the recorder."""
         layout = checked_layout(runtime_of(self._module), level)
         if self.hook is None:
-            raise MemoryError
+            raise MemoryError  # The self-check passed, so `delegates` failed to allocate the hook.
         recorder = recorder or allocate(TFLITE, self._settings, self.hook.node_count())
         self.hook.start(recorder, layout)
         return recorder
@@ -81,7 +90,7 @@ class Attachment:
             try:
                 self._hook(capture.level, capture.recorder)
             except Exception as error:
-                capture.lose_hook(error)
+                capture.fall_back_to_runs(error)
         if self.hook is not None and capture.level not in LEVELS:
             self.hook.set_attached(False)
         return capture

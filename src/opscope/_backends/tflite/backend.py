@@ -1,4 +1,4 @@
-"""Session over TFLite."""
+"""The TFLite backend of Session. `open_model` loads a model, and attachment.py hooks it."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,12 +21,13 @@ from opscope._inputs import InputRules, listing
 from opscope._profile.tensor_spec import TensorSpec, dtype_name, dtype_named
 
 OPTIONS = ("signature", "delegates", "op_resolver")
-# The runtime resets only the main graph's variable tensors. These can lead to other state.
+# The runtime resets only the main graph's variable tensors. A model with one of these operators may
+# have other state.
 _STATE_ELSEWHERE = {"VAR_HANDLE", "CALL_ONCE", "WHILE", "IF", "STABLEHLO_COMPOSITE"}
 
 
 class Loaded:
-    """An interpreter, and the one subgraph of it that a Session runs."""
+    """An interpreter and the subgraph that a Session runs. `_native.TfliteRunner` drives it."""
 
     def __init__(
         self, interpreter: Any, signature: str | None, hook: "_native.TfliteHook | None"
@@ -49,7 +50,8 @@ class Loaded:
             self.subgraph = wrapper.GetSubgraphIndexFromSignature(signature)
             self._input_tensors = dict(signatures[signature]["inputs"])
             self.output_tensors = dict(signatures[signature]["outputs"])
-        wrapper.AllocateTensors()  # In tflite-runtime 2.14, only this form applies XNNPACK.
+        # In tflite-runtime 2.14, only the call without an argument applies XNNPACK.
+        wrapper.AllocateTensors()
         wrapper.AllocateTensors(self.subgraph)
         direct = None if hook is None else self._direct_tensors(hook)
         self.tensors = direct or _native.TfliteTensors(wrapper, self.subgraph)
@@ -61,13 +63,14 @@ class Loaded:
         ends = (*self._input_tensors.values(), *self.output_tensors.values())
         dtypes = {tensor: np.dtype(self._details(tensor)["dtype"]) for tensor in ends}
         plain = {tensor: dtype for tensor, dtype in dtypes.items() if dtype.kind in "biufc"}
-        # The runtime's own view of an input shows which of the hook's subgraphs is ours.
+        # The address of an input's data identifies which of the hook's subgraphs is ours.
         for tensor in self._input_tensors.values():
             shape = self._details(tensor)["shape"]
-            if tensor in plain and shape.size and shape.all():  # A scalar comes as a copy.
+            # For a scalar, the runtime returns a copy and not a view.
+            if tensor in plain and shape.size and shape.all():
                 try:
                     view = self.wrapper.tensor(self.wrapper, tensor, self.subgraph)
-                except ValueError:  # Nothing reads it, so it has no memory.
+                except ValueError:  # No operator reads this input, so it has no memory.
                     continue
                 by_tensor = [plain.get(each) for each in range(max(ends) + 1)]
                 address = view.ctypes.data
@@ -100,7 +103,7 @@ class Loaded:
         self.wrapper.AllocateTensors(self.subgraph)
 
     def reset_in_place(self) -> bool:
-        """Reset the model's state, or say that only loading it again can."""
+        """Reset the model's state. Return False if that needs the model to be loaded again."""
         types = {self.wrapper.NodeName(node) for node in range(self.wrapper.NumNodes())}
         if self.subgraph != 0 or types & _STATE_ELSEWHERE:
             return False

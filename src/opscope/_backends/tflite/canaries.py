@@ -48,11 +48,11 @@ def check(module: Any, level: str) -> dict[str, int] | None:
     canary = _Canary(module)
     recorder = canary.recorder
     canary.hook.start(recorder, layout)
-    canary.run()  # This one is observed...
+    canary.run()  # The hook learns the partition's operators from this run.
     recorder.pause()
-    canary.run()  # ...in this XNNPACK's clock is off...
+    canary.run()  # In this run, XNNPACK's timestamps are off.
     recorder.resume()
-    canary.run()  # ...and this is timed as all later ones are.
+    canary.run()  # This run is timed in the same way as all later runs.
     expect("faults", recorder.fault, None)
 
     snapshot = Snapshot(recorder.snapshot())

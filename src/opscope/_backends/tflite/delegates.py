@@ -1,4 +1,4 @@
-"""Our hook, in the form in which an Interpreter takes delegates."""
+"""Wraps our hook as delegates, which is the form in which an Interpreter accepts it."""
 
 import weakref
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from opscope import _native
 
 @dataclass(frozen=True)
 class _Delegate:
-    hook: "_native.TfliteHook"  # The interpreter keeps its delegates, and so the hook, alive.
+    # The interpreter keeps its delegates alive, and this reference then keeps the hook alive.
+    hook: "_native.TfliteHook"
     address: int
 
     def _get_native_delegate_pointer(self) -> int:
@@ -23,6 +24,10 @@ def with_hook(hook: "_native.TfliteHook", theirs: Iterable[Any] | None) -> list[
 
 
 def keep_alive(needed: object, interpreter: Any) -> None:
-    """An Interpreter drops its delegates even if a view or a runner still holds its C++ half."""
+    """Keep `needed` alive for as long as the interpreter's C++ object lives.
+
+    A Python Interpreter releases its delegates when it is freed, even if a tensor view or a
+    signature runner still holds the C++ object.
+    """
     if needed:
         weakref.finalize(interpreter._interpreter, id, needed).atexit = False

@@ -13,12 +13,17 @@ from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.tensor_names import by_name
 from opscope._capture.settings import Recording, resolve
 
-# As in every runtime. Not from the signature, which another library's wrapper can hide.
+# These are the same in every runtime. They are not read from the signature, because another
+# library's wrapper can hide the signature.
 _FIRST_PARAMETERS = ("model_path", "model_content", "experimental_delegates", "num_threads")
 
 
 def _input_shapes(interpreter: Any) -> dict[str, Any]:
-    """As arrays of a type of no size, which the recorder reads as fast as real inputs."""
+    """Return an array with the shape of each input, by name.
+
+    The arrays have a zero-size dtype, so they hold no data. The recorder reads their shapes as fast
+    as it reads the shapes of real inputs.
+    """
     inputs = by_name(interpreter, interpreter._interpreter.InputIndices(), "input")
     return {
         name: np.empty(interpreter._get_tensor_details(tensor, 0)["shape"], "V0")
@@ -28,7 +33,7 @@ def _input_shapes(interpreter: Any) -> dict[str, Any]:
 
 @functools.cache
 def recorded_class(module: Any) -> Any:
-    """Each runtime has an Interpreter of its own to derive from."""
+    """Return the drop-in subclass of `module.Interpreter`. Each runtime has its own base class."""
     stock = module.Interpreter
 
     class SignatureRunner(module.SignatureRunner):  # type: ignore[misc]
@@ -36,7 +41,8 @@ def recorded_class(module: Any) -> Any:
 
         @overriding(module.SignatureRunner.__call__)
         def __call__(self, **kwargs: Any) -> Any:
-            self._interpreter._opscope_shapes = None  # It resizes to fit.
+            # This call may resize the inputs, so forget the cached shapes.
+            self._interpreter._opscope_shapes = None
             call = functools.partial(super().__call__, **kwargs)
             return self._interpreter._opscope_recorder.record(call, (), kwargs)
 
@@ -72,7 +78,8 @@ def recorded_class(module: Any) -> Any:
             started = time.perf_counter_ns()
             self._opscope_shapes = None
             result = super().allocate_tensors()
-            if self._opscope_is_loading:  # The first is when XNNPACK packs the weights.
+            # The first allocation counts as load time, because XNNPACK packs the weights in it.
+            if self._opscope_is_loading:
                 self._opscope_is_loading = False
                 self._require_capture().note(load_ns=time.perf_counter_ns() - started)
             return result
@@ -87,7 +94,7 @@ def recorded_class(module: Any) -> Any:
             if self._opscope_shapes is None:
                 try:
                     self._opscope_shapes = _input_shapes(self)
-                except Exception:  # An input that the runtime cannot describe.
+                except Exception:  # The runtime cannot describe one of the inputs.
                     self._opscope_shapes = {}
                 if self._opscope_capture is not None:
                     self._opscope_capture.note(inputs=self._opscope_shapes)

@@ -1,4 +1,4 @@
-"""Names for the main graph's inputs and outputs, which a model need not name, or name apart."""
+"""Unique names for the main graph's inputs and outputs. A model may omit or repeat names."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 
 def by_name(interpreter: Any, tensors: Iterable[int], kind: str) -> dict[str, int]:
     details = interpreter._get_tensor_details
-    return named_apart(((details(tensor, 0)["name"], tensor) for tensor in tensors), kind)
+    return with_unique_names(((details(tensor, 0)["name"], tensor) for tensor in tensors), kind)
 
 
-def named_apart(tensors: Iterable[tuple[str, int]], kind: str) -> dict[str, int]:
+def with_unique_names(tensors: Iterable[tuple[str, int]], kind: str) -> dict[str, int]:
     named: dict[str, int] = {}
     for position, (given, tensor) in enumerate(tensors):
         name = given or f"{kind}_{position}"

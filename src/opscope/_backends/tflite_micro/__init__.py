@@ -1,1 +1,1 @@
-"""TFLite Micro, as its official wheel runs it on the host."""
+"""TFLite Micro, run on the host through its official wheel."""

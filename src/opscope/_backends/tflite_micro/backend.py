@@ -1,4 +1,4 @@
-"""Session over TFLite Micro."""
+"""The TFLite Micro backend of Session. `open_model` loads a model, and hook.py hooks it."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -32,7 +32,10 @@ OPTIONS = ("arena_size",)
 
 
 class Loaded:
-    """An interpreter, as a TfliteRunner needs it. Its tensors go by their positions."""
+    """An interpreter, in the form that `_native.TfliteRunner` needs.
+
+    A tensor is identified by its position among the inputs or among the outputs.
+    """
 
     subgraph = 0
 
@@ -62,7 +65,11 @@ class Loaded:
             yield name, position, self._inputs[position]["shape"].tolist()
 
     def reset_in_place(self) -> bool:
-        """The runtime's own reset does not make CALL_ONCE run again, nor reach every custom op."""
+        """Reset the model's state. Return False if that needs the model to be loaded again.
+
+        The runtime's own reset does not make CALL_ONCE run again, and does not reset every custom
+        operator.
+        """
         if any(node.is_custom or node.op_type == b"CALL_ONCE" for node in self._graphs.nodes):
             return False
         return bool(self.stock.Reset() == 0)
@@ -109,7 +116,7 @@ def open_model(
             try:
                 return hooked(stock, capture.recorder)
             except Exception as error:
-                capture.lose_hook(error)
+                capture.fall_back_to_runs(error)
         return Loaded(stock, graphs)
 
     arena = {

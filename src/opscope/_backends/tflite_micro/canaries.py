@@ -15,7 +15,8 @@ from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.tflite")  # From scripts/make_canaries.py.
 _ARENA_BYTES = 1 << 16
-_POSITIONS = [(0, 0), (0, 1), (0, 2), (2, 0), (0, 3)]  # Subgraph and node, with the flag set.
+# The subgraph and node of each operator that runs when the canary's flag input is true.
+_POSITIONS = [(0, 0), (0, 1), (0, 2), (2, 0), (0, 3)]
 _X = np.array([1, -2, 3], np.float32)
 
 

@@ -1,4 +1,4 @@
-"""Puts the hook on one interpreter."""
+"""Attaches the hook (native/tflite_micro/hook.h) to one interpreter."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Refuses, with a reason, a model or an arena that TFLite Micro would fail or crash on."""
+"""Rejects a model or an arena size that would make TFLite Micro fail or crash, and says why."""
 
 from typing import Any
 
@@ -10,7 +10,9 @@ from opscope._errors import OpscopeError, UsageError
 from opscope._inputs import listing
 from opscope._words import text_of
 
-_ALIGNMENT = 16  # Of the arena's buffers. Sizes that differ by a multiple are laid out alike.
+# The alignment of the arena's buffers. Two arenas whose sizes differ by a multiple of this have the
+# same layout.
+_ALIGNMENT = 16
 
 
 def _refusal(model: ModelFile, cause: str) -> OpscopeError:
@@ -28,7 +30,11 @@ def _described(node: Node | None) -> str:
 
 
 def _ample_bytes(graphs: Graphs) -> int:
-    """Room for every tensor at once, and for kernels' scratch, which may be of a wider type."""
+    """Return a generous arena size.
+
+    It has room for every tensor at once, and for the kernels' scratch buffers, which may use a
+    wider type than the tensors.
+    """
     sizes = [tensor.most_bytes for tensor in graphs.tensors]
     records = 1024 * (len(sizes) + len(graphs.nodes))
     ample = (1 << 20) + records + sum(sizes) + 8 * max(sizes, default=0)
@@ -36,23 +42,35 @@ def _ample_bytes(graphs: Graphs) -> int:
 
 
 def _preparing_bytes(node: Node) -> int:
-    """At least what a kernel borrows while it loads: a record for each look at a tensor."""
+    """Return an upper bound on the temporary memory that a node's kernel uses while loading.
+
+    The runtime allocates a temporary record each time that the kernel looks at a tensor.
+    """
     looks, record, zero_point = 2, 128, 4
     tensors = (*node.inputs, *node.outputs)
     return looks * sum(record + zero_point * tensor.channels for tensor in tensors)
 
 
 def _needed_bytes(graphs: Graphs, use: ArenaUse) -> int:
-    """Loading borrows the part that tensors later share, and kernels crash if it runs out."""
+    """Estimate the arena size that is needed to load the model.
+
+    During loading, the runtime borrows the part of the arena that tensors later share. Kernels
+    crash if that part runs out.
+    """
     preparing = max(map(_preparing_bytes, graphs.nodes), default=0)
-    planning = 80 * len(graphs.tensors)  # 32 bytes for its lifetime, and 40 in the planner.
+    # Each tensor takes 32 bytes for its lifetime and 40 bytes in the memory planner.
+    planning = 80 * len(graphs.tensors)
     scratch_requests = 256 + 96 * len(graphs.nodes)
     borrowed = max(preparing, planning) + scratch_requests
     return max(use.used_bytes, use.persistent_bytes + borrowed)
 
 
-def _counts_loads(node: Node) -> bool:
-    """For this shape the kernel takes its period from how many it has prepared in the process."""
+def _depends_on_load_count(node: Node) -> bool:
+    """Whether this node behaves differently depending on how often the model was loaded.
+
+    With this output shape, the CIRCULAR_BUFFER kernel derives its period from the number of such
+    nodes that it has prepared in this process.
+    """
     return node.op_type == b"CIRCULAR_BUFFER" and any(
         tensor.shape[2:] == (2, 96) for tensor in node.outputs
     )
@@ -61,7 +79,10 @@ def _counts_loads(node: Node) -> bool:
 def check_model_and_arena(
     module: Any, model: ModelFile, graphs: Graphs, asked_bytes: int | None
 ) -> tuple[int, ArenaUse | None]:
-    """The size of the model's arena, and its use of it if the library can say."""
+    """Check the model and the arena size. Return the arena's size and how much of it is used.
+
+    The use is None if no trial load (trial_load.py) is possible.
+    """
     for name, (_, tensor) in (*graphs.inputs.items(), *graphs.outputs.items()):
         if not tensor.is_plain:
             raise _refusal(model, f"{name!r} is of type {tensor.dtype}, which it cannot pass")
@@ -72,8 +93,8 @@ def check_model_and_arena(
         return size, None
     if lacking := library.lacking(graphs.nodes):
         raise _refusal(model, f"it lacks the operator{'s' * (len(lacking) > 1)} {listing(lacking)}")
-    if any(map(_counts_loads, graphs.nodes)):
-        return size, None  # Another load could change its answers.
+    if any(map(_depends_on_load_count, graphs.nodes)):
+        return size, None  # A trial load could change the model's outputs.
 
     roomy = max(size, ample + size % _ALIGNMENT)
     use = library.arena_use(graphs, roomy)

@@ -1,4 +1,4 @@
-"""Reads a model's graphs from its file, since TFLite Micro keeps no names and checks no index."""
+"""Reads and checks a model's graphs. TFLite Micro itself keeps no names and checks no indices."""
 
 import math
 import struct
@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from opscope._backends.tflite.tensor_names import named_apart
+from opscope._backends.tflite.tensor_names import with_unique_names
 from opscope._profile.tensor_spec import dtype_named
 from opscope._words import text_of
 
 _Item = TypeVar("_Item")
 _OMITTED = -1
 _WIDEST_ELEMENT_BYTES = 8
-MAX_ARENA_BYTES = 2**31 - 1  # The runtime plans its memory in ints.
+MAX_ARENA_BYTES = 2**31 - 1  # The runtime's memory planner uses 32-bit ints.
 _MAX_NESTING = 100
-_OPERATORS_FIELD = 10  # Where a SubGraph's vtable has its fourth field.
-# The fields of their options that name the subgraphs which these operators call.
+# The offset of `operators`, the fourth field, in a SubGraph's FlatBuffers vtable.
+_OPERATORS_FIELD = 10
+# For each operator that calls subgraphs, the fields of its options that name those subgraphs.
 _CALLS = {
     b"IF": ("thenSubgraphIndex", "elseSubgraphIndex"),
     b"WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
@@ -32,7 +33,7 @@ class Tensor:
     dtype: str
     shape: tuple[int, ...]
     quantization: tuple[float, int] | None
-    channels: int  # How many scales it has.
+    channels: int  # The number of quantisation scales.
 
     @property
     def is_plain(self) -> bool:
@@ -55,7 +56,7 @@ class Node:
     is_custom: bool
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    calls: tuple[int, ...]  # Subgraphs.
+    calls: tuple[int, ...]  # The subgraphs that this node calls.
 
 
 def _item(items: Sequence[_Item] | None, index: int, what: str) -> _Item:
@@ -77,7 +78,7 @@ def _text(name: bytes | None) -> str:
 
 
 def _check_nesting(nodes: Sequence[Node]) -> None:
-    """The runtime follows calls by recursion as it loads."""
+    """Reject recursive or very deep subgraph calls. The runtime's loader recurses into them."""
     calls = {(node.subgraph, called) for node in nodes for called in node.calls}
     reached = {0}
     for _ in range(_MAX_NESTING + 1):
@@ -88,7 +89,11 @@ def _check_nesting(nodes: Sequence[Node]) -> None:
 
 
 class Graphs:
-    """Raises ValueError, or whatever the schema's reader does, if the file is damaged."""
+    """A model's tensors and nodes.
+
+    For a damaged file, the constructor raises ValueError, or whatever the FlatBuffers reader
+    raises.
+    """
 
     def __init__(self, module: Any, content: bytes) -> None:
         self._module = module
@@ -121,14 +126,15 @@ class Graphs:
 
         signatures = [each for each in model.signatureDefs or () if each.subgraphIndex == 0]
         signature = min(signatures, key=lambda each: each.signatureKey or b"", default=None)
-        # By name: the position among the main graph's inputs or outputs, and the tensor.
+        # These map a name to a position among the main graph's inputs or outputs, and the tensor.
         self.inputs = self._ends(main.inputs, signature and (signature.inputs or []), "input")
         self.outputs = self._ends(main.outputs, signature and (signature.outputs or []), "output")
 
     def details(self, stock: Any) -> tuple[list[Any], list[Any]]:
-        """The inputs and outputs as any interpreter of the model has them, by position.
+        """Return the runtime's details of the inputs and of the outputs, by position.
 
-        They are asked for once, because the wheel leaks each answer.
+        They are the same for every interpreter of the model. They are requested only once, because
+        the wheel leaks memory on each request.
         """
         if self._details is None:
             main = self._model.subgraphs[0]
@@ -139,7 +145,7 @@ class Graphs:
         return self._details
 
     def cut_to(self, count: int) -> bytes:
-        """The file with only its first nodes, in the order in which the runtime prepares them."""
+        """Return the file with only the first `count` nodes that the runtime would prepare."""
         content = bytearray(self.content)
         model = self._module.schema_fb.Model.GetRootAs(self.content)
         for number in {node.subgraph for node in self.nodes[count:]}:
@@ -166,7 +172,7 @@ class Graphs:
 
         buffer = _item(self._model.buffers, stored.buffer, "buffer")
         held = 0 if buffer.data is None else len(buffer.data)
-        if buffer.offset > 1:  # The runtime would take it for a tensor with no content.
+        if buffer.offset > 1:  # The runtime would treat this tensor as having no data.
             raise ValueError("its weights are stored after its flatbuffer, where they are not read")
         is_dense = tensor.is_plain and stored.sparsity is None and not self._is_compressed
         if is_dense and 0 < held < tensor.most_bytes:
@@ -197,7 +203,7 @@ class Graphs:
         for called in calls:
             _item(self._model.subgraphs, called, "subgraph")
 
-        # As native/tflite/graph.cc names them.
+        # These names must match the names that native/tflite/graph.cc gives.
         plain = (outputs[0].name if outputs else b"") or b"%s_%d" % (op_type, index)
         name, copy = plain, 1
         while name in self._taken:
@@ -212,7 +218,7 @@ class Graphs:
         numbers = _numbers(vector)
         if signed is None:
             names = [_text(self.tensors[number].name) for number in numbers]
-            named = named_apart(zip(names, numbers, strict=True), kind)
+            named = with_unique_names(zip(names, numbers, strict=True), kind)
         else:
             named = dict(sorted((_text(entry.name), entry.tensorIndex) for entry in signed))
         if not set(named.values()) <= set(numbers):

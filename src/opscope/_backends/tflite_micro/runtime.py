@@ -54,5 +54,5 @@ def exported(module: Any, symbol: str) -> int:
 
 
 def new_wrapper(module: Any, content: bytes, arena_bytes: int) -> Any:
-    """The extension's own object, which owns the interpreter and its arena."""
+    """Return the wheel's C++ wrapper object, which owns the interpreter and its arena."""
     return module.Interpreter.from_bytes(content, arena_size=arena_bytes)._interpreter

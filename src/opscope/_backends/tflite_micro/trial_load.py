@@ -1,7 +1,7 @@
-"""Asks the library what it would make of a model, through its exported functions. Nothing is run.
+"""Loads a model as a trial, through the library's exported functions. The model is never run.
 
-The wheel's own interpreter gives its reasons and its arena's use only on standard error, and may
-crash in an arena that is too small.
+The wheel's own interpreter is not suitable for this. It reports errors and arena use only on
+standard error, and it may crash in an arena that is too small.
 """
 
 import bisect
@@ -19,9 +19,12 @@ from opscope._backends.tflite_micro.runtime import exported
 from opscope._errors import OpscopeError
 from opscope._words import text_of
 
-_OBJECT_BYTES = 1 << 18  # For objects whose size is not exported. The largest has 14 kB.
+# The space reserved for a C++ object whose size is not exported. The largest such object takes 14
+# kB.
+_OBJECT_BYTES = 1 << 18
 
-# The result and the arguments of each. A C++ name spells its arguments, so one that is found fits.
+# Each function's symbol, result type and argument types. A mangled C++ name encodes the argument
+# types, so a symbol that is found has the expected arguments.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "make_resolver": ("_ZN6tflite17PythonOpsResolverC1Ev", None, c_void_p),
     "find_builtin": (
@@ -75,7 +78,7 @@ class Library:
         self._call["make_resolver"](self._resolver)
 
     def lacking(self, nodes: Iterable[Node]) -> list[str]:
-        """The types of these nodes that the wheel has no kernel for."""
+        """Return the types of the nodes for which the wheel has no kernel."""
         types = {node.op_type for node in nodes if not self._kernel_of(node)}
         return sorted(map(text_of, types))
 
@@ -85,11 +88,11 @@ class Library:
         return self._call["find_builtin"](self._resolver, node.code)
 
     def arena_use(self, graphs: Graphs, arena_bytes: int) -> ArenaUse | None:
-        """None if the runtime refuses the model."""
+        """Load the model and return its arena use, or None if the runtime rejects the model."""
         return self._load(graphs.content, graphs.resource_variables, arena_bytes)
 
     def refused_node(self, graphs: Graphs, arena_bytes: int) -> Node | None:
-        """The first node with which a refused model does not load, if a node is the cause."""
+        """Find the first node that the runtime rejects. Return None if no node is the cause."""
 
         def is_refused(count: int) -> bool:
             return self._load(graphs.cut_to(count), graphs.resource_variables, arena_bytes) is None
@@ -98,7 +101,7 @@ class Library:
         return graphs.nodes[count - 1] if count else None
 
     def _load(self, content: bytes, variable_count: int, arena_bytes: int) -> ArenaUse | None:
-        """As the wheel's interpreter does."""
+        """Load the model with the same steps as the wheel's interpreter."""
         call = self._call
         arena = np.empty(arena_bytes, np.uint8)
         allocator = call["make_allocator"](arena.ctypes.data, arena_bytes)
@@ -108,7 +111,9 @@ class Library:
         interpreter = ctypes.create_string_buffer(_OBJECT_BYTES)
         call["make_interpreter"](interpreter, root, self._resolver, allocator, variables, None)
         if call["allocate_tensors"](interpreter) != 0:
-            return None  # Its destructor would visit nodes that were never filled in.
+            # Skip the interpreter's destructor, which would visit nodes that were never
+            # initialised.
+            return None
         use = ArenaUse(
             call["used_bytes"](allocator), call["persistent_bytes"](call["arena_of"](allocator))
         )
@@ -118,7 +123,7 @@ class Library:
 
 @functools.cache
 def library_of(module: Any) -> Library | None:
-    """None for a build that does not export all that is needed."""
+    """Return the Library, or None if this build does not export all the functions that it needs."""
     try:
         return Library(module)
     except OpscopeError:
