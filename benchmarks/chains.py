@@ -12,7 +12,6 @@ from benchmarks.figures import ROOT, Figure
 from benchmarks.paired import Arm, Estimate, judged, take_turns
 from benchmarks.subjects import Onnx
 from tests.models.onnx_models import long_chain
-from tests.profiles import changed
 
 NODES = 200
 _ROUNDS = 400
@@ -42,7 +41,7 @@ def chain(
             "unhooked": subject.unhooked(),
             "control": subject.unhooked(),
             "stock": stock,
-            "profiled": changed(profiled, runs=max(1, _PROFILED_OPERATORS_A_TURN // nodes)),
+            "profiled": replace(profiled, runs=max(1, _PROFILED_OPERATORS_A_TURN // nodes)),
         }
         if two_threads:
             counts = {name: arm.runs or runs for name, arm in arms.items()}

@@ -1,6 +1,5 @@
 """How soon a large report can be used in Chromium."""
 
-import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from opscope._api.profile import data_of
 from opscope._cli.main import main
 from tests.browser import chromium, find_chromium
 from tests.models.onnx_models import long_chain
+from tests.profiles import changed
 
 OPERATORS, RING, SLOW_RUNS = 2000, 1 << 17, 32
 LIMIT_MS = 2000
@@ -44,7 +44,7 @@ def _saved(folder: Path, operators: int, events: int) -> Path:
     assert profile.overwritten_runs and len(profile.operators) == operators
     slow = data_of(profile).run_table.take(np.arange(SLOW_RUNS))
     path = folder / f"{operators}-{events}.json"
-    dataclasses.changed(profile, slow_table=slow).save(path)
+    changed(profile, slow_table=slow).save(path)
     return path
 
 

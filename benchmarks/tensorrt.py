@@ -61,9 +61,8 @@ def against_a_bare_loop(
             np.testing.assert_allclose(bare()[output], value, rtol=1e-3, atol=1e-3)
         recorded = Arm(lambda: session.run(feed))
         arms = {"recorded": recorded, "bare": Arm(bare), "control": Arm(control)}
-        ns = take_turns(
-            arms, rounds, runs=TENSORRT.default_sample_every
-        )  # So that each turn has one profiled run.
+        # Each turn has one profiled run.
+        ns = take_turns(arms, rounds, runs=TENSORRT.default_sample_every)
     added, noise = (Estimate.of(ns[arm] / ns["bare"] - 1) for arm in ("recorded", "control"))
     profile = session.profile()
     assert profile.operators, profile.capture_reason
