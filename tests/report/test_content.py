@@ -94,7 +94,7 @@ def test_an_opened_file_replaces_everything(report):
         assert stale not in page.locator("body").inner_text()
     assert text(page, ".verdict").startswith("It took 80.0 ms, 5.0× the 16.0 ms of run 11")  # noqa: RUF001
     assert text(page, ".explanation .note code") == "opscope explain b.json --run 7 --pid 4242"
-    assert "Opened here" in facts(page, "header")
+    assert "Opened here" in text(page, "#summary .points")
 
 
 def test_a_dropped_report_brings_its_explanations(report):
