@@ -12,6 +12,12 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 set(binding "${PROJECT_SOURCE_DIR}/src/opscope/_binding")
 file(GLOB sources CONFIGURE_DEPENDS native/recorder/*.cc native/reader/*.cc)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  file(GLOB folder_sources CONFIGURE_DEPENDS native/folder/*.cc)
+else()
+  set(folder_sources native/folder/packing.cc native/folder/unsupported.cc)
+endif()
+list(APPEND sources ${folder_sources})
 if(OPSCOPE_HOOKS)
   file(GLOB hook_sources CONFIGURE_DEPENDS
        native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc native/tflite_micro/*.cc)
@@ -29,22 +35,26 @@ add_custom_command(
   DEPENDS ${binding_sources}
   VERBATIM)
 
-python_add_library(_native MODULE WITH_SOABI _native.cc ${sources})
-target_include_directories(_native PRIVATE native)
-target_link_libraries(_native PRIVATE Python::NumPy)
-target_compile_features(_native PRIVATE cxx_std_17)
+# Everything that records. It does not depend on Python.
+add_library(opscope_core STATIC ${sources})
+target_include_directories(opscope_core PUBLIC native)
+target_compile_features(opscope_core PUBLIC cxx_std_17)
+
+python_add_library(_native MODULE WITH_SOABI _native.cc)
+target_link_libraries(_native PRIVATE opscope_core Python::NumPy)
 target_compile_definitions(_native PRIVATE NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION)
-set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # A call's path crosses a dozen files, and after a real model each page of code is a cache miss.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT optimises_across_files)
-set_target_properties(_native PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})
+set_target_properties(opscope_core _native PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON
+  INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_compile_options(_native PRIVATE -fno-plt)
+  target_compile_options(opscope_core PUBLIC -fno-plt)
   target_link_options(_native PRIVATE "LINKER:--version-script=${binding}/exports.map")
 endif()
 if(NOT MSVC)
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra")
+  target_compile_options(opscope_core PRIVATE -Wall -Wextra)
 endif()
 
 install(TARGETS _native DESTINATION opscope)

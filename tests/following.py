@@ -15,7 +15,7 @@ import pytest
 from opscope._folder.reader import ModelStatus
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import stats_of_durations
 from tests.support import ROOT
 

@@ -7,8 +7,9 @@ from dataclasses import fields as fields_of
 
 from opscope._api.profile import Profile, data_of
 from opscope._profile.columns import ABSENT, frozen
-from opscope._profile.data import ModelInfo, ProfileData
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS, MinuteRow
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.operator import OperatorRow, link_operators
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Novelty
@@ -84,12 +85,13 @@ class RunRow:
     tag: str | None = None
     error: str | None = None
     input_shapes: dict[str, tuple[int, ...]] = field(default_factory=lambda: {"x": (1, 4)})
+    session_id: str | None = None
 
 
 def run_table(runs: Sequence[RunRow]) -> RunTable:
     numbers = ("duration_ns", "pid", "thread", "idle_ns", "concurrency", "cpu_ns")
     flags = ("sampled", "truncated", "novelty", "usual_ns")
-    others = ("host", "tag", "error", "input_shapes")
+    others = ("host", "tag", "error", "input_shapes", "session_id")
     events = [event for run in runs for event in run.events]
     return RunTable(
         id=frozen([at + 1 if run.id is None else run.id for at, run in enumerate(runs)]),

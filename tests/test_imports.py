@@ -36,13 +36,14 @@ MAY_IMPORT = {
     "_report": "_profile _analysis _storage _text",
     "_loading": "_profile _folder _importers",
     "_api": "_profile _analysis _storage _text _export _report _loading",
-    "_capture": "_native _profile _block _folder",
-    "_backends": "_native _profile _inputs _storage _importers _block _api _capture",
+    "_capture": "_native _profile _block _api",
+    "_backends": "_native _profile _inputs _storage _importers _api _capture",
 }
 RUNTIMES = re.compile(r"(onnx|ai_edge_litert|tflite|tensorflow|tensorrt|cuda)")
 
 HOOK = {"recorder", "memory"}
 NATIVE_BEHIND = {"recorder": set(), "memory": set(), "reader": {"recorder"}}
+NATIVE_BEHIND["folder"] = {"recorder", "reader"}
 
 TREES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts): ast.parse(path.read_bytes())

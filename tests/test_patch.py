@@ -179,7 +179,8 @@ def test_stand_ins_for_a_runtimes_module_or_class(check):
 def test_while_another_thread_imports_the_runtime(check):
     check("""
     import threading
-    inside, finish = threading.Event(), threading.Event()
+    import opscope._patch
+inside, finish = threading.Event(), threading.Event()
 
     def hold(frame, event, argument):
         if frame.f_globals.get("__name__") in opscope._patch._TARGETS:

@@ -23,7 +23,10 @@ enum Slot {
   kReleaseStatus = 93,
   kReleaseTensorTypeAndShapeInfo = 99,
   kHasValue = 192,
+  kKernelInfoGetInputCount = 230,
+  kKernelInfoGetOutputCount = 231,
   kKernelInfoGetInputName = 232,
+  kKernelInfoGetOutputName = 233,
 };
 
 // The two lists of names are indexed by ONNXType and by ONNXTensorElementDataType.
@@ -59,14 +62,21 @@ bool succeeds(Slot slot, Arguments... arguments) {
   return !status;
 }
 
-std::string input_name(Address kernel_info, size_t index) {
+std::string value_name(Slot get_name, Address kernel_info, size_t index) {
   size_t size = 0;  // Includes the null terminator.
-  if (!succeeds(kKernelInfoGetInputName, kernel_info, index, static_cast<char*>(nullptr), &size) ||
-      size == 0) {
+  if (!succeeds(get_name, kernel_info, index, static_cast<char*>(nullptr), &size) || size == 0) {
     return {};
   }
   std::string name(size - 1, '\0');
-  return succeeds(kKernelInfoGetInputName, kernel_info, index, name.data(), &size) ? name : "";
+  return succeeds(get_name, kernel_info, index, name.data(), &size) ? name : "";
+}
+
+std::vector<std::string> value_names(Slot get_count, Slot get_name, Address kernel_info) {
+  std::vector<std::string> names;
+  size_t count = 0;
+  if (!has_c_api() || !succeeds(get_count, kernel_info, &count)) return names;
+  while (names.size() < count) names.push_back(value_name(get_name, kernel_info, names.size()));
+  return names;
 }
 
 bool describe_tensor(const void* value, InputDescription& input) {
@@ -89,6 +99,14 @@ bool describe_tensor(const void* value, InputDescription& input) {
 
 bool has_c_api() { return api.load(std::memory_order_relaxed) != nullptr; }
 
+std::vector<std::string> input_names(Address kernel_info) {
+  return value_names(kKernelInfoGetInputCount, kKernelInfoGetInputName, kernel_info);
+}
+
+std::vector<std::string> output_names(Address kernel_info) {
+  return value_names(kKernelInfoGetOutputCount, kKernelInfoGetOutputName, kernel_info);
+}
+
 std::vector<InputDescription> describe_inputs(Address kernel_info, const void* kernel_context) {
   std::vector<InputDescription> inputs;
   size_t count = 0;
@@ -102,7 +120,7 @@ std::vector<InputDescription> describe_inputs(Address kernel_info, const void* k
       continue;
     }
     InputDescription input;
-    input.name = input_name(kernel_info, index);
+    input.name = value_name(kKernelInfoGetInputName, kernel_info, index);
     input.is_tensor = value_type == kTensor;
     input.dtype = name_in(kValueTypes, value_type);
     if (!input.is_tensor || describe_tensor(value, input)) inputs.push_back(std::move(input));

@@ -1,6 +1,7 @@
 // Describes a kernel's inputs through ONNX Runtime's public C API.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "memory/peek.h"
@@ -11,6 +12,10 @@ namespace opscope::onnxruntime {
 // Whether the runtime has passed its API to this library. It does that when session options load
 // this library through `register_custom_ops_library`. The self-check does so for a canary.
 bool has_c_api();
+
+// The names of the values that a kernel reads, and of those that it writes.
+std::vector<std::string> input_names(Address kernel_info);
+std::vector<std::string> output_names(Address kernel_info);
 
 // Describes the inputs of a kernel that is about to run. Absent and prepacked inputs are left out.
 std::vector<InputDescription> describe_inputs(Address kernel_info, const void* kernel_context);

@@ -84,11 +84,27 @@ Status compute_by_counter(void* kernel, void* context) {
 
 }  // namespace
 
+ModelSize size_of(const std::vector<Kernel>& kernels) {
+  ModelSize size{kernels.size(), 0, 0, kernels.size(), false};
+  for (const Kernel& kernel : kernels) {
+    const OperatorDescription& node = kernel.description;
+    size.text_bytes += node.name.size() + node.op_type.size() + node.placement.size() + 3 +
+                       kernel.input_text_bytes;
+    if (node.parent == kNoOperator) {
+      ++size.least_events;
+    } else if (kernels[node.parent].description.op_type != "If") {
+      size.has_loops = true;
+    }
+  }
+  return size;
+}
+
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
             const std::shared_ptr<Recorder>& recorder) {
   const auto shadows = Shadow::make_all(
       layout, kernels, clock_is_counter() ? compute_by_counter : compute_on_any_thread);
   std::vector<OperatorId> ops;
+  recorder->expect(size_of(kernels));
   for (size_t i = 0; i < kernels.size(); ++i) {
     OperatorDescription description = kernels[i].description;
     if (description.parent != kNoOperator) description.parent = ops[description.parent];

@@ -12,6 +12,9 @@
 
 namespace opscope::onnxruntime {
 
+// What a recorder for these kernels must have room for.
+ModelSize size_of(const std::vector<Kernel>& kernels);
+
 // Hooks all of the kernels, or throws and hooks none. The hooks are freed when the kernels are
 // destroyed.
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
@@ -33,10 +36,10 @@ class Bypass {
   std::vector<std::pair<Address, Shadow*>> shadows_;  // Each kernel, and its shadow.
 };
 
-// Returns the key of a run that is given this pybind11 RunOptions object. Kernels on other threads
-// find the run by that key.
-inline uintptr_t run_key(const Layout& layout, Address python_options) {
-  return *reinterpret_cast<const Address*>(python_options + layout.wrapped) + layout.run_key_target;
+// Returns the key of a run that is given these RunOptions. Kernels on other threads find the run by
+// that key.
+inline uintptr_t run_key(const Layout& layout, Address options) {
+  return options + layout.run_key_target;
 }
 
 }  // namespace opscope::onnxruntime

@@ -12,7 +12,6 @@
 
 namespace opscope::onnxruntime {
 
-constexpr const char* kWrapperType = "N11onnxruntime6python18PyInferenceSessionE";
 constexpr const char* kSessionType = "N11onnxruntime16InferenceSessionE";
 constexpr const char* kKernelType = "N11onnxruntime8OpKernelE";
 
@@ -22,6 +21,7 @@ constexpr size_t kEntryKey = 8, kFirstInnerEntry = 32, kInnerState = 40;
 
 // Byte offsets. Each comment names the object that the offset is in, and what is stored there.
 struct Layout {
+  // Only python_objects.h uses the first two.
   size_t wrapped;       // In a pybind11 object: the C++ object that it wraps.
   size_t session;       // In PyInferenceSession: the InferenceSession.
   size_t state;         // In InferenceSession: the SessionState.
@@ -42,17 +42,19 @@ struct Layout {
 struct Kernel {
   Address object;
   OperatorDescription description;  // Its `parent` is an index into the list of kernels.
+  uint64_t input_text_bytes;        // About how much text describes its inputs.
 };
 
-// Both functions below take the addresses of pybind11 session objects. They throw
+// Both functions below take the addresses of InferenceSessions. They throw
 // std::runtime_error if the memory does not hold what they expect.
 
-// Learns every offset except the two of the run key, which probe.h learns. It uses two live
-// canaries: stale heap memory can match one canary by chance, but not both at the same offset.
+// Learns the offsets from `state` to `node_provider`. probe.h learns those of the run key. It uses
+// two live canaries: stale heap memory can match one canary by chance, but not both at the same
+// offset.
 Layout learn_layout(Address first_canary, Address second_canary);
 
 // Lists every kernel of a session. The kernels in the body of an If, Loop or Scan come after the
-// kernel of that parent node.
-std::vector<Kernel> find_kernels(const Layout& layout, Address python_session);
+// kernel of that parent node. The names and the order are the same in every session.
+std::vector<Kernel> find_kernels(const Layout& layout, Address session);
 
 }  // namespace opscope::onnxruntime

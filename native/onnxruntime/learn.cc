@@ -23,11 +23,7 @@ using Pair = std::array<Address, 2>;  // The addresses of the same object in the
 
 class Learner {
  public:
-  Layout learn(Pair objects) {
-    layout_.wrapped = find_member(objects, kSmallSpan, kWrapperType);
-    const Pair wrappers = follow(objects, layout_.wrapped);
-    layout_.session = find_member(wrappers, kLargeSpan / 2, kSessionType);
-    const Pair sessions = follow(wrappers, layout_.session);
+  Layout learn(Pair sessions) {
     learn_state(sessions);
     const Pair states = follow(sessions, layout_.state);
     learn_node(follow(states, layout_.kernels));
@@ -43,23 +39,6 @@ class Learner {
  private:
   Pair follow(Pair objects, size_t offset) const {
     return {peek_.word(objects[0] + offset), peek_.word(objects[1] + offset)};
-  }
-
-  size_t find_member(Pair owners, size_t span, const char* type) const {
-    std::vector<Pair> members;
-    const auto is_new_member = [&](size_t at) {
-      const Pair member = follow(owners, at);
-      // Skip a member that is the same object for both canaries. It belongs to one canary, and was
-      // found by reading past the end of the other canary's object. Also skip a member that was
-      // already found, because an owner may hold two pointers to it, as pybind11 does.
-      if (member[0] == member[1] || std::count(members.begin(), members.end(), member) ||
-          !peek_.is_a(member[0], type) || !peek_.is_a(member[1], type)) {
-        return false;
-      }
-      members.push_back(member);
-      return true;
-    };
-    return the_only(offsets_where(span, kWord, is_new_member), type);
   }
 
   bool holds_canary_kernels(const std::vector<Address>& state, size_t offset) const {

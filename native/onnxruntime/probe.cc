@@ -32,7 +32,7 @@ void start_probe(const Layout& layout, const std::vector<Kernel>& canary) {
   Shadow::install(canary, Shadow::make_all(layout, canary, watch));
 }
 
-Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address python_options) {
+Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address options) {
   detach(canary);
   const auto seen = std::move(contexts);
   if (seen.size() != kCanaryCalls ||
@@ -40,7 +40,6 @@ Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address py
     throw std::runtime_error("a kernel's Compute is not where it was expected");
   }
   // Every context points to the `terminate` flag in its run's RunOptions, also inside subgraphs.
-  const Address options = Peek().word(python_options + layout.wrapped);
   layout.run_key = the_only(
       offsets_where(kContextSpan, kWord,
                     [&](size_t at) {

@@ -12,6 +12,6 @@ namespace opscope::onnxruntime {
 // pybind11 RunOptions of that run. `finish_probe` returns the complete layout, or throws
 // std::runtime_error.
 void start_probe(const Layout& layout, const std::vector<Kernel>& canary);
-Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address python_options);
+Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address options);
 
 }  // namespace opscope::onnxruntime

@@ -4,23 +4,24 @@
 #include <string>
 #include <unordered_set>
 
+#include "onnxruntime/c_api.h"
 #include "onnxruntime/layout.h"
+#include "onnxruntime/stable_names.h"
 
 namespace opscope::onnxruntime {
 namespace {
 
 constexpr size_t kMaxKernels = 1 << 24, kMaxSubgraphs = 1 << 20;
 constexpr int kMaxSubgraphDepth = 128;
+constexpr uint64_t kTextPerInput = 56;  // Besides its name: the type, and up to about 8 dimensions.
 
 // Follows the offsets of a layout, and checks at each step that they lead to the expected object.
 class Walker {
  public:
   explicit Walker(const Layout& layout) : layout_(layout) {}
 
-  std::vector<Kernel> walk(Address python_session) {
-    const Address wrapper = peek_.word(python_session + layout_.wrapped);
-    require(peek_.is_a(wrapper, kWrapperType), "the session's wrapper");
-    session_ = peek_.word(wrapper + layout_.session);
+  std::vector<Kernel> walk(Address session) {
+    session_ = session;
     require(peek_.is_a(session_, kSessionType), "the session");
     add_graph(peek_.word(session_ + layout_.state), kNoOperator, 0);
     return std::move(kernels_);
@@ -42,11 +43,18 @@ class Walker {
     require(peek_.bytes(begin, objects.data(), bytes) == bytes, "the list of kernels");
 
     const uint64_t graph = graphs_++;
-    std::map<size_t, OperatorId> positions;
+    std::vector<GraphNode> nodes;
     for (size_t index = 0; index < objects.size(); ++index) {
-      if (!objects[index]) continue;  // The optimiser removed this node.
+      // The optimiser leaves a null for each node that it removes.
+      if (objects[index]) nodes.push_back(node_of(objects[index], index, parent, graph));
+    }
+    std::map<size_t, OperatorId> positions;
+    for (const size_t at : stabilise_names(nodes)) {
+      const auto index = static_cast<size_t>(nodes[at].description.index);
       positions[index] = static_cast<OperatorId>(kernels_.size());
-      add_kernel(objects[index], index, parent, graph);
+      uint64_t text_bytes = 0;
+      for (const std::string& input : nodes[at].inputs) text_bytes += input.size() + kTextPerInput;
+      kernels_.push_back({objects[index], std::move(nodes[at].description), text_bytes});
     }
     for (const auto& [key, body] : subgraphs_of(state)) {
       require(positions.count(key.first), "a subgraph's node");
@@ -74,7 +82,7 @@ class Walker {
     return bodies;
   }
 
-  void add_kernel(Address object, size_t index, OperatorId parent, uint64_t graph) {
+  GraphNode node_of(Address object, size_t index, OperatorId parent, uint64_t graph) {
     if (kernel_vtables_.insert(peek_.word(object)).second) {
       require(peek_.is_a(object, kKernelType), "a kernel");
     }
@@ -87,7 +95,9 @@ class Walker {
     require(name && type && provider && !type->empty() && !provider->empty(), "a kernel's node");
     // An unnamed node gets the same name as in ONNX Runtime's own profiler.
     if (name->empty()) name = *type + "_" + std::to_string(index);
-    kernels_.push_back({object, {*name, *type, *provider, int64_t(index), parent, {}, graph}});
+    return {{*name, *type, *provider, int64_t(index), parent, {}, graph},
+            input_names(info),
+            output_names(info)};
   }
 
   const Layout& layout_;
@@ -100,8 +110,8 @@ class Walker {
 
 }  // namespace
 
-std::vector<Kernel> find_kernels(const Layout& layout, Address python_session) {
-  return Walker(layout).walk(python_session);
+std::vector<Kernel> find_kernels(const Layout& layout, Address session) {
+  return Walker(layout).walk(session);
 }
 
 }  // namespace opscope::onnxruntime

@@ -16,111 +16,164 @@ namespace {
 // The writer keeps the sequence odd for microseconds. If the sequence keeps one odd value for this
 // long, the writer has been stopped, and the reader no longer waits for it.
 constexpr std::chrono::milliseconds kMaxChangeTime{200};
+constexpr const char* kMarkFields[] = {"count", "total_ns"};
 
-// A copy of an array of Totals. The constructor looks up the arrays in advance, because `copy` must
-// be quick enough to fit between two commits.
-class TotalsCopy {
+// A copy of some fields of an array of records. The constructor looks up the arrays in advance,
+// because `copy` must be quick enough to fit between two commits.
+class RecordsCopy {
  public:
-  TotalsCopy(const BlockView& block, const std::string& name)
-      : block_(block),
-        name_(name),
-        fields_{block.array(name + ".count"), block.array(name + ".total_ns"),
-                block.array(name + ".inverted_min_ns"), block.array(name + ".max_ns"),
-                block.array(name + ".octaves")} {}
+  RecordsCopy(const BlockView& block, const std::string& name,
+              std::initializer_list<const char*> fields) {
+    for (const char* field : fields) from_.push_back(block.array(name + '.' + field));
+    to_.resize(from_.size());
+  }
 
   void copy(uint64_t first, uint64_t size) {
-    if (size > fields_[0].size()) throw DamagedBlock("the recording claims too many operators");
-    Column* const columns[] = {&count, &total_ns, &min_ns, &max_ns, &octaves};
-    for (Column* column : columns) column->resize(size);
+    for (auto& column : to_) column.resize(size);
     for (uint64_t i = 0; i < size; ++i) {
-      for (size_t field = 0; field < std::size(columns); ++field) {
-        (*columns[field])[i] = fields_[field][first + i].get();
-      }
-      min_ns[i] = octaves[i] ? ~min_ns[i] : 0;
+      for (size_t field = 0; field < from_.size(); ++field)
+        to_[field][i] = from_[field].get(first + i);
     }
+  }
+
+  std::vector<uint64_t>& operator[](size_t field) { return to_[field]; }
+
+ private:
+  std::vector<ArrayView> from_;
+  std::vector<std::vector<uint64_t>> to_;
+};
+
+// A copy of an array of Totals, and of the records that go with them.
+class TotalsCopy {
+ public:
+  enum Field { kCount, kTotal, kInvertedMin, kMax, kOctavesInUse };
+
+  TotalsCopy(const Reading& reading, const std::string& name)
+      : totals(reading.block, name, {"count", "total_ns", "inverted_min_ns", "max_ns", "octaves"}),
+        earlier(reading.block, "earlier." + name,
+                {"count", "total_ns", "inverted_min_ns", "max_ns"}),
+        cleared(reading.block, "cleared." + name, {"count", "total_ns"}),
+        reading_(reading),
+        name_(name) {}
+
+  // `earlier` and `cleared` change only between sessions and in `clear`, and `copy` has no time for
+  // them. A minimum or a maximum moves from `totals` to `earlier`, so this order cannot miss it.
+  void copy_the_rest(uint64_t first) {
+    std::atomic_thread_fence(std::memory_order_acquire);
+    earlier.copy(first, totals[kCount].size());
+    cleared.copy(first, totals[kCount].size());
   }
 
   // Undoes what an unfinished change had added, using the undo records in Totals.
   void undo(uint64_t change) {
-    const auto changed_in = block_.array(name_ + ".changed_in");
-    const auto counts = block_.array(name_ + ".count_before");
-    const auto totals = block_.array(name_ + ".total_ns_before");
-    for (uint64_t i = 0; i < count.size(); ++i) {
-      if (changed_in[i].recheck() != change) continue;
-      count[i] = counts[i].get();
-      total_ns[i] = totals[i].get();
+    const ArrayView changed_in = reading_.block.array(name_ + ".changed_in");
+    const ArrayView counts = reading_.block.array(name_ + ".count_before");
+    const ArrayView sums = reading_.block.array(name_ + ".total_ns_before");
+    for (uint64_t i = 0; i < totals[kCount].size(); ++i) {
+      if (changed_in.recheck(i) != change) continue;
+      totals[kCount][i] = counts.get(i);
+      totals[kTotal][i] = sums.get(i);
     }
   }
 
-  void subtract_cleared() {
-    const auto counts = block_.array("cleared." + name_ + ".count");
-    const auto totals = block_.array("cleared." + name_ + ".total_ns");
-    for (uint64_t i = 0; i < count.size(); ++i) {
-      count[i] = count[i] - counts[i].get();
-      total_ns[i] = total_ns[i] - totals[i].get();
-    }
+  // The count or the total of all sessions, without what was cleared.
+  uint64_t of_all_sessions(int field, uint64_t i) {
+    return reading_.is_half_cleared() ? earlier[field][i] : totals[field][i] - cleared[field][i];
   }
 
-  void forget() {
-    for (Column* column : {&count, &total_ns, &min_ns, &max_ns, &octaves}) {
-      column->assign(column->size(), 0);
-    }
+  // The same, of the sessions that were asked for.
+  uint64_t visible(int field, uint64_t i) {
+    return of_all_sessions(field, i) - (reading_.is_of_one_session() ? earlier[field][i] : 0);
   }
 
-  Column count, total_ns, min_ns, max_ns, octaves;
+  // Appends the minimum and the maximum, or zeroes if there is no sample.
+  void append_extremes(uint64_t i, bool has_latest, Column& mins, Column& maxes) {
+    const auto extreme = [&](Field field) {
+      return std::max(has_latest ? totals[field][i] : 0,
+                      reading_.is_of_one_session() ? 0 : earlier[field][i]);
+    };
+    // A writer that was killed may have stored only one of the two.
+    const uint64_t min_ns = extreme(kInvertedMin) ? ~extreme(kInvertedMin) : extreme(kMax);
+    mins.push_back(min_ns);
+    maxes.push_back(extreme(kMax) ? extreme(kMax) : min_ns);
+  }
+
+  RecordsCopy totals, earlier, cleared;
 
  private:
-  const BlockView& block_;
+  const Reading& reading_;
   const std::string name_;
-  const ArrayView<Cell> fields_[5];
 };
 
-struct Histograms {
-  Histograms(Reading& reading, const std::string& from, const std::string& to)
-      : cells(reading.block.array(from)),
-        sizes(reading.column(to + ".size")),
-        buckets(reading.column(to + ".bucket")),
-        counts(reading.column(to + ".count")) {
-    if (reading.block.version() > 1)
-      low_bytes.emplace(reading.block.array<ByteCell>(from + ".low"));
+class Histograms {
+ public:
+  Histograms(Reading& reading, const std::string& from, const std::string& to, const char* chunks)
+      : version_(reading.block.version()),
+        low_(reading.block.array(from + ".low")),
+        wide_(reading.block.array(version_ < 3 ? from : from + ".carries")),
+        owners_(reading.block.array(from + ".owners")),
+        chunks_(reading.block.array(chunks, kAbsent).get(0)),
+        sizes_(reading.column(to + ".size")),
+        buckets_(reading.column(to + ".bucket")),
+        counts_(reading.column(to + ".count")) {}
+
+  // Appends a series' histogram, without the samples in `except`.
+  void add(uint64_t series, uint64_t octaves, const SavedHistogram& except) {
+    const size_t before = buckets_.size();
+    for_each_count(series, octaves, [&](uint64_t bucket, uint64_t count) {
+      if (!(count -= except.at_most(count, bucket))) return;
+      buckets_.push_back(bucket);
+      counts_.push_back(count);
+    });
+    sizes_.push_back(buckets_.size() - before);
   }
 
-  void add(uint64_t series, uint64_t octaves) {
-    const size_t before = buckets.size();
-    for_each_bucket(octaves, [&](uint64_t bucket) {
-      const uint64_t at = histogram_cell(series, bucket);
-      if (const uint64_t count =
-              low_bytes ? count_of(cells[at], (*low_bytes)[at]) : cells[at].get()) {
-        buckets.push_back(bucket);
-        counts.push_back(count);
+ private:
+  template <class Visit>
+  void for_each_count(uint64_t series, uint64_t octaves, Visit visit) const {
+    if (!octaves || !wide_.size() || (version_ > 1 && !low_.size())) return;
+    const uint64_t cells = histogram_cells(series + 1);
+    if (version_ >= 3) {
+      if (!owners_.size() || chunks_ > kOctaves) return;
+      const uint64_t chunks = BucketCounts::chunks_for(series, chunks_);
+      return BucketCounts(low_.items<ByteCell>(cells), owners_.items<Cell32>(chunks),
+                          wide_.items<Cell32>(chunks * kBucketsPerOctave), chunks_)
+          .for_each(series, octaves, visit);
+    }
+    const Cell* const wide = wide_.items<Cell>(cells);
+    const ByteCell* const low = version_ > 1 ? low_.items<ByteCell>(cells) : nullptr;
+    for_each_octave(octaves, [&](uint64_t first) {
+      for (uint64_t bucket = first; bucket < first + kBucketsPerOctave; ++bucket) {
+        const uint64_t at = histogram_cell(series, bucket);
+        visit(bucket, low ? count_of(wide[at], 1, low[at]) : wide[at].get());
       }
     });
-    sizes.push_back(buckets.size() - before);
   }
 
-  const ArrayView<Cell> cells;
-  std::optional<ArrayView<ByteCell>> low_bytes;
-  Column &sizes, &buckets, &counts;
+  const uint64_t version_;
+  const ArrayView low_, wide_, owners_;
+  const uint64_t chunks_;
+  Column &sizes_, &buckets_, &counts_;
 };
 
 // Appends the minimum, maximum and histogram of one of the side series.
 class Distributions {
  public:
   Distributions(Reading& reading, const std::string& to)
-      : totals_(reading.block, "side.totals"),
-        histograms_(reading, "side.histograms", to + ".histogram"),
+      : side_(reading, "side.totals"),
+        histograms_(reading, "side.histograms", to + ".histogram", "sizes.side_chunks"),
         mins_(reading.column(to + ".min_ns")),
         maxes_(reading.column(to + ".max_ns")) {}
 
-  void add(uint64_t series) {
-    totals_.copy(series, 1);
-    mins_.push_back(totals_.min_ns[0]);
-    maxes_.push_back(totals_.max_ns[0]);
-    histograms_.add(series, totals_.octaves[0]);
+  void add(uint64_t series, const SavedHistogram& except) {
+    side_.totals.copy(series, 1);
+    side_.copy_the_rest(series);
+    side_.append_extremes(0, true, mins_, maxes_);
+    histograms_.add(series, side_.totals[TotalsCopy::kOctavesInUse][0], except);
   }
 
  private:
-  TotalsCopy totals_;
+  TotalsCopy side_;
   Histograms histograms_;
   Column &mins_, &maxes_;
 };
@@ -129,21 +182,23 @@ class Distributions {
 // marks minus its own. The last minute has no next minute, so the snapshot's totals are used.
 void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
   const BlockView& block = reading.block;
-  const auto numbers = block.array("minute.number"), used = block.array("minute.series");
+  const ArrayView numbers = block.array("minute.number"), used = block.array("minute.series");
   const uint64_t row_size = block.array("totals.count").size(), series = reading.series_count();
   append(reading.column("minute.number"), numbers, first, end - first);
-  for (const std::string field : {"count", "total_ns"}) {
-    const auto marks = block.array("minute.marks." + field);
-    if (marks.size() / row_size != numbers.size()) {
+  for (const int field : {TotalsCopy::kCount, TotalsCopy::kTotal}) {
+    const ArrayView marks = block.array(std::string("minute.marks.") + kMarkFields[field]);
+    if (first != end && marks.size() / row_size != numbers.size()) {
       throw DamagedBlock("the recording's history is unsound");
     }
-    const Column& latest = reading.column("lifetime." + field);
     const auto mark = [&](uint64_t position, uint64_t i) -> uint64_t {
-      if (position == end) return latest[i];
+      if (position == end) return reading.latest_marks[field][i];
       const uint64_t row = position % numbers.size();
-      return i < used[row].get() ? marks[row * row_size + i].get() : 0;
+      const uint64_t saved = i < used.get(row) ? marks.get(row * row_size + i) : 0;
+      // A session's part of the minute in which it began starts where the earlier sessions ended.
+      return reading.is_of_one_session() ? std::max<uint64_t>(saved, reading.earlier[field][i])
+                                         : saved;
     };
-    Column& column = reading.column("minute." + field);
+    Column& column = reading.column(std::string("minute.") + kMarkFields[field]);
     for (uint64_t position = first; position < end; ++position) {
       for (uint64_t i = 0; i < series; ++i)
         column.push_back(mark(position + 1, i) - mark(position, i));
@@ -151,83 +206,126 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
   }
   Distributions distributions(reading, "minute");
   for (uint64_t position = first; position < end; ++position) {
-    distributions.add(kFirstMinuteSeries + position % numbers.size());
+    const bool is_shared = position + 1 == reading.session_first_minute;
+    distributions.add(
+        kFirstMinuteSeries + position % numbers.size(),
+        is_shared ? reading.baseline().last_minute : reading.baseline().none.histogram);
   }
 }
-
-}  // namespace
 
 // The reader's side of the block's seqlock: it copies the totals again until no commit overlaps the
 // copy. If the writer was killed or stopped during a commit, the partial commit is undone in the
 // copy.
-void read_totals(Reading& reading) {
+void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subsets) {
   const BlockView& block = reading.block;
-  TotalsCopy totals(block, "totals"), subsets(block, "subsets");
-  const Cell &sequence = block.counter("sequence"), &operators = block.counter("operators");
-  const Cell &clears = block.counter("clears"), &minutes = block.counter("minutes_written");
+  const ArrayView sequence = block.required("counters.sequence"),
+                  session = block.counter("session");
+  const ArrayView operators = block.counter("operators"), clears = block.counter("clears");
+  const ArrayView minutes = block.counter("minutes_written");
+  const ArrayView first_run = block.counter("session_first_run");
+  const ArrayView first_minute = block.counter("session_first_minute");
+  const uint64_t capacity = block.required("totals.count").size();
+  block.required("totals.total_ns");
   uint64_t minute_count, watched = 0;
   auto watched_since = std::chrono::steady_clock::now();
   for (;; std::this_thread::yield()) {
     const uint64_t before = sequence.acquire();
     const bool is_torn = before % 2;
-    if (is_torn && !reading.request.writer_is_dead) {
+    if (is_torn && reading.request.dead_session != session.get(0)) {
       const auto now = std::chrono::steady_clock::now();
       if (std::exchange(watched, before) != before) watched_since = now;
       if (now - watched_since < kMaxChangeTime) continue;
     }
     reading.clears = clears.acquire();
+    reading.session_first_run = first_run.get(0);
+    reading.session_first_minute = first_minute.get(0);
     minute_count = minutes.acquire();
-    totals.copy(0, std::min<uint64_t>(operators.acquire(), kNoOperator) + 1);
-    subsets.copy(0, kSubsets);
+    const uint64_t count = operators.acquire();
+    if (count >= capacity) throw DamagedBlock("the recording claims too many operators");
+    series.totals.copy(0, count + 1);
+    subsets.totals.copy(0, kSubsets);
     if (is_torn) {
-      totals.undo(before);
+      series.undo(before);
       subsets.undo(before);
     }
     if (sequence.recheck() == before) break;
   }
+  reading.set_counter("minutes_written", minute_count);
+}
 
-  const auto set = [&](const std::string& name, uint64_t value) {
-    reading.column("counters." + name) = {static_cast<int64_t>(value)};
-  };
-  set("minutes_written", minute_count);
-  set("runs_written", totals.count[kRunSeries]);
-  set("first_run_ns", totals.count[kRunSeries] ? block.counter("first_run_ns").get() : kAbsent);
-  set("lifetime_failed_runs", subsets.count[kFailedRuns]);
-  reading.column("lifetime.count") = totals.count;
-  reading.column("lifetime.total_ns") = totals.total_ns;
-  for (TotalsCopy* copy : {&totals, &subsets}) {
-    reading.is_half_cleared() ? copy->forget() : copy->subtract_cleared();
+}  // namespace
+
+void read_totals(Reading& reading) {
+  constexpr int kCount = TotalsCopy::kCount, kTotal = TotalsCopy::kTotal;
+  TotalsCopy series(reading, "totals"), subsets(reading, "subsets");
+  copy_between_commits(reading, series, subsets);
+  series.copy_the_rest(0);
+  subsets.copy_the_rest(0);
+
+  const BlockView& block = reading.block;
+  const Baseline& baseline = reading.baseline();
+  const uint64_t written = series.totals[kCount][kRunSeries];
+  reading.set_counter("runs_written", written);
+  reading.set_counter("process", block.counter("process").get(0));
+  reading.set_counter("first_run_ns",
+                      written ? block.counter("first_run_ns", kAbsent).get(0) : kAbsent);
+  reading.set_counter("lifetime_failed_runs",
+                      subsets.totals[kCount][kFailedRuns] - baseline.failed_runs);
+  reading.set_counter("failed_runs", subsets.visible(kCount, kFailedRuns));
+  reading.set_counter("timed_runs", subsets.visible(kCount, kTimedRuns));
+  reading.set_counter("timed_ns", subsets.visible(kTotal, kTimedRuns));
+
+  const uint64_t size = series.totals[kCount].size();
+  for (const int field : {kCount, kTotal}) {
+    Column& lifetime = reading.column(std::string("lifetime.") + kMarkFields[field]);
+    Column& visible = reading.column(std::string("totals.") + kMarkFields[field]);
+    for (uint64_t i = 0; i < size; ++i) {
+      const uint64_t whole = series.totals[field][i];
+      lifetime.push_back(whole -
+                         (field == kCount ? baseline.of(i).count : baseline.of(i).total_ns));
+      visible.push_back(series.visible(field, i));
+      reading.earlier[field].push_back(series.earlier[field][i]);
+      reading.latest_marks[field].push_back(block.version() < 3 ? whole
+                                                                : series.of_all_sessions(field, i));
+    }
   }
-  set("failed_runs", subsets.count[kFailedRuns]);
-  set("timed_runs", subsets.count[kTimedRuns]);
-  set("timed_ns", subsets.total_ns[kTimedRuns]);
-  reading.column("totals.count") = std::move(totals.count);
-  reading.column("totals.total_ns") = std::move(totals.total_ns);
-  reading.column("totals.min_ns") = std::move(totals.min_ns);
-  reading.column("totals.max_ns") = std::move(totals.max_ns);
-  reading.column("totals.octaves") = std::move(totals.octaves);
+  Column &mins = reading.column("totals.min_ns"), &maxes = reading.column("totals.max_ns");
+  Column& octaves = reading.column("totals.octaves");
+  for (uint64_t i = 0; i < size; ++i) {
+    series.append_extremes(i, !reading.is_half_cleared(), mins, maxes);
+    octaves.push_back(series.visible(kCount, i) ? series.totals[TotalsCopy::kOctavesInUse][i] : 0);
+  }
 }
 
 void read_histograms(Reading& reading) {
-  Histograms histograms(reading, "histograms", "histogram");
+  Histograms histograms(reading, "histograms", "histogram", "sizes.chunks");
   const Column& octaves = reading.column("totals.octaves");
   for (uint64_t series = 0; series < octaves.size(); ++series) {
-    histograms.add(series,
-                   reading.request.status_only && series != kRunSeries ? 0 : octaves[series]);
+    const bool is_left_out = reading.request.status_only && series != kRunSeries;
+    histograms.add(series, is_left_out ? 0 : octaves[series],
+                   reading.baseline().of(series).histogram);
   }
-  Distributions(reading, "cleared").add(cleared_series(reading.clears));
+  Distributions(reading, "cleared").add(cleared_series(reading.clears), reading.baseline().cleared);
 }
 
 // The writer advances `oldest_minute` before it overwrites a minute. That is rare, so the reader
 // simply copies the whole history again if it happened during the copy.
 void read_history(Reading& reading) {
-  const Cell& oldest = reading.block.counter("oldest_minute");
-  const uint64_t end = reading.counter("minutes_written");
-  const bool is_left_out = reading.request.status_only || reading.is_half_cleared();
+  const BlockView& block = reading.block;
+  const ArrayView oldest = block.counter("oldest_minute");
+  uint64_t end = reading.counter("minutes_written");
+  if (reading.is_half_cleared()) end = std::min(end, reading.session_first_minute);
+  // A session goes on with the minute that was the latest when it began.
+  uint64_t start =
+      reading.is_of_one_session() ? std::max<uint64_t>(reading.session_first_minute, 1) - 1 : 0;
+  for (const char* name :
+       {"minute.number", "minute.series", "minute.marks.count", "minute.marks.total_ns"}) {
+    if (reading.request.status_only || !block.array(name).size()) start = end;
+  }
   for (;;) {
-    const uint64_t first = is_left_out ? end : std::min(oldest.recheck(), end);
+    const uint64_t first = std::min(std::max(oldest.recheck(), start), end);
     copy_minutes(reading, first, end);
-    if (first == end || oldest.recheck() == first) return;
+    if (first == end || oldest.recheck() <= first) return;
     for (auto& [name, column] : reading.snapshot.columns) {
       if (name.rfind("minute.", 0) == 0) column.clear();
     }

@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "reader/damaged_block.h"
+#include "recorder/baseline.h"
 
 namespace opscope {
 
@@ -19,30 +21,41 @@ using Column = std::vector<int64_t>;
 struct Snapshot {
   // The columns, by name:
   //   counters.*                 first_run_ns, runs_written, overwritten_runs, failed_runs,
-  //                              timed_runs, timed_ns, lifetime_failed_runs, minutes_written
+  //                              timed_runs, timed_ns, lifetime_failed_runs, minutes_written,
+  //                              process
   //   operator.*                 the fields of OperatorRecord
   //   totals.*                   count, total_ns, min_ns, max_ns and octaves of each series, since
   //                              the last `clear`
   //   lifetime.count, .total_ns  the totals of each series since recording began
   //   histogram.*                size (how many buckets each series uses), then bucket and count
   //   cleared.*, cleared.histogram.*   the distribution of the runs that `clear` removed
-  //   run.*, event.*             the ring, oldest run first; `details` is in the same order
-  //   kept.run.*, kept.event.*   slow, usual and abandoned runs, in no order; a run may appear more
-  //                              than once; `reached` is the last operator an abandoned run started
+  //   run.*, event.*             the ring, oldest run first. A run's `host` is an index into the
+  //                              text `hosts`, or -1
+  //   kept.run.*, kept.event.*   slow, usual, abandoned and unfinished runs, in no order. A run may
+  //                              appear more than once. `reached` is the last operator that an
+  //                              abandoned or unfinished run started
   //   minute.*                   number; count and total_ns for each series of each minute; min_ns,
   //                              max_ns and histogram.* for each minute's runs
   std::map<std::string, Column> columns;
-  std::string text, details, kept_details, about, fault;
+  // The texts, by name: text, input_names, hosts, about, fault and cut; and details and
+  // kept.details, which are in the order of their runs.
+  std::map<std::string, std::string> texts;
 };
 
 struct Request {
-  uint64_t since = 0;  // Leaves out the ring's runs whose ids are at most this.
+  uint64_t since = 0;  // Leaves out the ring's runs before this position.
   // A quick read. It leaves out the ring, all events, the history and the operators' histograms.
   bool status_only = false;
-  bool writer_is_dead = false;
+  // The session that the caller has found to be dead; see `session_in`. Another may have taken the
+  // block over since then.
+  std::optional<uint64_t> dead_session{};
+  // Set by the block's own session, to get only its part of the block.
+  const Baseline* baseline = nullptr;
 };
 
-// Throws DamagedBlock if the block is not valid.
+// Both throw DamagedBlock if the block is not valid.
+// Returns the id of the block's latest session. Call it before asking whether the block is in use.
+uint64_t session_in(const std::byte* block, size_t size);
 Snapshot take_snapshot(const std::byte* block, size_t size, const Request& request);
 
 }  // namespace opscope

@@ -2,196 +2,223 @@
 
 #include <algorithm>
 #include <cstring>
-#include <initializer_list>
 #include <new>
-#include <string>
 #include <utility>
 
 #include "recorder/histogram.h"
+#include "recorder/text.h"
 
 namespace opscope {
 namespace {
 
-constexpr uint64_t kCacheLine = 64, kPage = 4096;
+constexpr uint64_t kCacheLine = 64;
 
-// A run's record and details take as much memory as a dozen events. A large ring therefore has room
-// for only one run per kEventsPerRun events. Otherwise a model with very few operators would need
-// many times the memory.
-constexpr uint64_t kEventsPerRun = 16, kMinRuns = 4096;
-constexpr uint64_t kDetailWordsPerRun = 16;
-constexpr uint64_t kTextPerOperator = 2048, kSpareText = 128 << 10;
-constexpr uint64_t kFaultBytes = 256;
-// The history covers six hours. For a model with very many operators it covers less, but at least
-// one hour.
-constexpr uint64_t kMaxMinutes = 360, kMinMinutes = 60, kMaxMinuteMarks = 1 << 18;
-constexpr uint64_t kFlights = 32, kFlightDetailWords = 256, kMinFlightEvents = 256;
-// Every operator must fit in an OperatorId, and no size computed from a capacity may overflow.
-constexpr uint64_t kMaxCapacity = kNoOperator - 1;
-
-}  // namespace
-
-// Gives each array the next free range of the block, and lists the array in the block's header. If
-// `pages` is null, the planner only adds up the sizes.
-class Block::Planner {
+// Gives each array the next free range of the block, and lists it for the block's header.
+class Planner {
  public:
-  struct Field {
-    const char* name;
-    size_t offset;
-    uint32_t bytes;
-  };
+  // If `memory` is null, the planner only adds up the sizes and counts the entries.
+  Planner(std::byte* memory, uint64_t entry_count)
+      : memory_(memory), end_(sizeof(Header) + entry_count * sizeof(ArrayEntry)) {
+    if (memory) entries.reserve(entry_count);
+  }
 
-  Planner(Pages* pages, Header& header) : pages_(pages), header_(header) {}
-  uint64_t size() const { return end_; }
+  uint64_t size() const { return (end_ + kPageBytes - 1) / kPageBytes * kPageBytes; }
 
   template <class T>
-  void values(Array<T>& array, uint64_t count, const std::string& name,
-              uint64_t align = kCacheLine) {
-    const uint64_t offset = place(array, count, align);
-    describe(name, {{}, sizeof(T), sizeof(T), offset, count});
+  void values(Array<T>& array, uint64_t count, const char* prefix, const char* name = "") {
+    describe({prefix, name}, {{}, sizeof(T), sizeof(T), place(array, count), count});
   }
 
   // The header lists each field of a record as a separate strided array. A reader therefore still
   // works after fields have moved within the record.
   template <class T>
-  void records(Array<T>& array, uint64_t count, const std::string& name,
-               std::initializer_list<Field> fields) {
-    const uint64_t offset = place(array, count, kCacheLine);
-    for (const Field& field : fields) {
-      describe(name + "." + field.name, {{}, field.bytes, sizeof(T), offset + field.offset, count});
-    }
+  void records(Array<T>& array, uint64_t count, const char* prefix, const char* name = "") {
+    const uint64_t offset = place(array, count);
+    T::for_each_field([&](const char* field, auto member, size_t at) {
+      describe({prefix, name, ".", field},
+               {{}, sizeof(std::declval<T>().*member), sizeof(T), offset + at, count});
+    });
   }
 
-#define FIELD(record, field) {#field, offsetof(record, field), sizeof(record::field)}
-
-  void totals(Array<Totals>& array, uint64_t count, const std::string& name) {
-    records(array, count, name,
-            {FIELD(Totals, count), FIELD(Totals, total_ns), FIELD(Totals, inverted_min_ns),
-             FIELD(Totals, max_ns), FIELD(Totals, octaves), FIELD(Totals, changed_in),
-             FIELD(Totals, count_before), FIELD(Totals, total_ns_before)});
+  void totals(TotalsStore& store, uint64_t count, const char* name) {
+    records(store.totals, count, name);
+    records(store.cleared, count, "cleared.", name);
+    records(store.earlier, count, "earlier.", name);
   }
 
-  void marks(Array<Mark>& array, uint64_t count, const std::string& name) {
-    records(array, count, name, {FIELD(Mark, count), FIELD(Mark, total_ns)});
-  }
-
-  void histograms(HistogramStore& store, uint64_t series, const std::string& name) {
-    values(store.low, histogram_cells(series), name + ".low");
-    values(store.wide, histogram_cells(series), name, kPage);
+  void histograms(HistogramStore& store, uint64_t series, uint64_t per_series, const char* name) {
+    const uint64_t chunks = BucketCounts::chunks_for(series, per_series);
+    store.chunks_per_series = per_series;
+    values(store.low, histogram_cells(series), name, ".low");
+    values(store.owners, chunks, name, ".owners");
+    values(store.carries, chunks * kBucketsPerOctave, name, ".carries");
   }
 
   void store(RunStore& store, uint64_t runs, uint64_t details, uint64_t events,
-             const std::string& prefix) {
-    records(store.runs, runs, prefix + "run",
-            {FIELD(RunRecord, id), FIELD(RunRecord, started_at_ns), FIELD(RunRecord, duration_ns),
-             FIELD(RunRecord, thread), FIELD(RunRecord, idle_ns), FIELD(RunRecord, concurrency),
-             FIELD(RunRecord, flags), FIELD(RunRecord, cpu_ns), FIELD(RunRecord, usual_ns),
-             FIELD(RunRecord, events_at), FIELD(RunRecord, event_count),
-             FIELD(RunRecord, details_at), FIELD(RunRecord, tag_bytes),
-             FIELD(RunRecord, shape_words), FIELD(RunRecord, error_bytes)});
-    values(store.details, details, prefix + "details");
-    values(store.event_operator, events, prefix + "event.operator");
-    values(store.event_start_ns, events, prefix + "event.start_ns");
-    values(store.event_duration_ns, events, prefix + "event.duration_ns");
+             const char* prefix) {
+    records(store.runs, runs, prefix, "run");
+    values(store.details, details, prefix, "details");
+    records(store.events, events, prefix, "event");
   }
+
+  std::vector<ArrayEntry> entries;
+  uint64_t entry_count = 0;
 
  private:
   template <class T>
-  uint64_t place(Array<T>& array, uint64_t count, uint64_t align) {
-    const uint64_t offset = (end_ + align - 1) / align * align;
+  uint64_t place(Array<T>& array, uint64_t count) {
+    const uint64_t offset = (end_ + kCacheLine - 1) / kCacheLine * kCacheLine;
     end_ = offset + count * sizeof(T);
-    if (pages_) array = {reinterpret_cast<T*>(pages_->data() + offset), count};
+    if (memory_) array = {reinterpret_cast<T*>(memory_ + offset), count};
     return offset;
   }
 
-  void describe(const std::string& name, ArrayEntry entry) {
-    if (!pages_) return;
-    name.copy(entry.name, sizeof entry.name - 1);
-    header_.arrays[header_.array_count++] = entry;
+  void describe(std::initializer_list<std::string_view> name, ArrayEntry entry) {
+    ++entry_count;
+    if (!memory_) return;
+    size_t at = 0;
+    for (const auto part : name) at += part.copy(entry.name + at, sizeof entry.name - 1 - at);
+    entries.push_back(entry);
   }
 
-  Pages* pages_;
-  Header& header_;
-  uint64_t end_ = sizeof(Header);
+  std::byte* memory_;
+  uint64_t end_;
 };
 
-Block::Block(BlockSizes sizes) {
-  if (std::max({sizes.operators, sizes.buffer_events, sizes.slow_runs}) > kMaxCapacity) {
-    throw std::bad_alloc();
+void lay_out(Planner& plan, BlockArrays& block, const BlockSizes& sizes) {
+  plan.records(block.stored_sizes, 1, "sizes");  // First, so that `open` can find it.
+  plan.records(block.counters, 1, "counters");
+  plan.values(block.fault, kNoteBytes, "fault");
+  plan.values(block.cut, kNoteBytes, "cut");
+  plan.values(block.about, 2 * sizes.about_bytes, "about");
+  plan.values(block.input_names, sizes.input_bytes, "input_names");
+  plan.values(block.hosts, kHosts * kHostBytes, "hosts");
+  plan.records(block.operators, sizes.operators, "operator");
+  plan.values(block.text, sizes.text_bytes, "text");
+
+  const uint64_t series = sizes.operators + 1, side_series = kFirstMinuteSeries + sizes.minutes;
+  plan.totals(block.subsets, kSubsets, "subsets");
+  plan.totals(block.series, series, "totals");
+  plan.histograms(block.histograms, series, sizes.chunks, "histograms");
+
+  plan.records(block.minutes, sizes.minutes, "minute");
+  plan.records(block.minute_marks, sizes.minutes * series, "minute.marks");
+  plan.records(block.side_totals, side_series, "side.totals");
+  plan.records(block.side_earlier, side_series, "earlier.side.totals");
+  plan.histograms(block.side_histograms, side_series, sizes.side_chunks, "side.histograms");
+
+  plan.store(block.ring, sizes.runs, sizes.detail_words + kMaxDetailWords, sizes.events, "");
+
+  const uint64_t kept = 2 * sizes.slow_runs;
+  plan.values(block.kept_versions, kept, "kept.versions");
+  plan.values(block.kept_serials, kept, "kept.serials");
+  plan.store(block.kept, kept, kept * kMaxDetailWords,
+             kept * sizes.kept_events + sizes.spare_events, "kept.");
+
+  plan.records(block.flights, sizes.flights, "flight");
+  plan.records(block.flight_owners, sizes.flights, "flight.owner");
+  plan.values(block.flight_details, sizes.flights * kFlightDetailWords, "flight.details");
+  plan.records(block.flight_events, sizes.flights * sizes.flight_events, "flight.event");
+}
+
+Planner planned(BlockArrays& block, const BlockSizes& sizes, std::byte* memory) {
+  Planner counting(nullptr, 0);
+  lay_out(counting, block, sizes);
+  Planner plan(memory, counting.entry_count);
+  lay_out(plan, block, sizes);
+  return plan;
+}
+
+// Within these limits, every id and every place in a text fits in 32 bits, and no product of two
+// sizes overflows.
+bool is_reasonable(const BlockSizes& sizes) {
+  bool are_small = true;
+  BlockSizes::for_each_field([&](const char*, auto size, size_t) {
+    are_small = are_small && sizes.*size < uint64_t{1} << 31;
+  });
+  return are_small &&
+         std::max({sizes.minutes, sizes.slow_runs, sizes.chunks, sizes.side_chunks}) <= 1 << 16 &&
+         sizes.flights <= kMaxFlights &&
+         std::min({sizes.operators, sizes.runs, sizes.events, sizes.minutes}) > 0;
+}
+
+Header header_of(const Planner& plan) {
+  Header header{{}, kBlockVersion, plan.entry_count};
+  std::memcpy(header.magic, kMagic, sizeof kMagic);
+  return header;
+}
+
+}  // namespace
+
+uint64_t Block::bytes_for(const BlockSizes& sizes) {
+  if (!is_reasonable(sizes)) throw std::bad_alloc();
+  BlockArrays unused;
+  return planned(unused, sizes, nullptr).size();
+}
+
+std::unique_ptr<Block> Block::create(const BlockSizes& sizes, Pages pages) {
+  std::byte* const memory = pages.data();
+  std::unique_ptr<Block> block(new Block(sizes, std::move(pages)));
+  const Planner plan = planned(*block, sizes, memory);
+  const Header header = header_of(plan);
+  std::memcpy(memory, &header, sizeof header);
+  std::memcpy(memory + sizeof header, plan.entries.data(), plan.entry_count * sizeof(ArrayEntry));
+  block->stored_sizes[0] = sizes;
+  block->counters[0].first_run_ns.set(kAbsent);
+  return block;
+}
+
+std::unique_ptr<Block> Block::open(Pages pages) {
+  std::byte* const memory = pages.data();
+  if (pages.size() < kPageBytes) return nullptr;
+  ArrayEntry first;
+  std::memcpy(&first, memory + sizeof(Header), sizeof first);
+  if (first.offset > pages.size() - sizeof(BlockSizes)) return nullptr;
+  BlockSizes sizes;
+  std::memcpy(&sizes, memory + first.offset, sizeof sizes);
+  if (!is_reasonable(sizes) || bytes_for(sizes) != pages.size()) return nullptr;
+
+  std::unique_ptr<Block> block(new Block(sizes, std::move(pages)));
+  const Planner plan = planned(*block, sizes, memory);
+  const Header header = header_of(plan);
+  const bool is_ours = std::memcmp(memory, &header, sizeof header) == 0 &&
+                       std::memcmp(memory + sizeof header, plan.entries.data(),
+                                   plan.entry_count * sizeof(ArrayEntry)) == 0;
+  return is_ours && block->is_safe_to_write() ? std::move(block) : nullptr;
+}
+
+bool Block::is_safe_to_write() const {
+  const Counters& values = counters[0];
+  const auto is_within = [](uint64_t at, uint64_t count, uint64_t size) {
+    return at <= size && count <= size - at;
+  };
+  bool is_safe = values.operators.get() <= operators.size && values.text_bytes.get() <= text.size &&
+                 values.input_bytes.get() <= input_names.size &&
+                 values.fault_bytes.get() <= fault.size && runs_written() < uint64_t{1} << 62 &&
+                 values.oldest_run.get() <= runs_written() &&
+                 runs_written() - values.oldest_run.get() <= ring.runs.size &&
+                 values.minutes_written.get() - values.oldest_minute.get() <= minutes.size;
+  for (uint64_t op = 0; is_safe && op < values.operators.get(); ++op) {
+    const OperatorRecord& record = operators[op];
+    is_safe = (record.parent.get() == kAbsent || record.parent.get() < op) &&
+              is_within(record.description_at.get(), record.description_bytes.get(),
+                        values.text_bytes.get());
   }
-  Planner measure(nullptr, *header_);
-  lay_out(measure, sizes);
-  Planner plan(&pages_.emplace(measure.size()), *header_);
-  lay_out(plan, sizes);
-  std::memcpy(header_->magic, kMagic, sizeof kMagic);
-  header_->version = kBlockVersion;
-  start();
+  for (uint64_t at = 0; is_safe && at < kept.runs.size; ++at) {
+    // A record that is being written, or is empty, is never used.
+    is_safe =
+        kept_versions[at].get() % 2 || !kept_serials[at].get() ||
+        is_within(kept.runs[at].events_at.get(), kept.runs[at].event_count.get(), kept.events.size);
+  }
+  return is_safe;
 }
 
-bool Block::renew() noexcept {
-  if (!pages_->renew()) return false;
-  start();
-  return true;
+void Block::set_note(Array<char> note, Cell& bytes, std::string_view text) {
+  text = truncate_utf8(text, note.size);
+  if (text == std::string_view(note.items, std::min(bytes.get(), note.size))) return;
+  bytes.announce(0);
+  text.copy(note.items, text.size());
+  bytes.publish(text.size());  // Releases the text.
 }
-
-void Block::start() noexcept {
-  std::memcpy(pages_->data(), header_.get(), sizeof(Header));
-  counters[0].first_run_ns.set(kAbsent);
-}
-
-void Block::lay_out(Planner& plan, BlockSizes sizes) {
-  plan.records(
-      counters, 1, "counters",
-      {FIELD(Counters, sequence), FIELD(Counters, clears), FIELD(Counters, operators),
-       FIELD(Counters, text_bytes), FIELD(Counters, about), FIELD(Counters, fault_bytes),
-       FIELD(Counters, oldest_run), FIELD(Counters, minutes_written),
-       FIELD(Counters, oldest_minute), FIELD(Counters, first_run_ns), FIELD(Counters, anchor_ticks),
-       FIELD(Counters, anchor_wall_ns), FIELD(Counters, ns_per_tick)});
-  plan.values(fault, kFaultBytes, "fault");
-  const uint64_t runs =
-      std::min(sizes.buffer_events, std::max(kMinRuns, sizes.buffer_events / kEventsPerRun));
-  plan.store(ring, runs, runs * kDetailWordsPerRun + kMaxDetailWords, sizes.buffer_events, "");
-
-  plan.records(
-      operators, sizes.operators, "operator",
-      {FIELD(OperatorRecord, parent), FIELD(OperatorRecord, index), FIELD(OperatorRecord, order),
-       FIELD(OperatorRecord, description_at), FIELD(OperatorRecord, description_bytes),
-       FIELD(OperatorRecord, inputs_at), FIELD(OperatorRecord, inputs_bytes)});
-  plan.values(text, sizes.operators * kTextPerOperator + kSpareText, "text");
-
-  const uint64_t series = series_of(static_cast<OperatorId>(sizes.operators));
-  plan.totals(subsets, kSubsets, "subsets");
-  plan.totals(totals, series, "totals");
-  plan.marks(cleared_subsets, kSubsets, "cleared.subsets");
-  plan.marks(cleared_totals, series, "cleared.totals");
-  plan.histograms(histograms, series, "histograms");
-
-  const uint64_t depth = std::clamp(kMaxMinuteMarks / series, kMinMinutes, kMaxMinutes);
-  plan.records(minutes, depth, "minute",
-               {FIELD(MinuteRecord, number), FIELD(MinuteRecord, series)});
-  plan.marks(minute_marks, depth * series, "minute.marks");
-  plan.totals(side_totals, kFirstMinuteSeries + depth, "side.totals");
-  plan.histograms(side_histograms, kFirstMinuteSeries + depth, "side.histograms");
-
-  const uint64_t slots = 2 * std::max<uint64_t>(sizes.slow_runs, 1);
-  kept_slot_events = std::min(sizes.operators, sizes.buffer_events);
-  plan.values(kept_versions, slots, "kept.versions");
-  plan.store(kept, slots, slots * kMaxDetailWords, slots * kept_slot_events + sizes.buffer_events,
-             "kept.");
-
-  plan.records(
-      flights, kFlights, "flight",
-      {FIELD(FlightRecord, is_active), FIELD(FlightRecord, start), FIELD(FlightRecord, thread),
-       FIELD(FlightRecord, concurrency), FIELD(FlightRecord, reached), FIELD(FlightRecord, id),
-       FIELD(FlightRecord, tag_bytes), FIELD(FlightRecord, shape_words)});
-  plan.values(flight_details, kFlights * kFlightDetailWords, "flight.details");
-  // A flight must not hold more events than the limit in Run::grow.
-  const uint64_t scratch = std::min(std::max(sizes.operators, kMinFlightEvents),
-                                    sizes.buffer_events + 2 * sizes.operators);
-  plan.records(
-      flight_events, kFlights * scratch, "flight.event",
-      {FIELD(Event, start), FIELD(Event, end), FIELD(Event, op), FIELD(Event, is_duration)});
-}
-
-#undef FIELD
 
 }  // namespace opscope

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <string_view>
+#include <vector>
 
 #include "recorder/bucket_counts.h"
 #include "recorder/layout.h"
@@ -27,74 +28,102 @@ constexpr uint64_t kTagBytes = 64;
 constexpr uint64_t kErrorBytes = 1024;
 constexpr uint64_t kShapeWords = 1024;
 constexpr uint64_t kMaxFieldBytes = 4096;  // For one field of an operator, such as its name.
+constexpr uint64_t kNoteBytes = 256;       // For the block's `fault`, and for its `cut`.
 
 constexpr uint64_t kMaxDetailWords = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
-
-struct BlockSizes {
-  uint64_t operators, buffer_events, slow_runs;
-};
+constexpr uint64_t kMaxFlights = 32, kFlightDetailWords = 256;
 
 // Finished runs, and the details and events to which their records point.
 struct RunStore {
   Array<RunRecord> runs;
   Array<Cell> details;
-  Array<BasicCell<uint32_t>> event_operator;
-  Array<Cell> event_start_ns, event_duration_ns;
+  Array<PackedEvent> events;
 };
 
 struct HistogramStore {
-  Array<Cell> wide;
   Array<ByteCell> low;
+  Array<Cell32> owners, carries;
+  uint64_t chunks_per_series = 0;
 
-  BucketCounts counts() const { return {wide.items, low.items}; }
+  BucketCounts counts() const {
+    return {low.items, owners.items, carries.items, chunks_per_series};
+  }
 };
 
-class Block {
- public:
-  explicit Block(BlockSizes sizes);
+// Totals, with what `clear` removed from them and what earlier sessions left in them.
+struct TotalsStore {
+  Array<Totals> totals;
+  Array<Mark> cleared;
+  Array<Earlier> earlier;
+};
 
-  const std::byte* data() const { return pages_->data(); }
-  size_t size() const { return pages_->size(); }
-
-  // `move_to_file` and `renew` keep the block at the same address, so pointers into it stay valid.
-  void move_to_file(int descriptor) { pages_->move_to_file(descriptor); }
-  // Replaces the block with an empty one that is private to this process. If this fails, the block
-  // must never be accessed again.
-  [[nodiscard]] bool renew() noexcept;
-
-  uint64_t runs_written() const { return totals[kRunSeries].count.get(); }
-  bool is_outermost(OperatorId op) const { return operators[op].parent.get() == kAbsent; }
-
+// The arrays of a block, which point into memory that something else owns.
+struct BlockArrays {
+  Array<BlockSizes> stored_sizes;
   Array<Counters> counters;
-  Array<char> fault;
+  // Why recording failed in part, and what the block lacks because there was little room.
+  Array<char> fault, cut;
   Array<OperatorRecord> operators;
-  Array<char> text;
+  Array<char> text, input_names, hosts;
+  Array<char> about;  // Two halves. A new description is written to the half that is not in use.
 
-  Array<Totals> totals, subsets, side_totals;
-  Array<Mark> cleared_totals, cleared_subsets;
-  HistogramStore histograms, side_histograms;
+  TotalsStore series, subsets;
+  HistogramStore histograms;
+
   Array<MinuteRecord> minutes;
-  Array<Mark> minute_marks;  // One row for each minute. A row is as long as `totals`.
+  Array<Mark> minute_marks;  // One row for each minute, with a mark for each series.
+  Array<Totals> side_totals;
+  Array<Earlier> side_earlier;
+  HistogramStore side_histograms;
 
   RunStore ring;
-  // Each slow run is in an even slot, and its usual run is in the next slot. Every slot has room
-  // for `kept_slot_events` events. The remaining events are shared by the runs that need more.
+  // Each slow run is at an even index, and its usual run is at the next.
   RunStore kept;
-  Array<Cell> kept_versions;  // A seqlock for each slot: odd while the slot is being written.
-  uint64_t kept_slot_events = 0;
+  Array<Cell> kept_versions;  // A seqlock for each kept run: odd while it is being written.
+  Array<Cell> kept_serials;   // Each kept run's position in the ring plus one, or 0 for none.
 
   // Each flight has an equal share of `flight_details` and of `flight_events`.
   Array<FlightRecord> flights;
+  Array<FlightOwner> flight_owners;
   Array<uint64_t> flight_details;
   Array<Event> flight_events;
+};
+
+class Block : public BlockArrays {
+ public:
+  // A whole number of pages. Throws std::bad_alloc if the sizes are past all reason.
+  static uint64_t bytes_for(const BlockSizes& sizes);
+
+  // Starts an empty block in zeroed memory of `bytes_for(sizes)`.
+  static std::unique_ptr<Block> create(const BlockSizes& sizes, Pages pages);
+  static std::unique_ptr<Block> create(const BlockSizes& sizes) {
+    return create(sizes, Pages(bytes_for(sizes)));
+  }
+
+  // Returns null unless the memory holds a block with just the layout that this build would give
+  // it, and with no value that could lead a writer outside an array.
+  static std::unique_ptr<Block> open(Pages pages);
+
+  const std::byte* data() const { return pages_.data(); }
+  size_t size() const { return pages_.size(); }
+  // Gives the memory back now. The block must not be accessed again.
+  void release() noexcept { pages_.release(); }
+
+  uint64_t runs_written() const { return series.totals[kRunSeries].count.get(); }
+  uint64_t series_count() const { return counters[0].operators.get() + 1; }
+  bool is_outermost(OperatorId op) const { return operators[op].parent.get() == kAbsent; }
+
+  void set_fault(std::string_view text) const { set_note(fault, counters[0].fault_bytes, text); }
+  void set_cut(std::string_view text) const { set_note(cut, counters[0].cut_bytes, text); }
+
+  const BlockSizes sizes;
 
  private:
-  class Planner;
-  void lay_out(Planner& plan, BlockSizes sizes);
-  void start() noexcept;
+  Block(const BlockSizes& sizes, Pages pages) : sizes(sizes), pages_(std::move(pages)) {}
+  static void set_note(Array<char> note, Cell& bytes, std::string_view text);
+  bool is_safe_to_write() const;
 
-  std::optional<Pages> pages_;
-  const std::unique_ptr<Header> header_ = std::make_unique<Header>();
+  Pages pages_;
 };
 
 }  // namespace opscope

@@ -1,71 +1,152 @@
 // Stores the bucket counts of a table of histograms.
 //
 // A commit increments one bucket for every operator, just after the model has evicted the caches.
-// Its cost therefore depends on how many pages those buckets are in. To touch fewer pages, each
-// count is split in two. Its low byte is in a small array, and changes on every increment. Its
-// 64-bit "wide" cell is in a large array, and catches up once every 128 increments.
+// Its cost therefore depends on how many pages those buckets are in. So each count is split in two.
+// Its low byte is in a small array, and changes on every increment. The rest, its "carries", counts
+// in units of 128 and changes once every 128 increments.
+//
+// Few buckets ever get past 255, so the carries are in a pool of chunks. A chunk serves one octave
+// of one series. A series takes its chunks from a window of the pool that overlaps its neighbours'
+// windows. If the window has no free chunk, the bucket stays at 255. The totals are still exact.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "recorder/histogram.h"
 #include "recorder/layout.h"
 #include "recorder/platform.h"
 
 namespace opscope {
 
-// Combines the two parts into the count. The wide cell is never greater than the count, and is
-// always less than 256 behind it. The count is therefore correct after every single store, even if
-// the writer is killed at that point.
-inline uint64_t count_of(const Cell& wide, const ByteCell& low) {
+// Combines the two parts into the count. The carries are never more than the count, and are always
+// less than 256 behind it. The count is therefore correct after every single store, even if the
+// writer is killed at that point.
+template <class T>
+uint64_t count_of(const BasicCell<T>& carries, uint64_t unit, const ByteCell& low) {
   for (;;) {
-    const uint64_t at_least = wide.acquire();
-    const uint8_t more = low.get() - at_least;
-    if (wide.recheck() == at_least) return at_least + more;
+    const uint64_t seen = carries.acquire();
+    const uint8_t more = low.get() - seen * unit;
+    if (carries.recheck() == seen) return seen * unit + more;
   }
 }
 
-// A view of zero-initialised memory that the caller owns. Only one thread at a time may use it.
+// A view of zero-initialised memory that the caller owns. Only one thread at a time may change it,
+// and any thread may call `get`.
 class BucketCounts {
  public:
-  BucketCounts(Cell* wide, ByteCell* low) : wide_(wide), low_(low) {}
-
-  uint64_t get(uint64_t cell) const { return count_of(wide_[cell], low_[cell]); }
-  void prefetch(uint64_t cell) const { opscope::prefetch(&low_[cell]); }
-  void add_one(uint64_t cell) { add_few(cell, 1); }
-
-  void add(uint64_t cell, uint64_t count) {
-    if (count >= 256) carry(cell, count / 256 * 256);  // The low byte does not change.
-    const uint64_t rest = count % 256, first = std::min(rest, kCarry);
-    add_few(cell, first);
-    add_few(cell, rest - first);
+  // How many chunks a table needs. Its first two series can have a chunk for every octave.
+  static uint64_t chunks_for(uint64_t series, uint64_t chunks_per_series) {
+    return window_start(series, chunks_per_series) + kWindow;
   }
 
-  // Sets a count to zero. This takes two stores, so announce the change to readers first.
-  void forget(uint64_t cell) {
-    if (wide_[cell].get()) wide_[cell].set(0);  // A needless store would make the page resident.
-    low_[cell].set(0);
+  // `owners` has one cell for each chunk, and `carries` has kBucketsPerOctave.
+  BucketCounts(ByteCell* low, Cell32* owners, Cell32* carries, uint64_t chunks_per_series)
+      : low_(low), owners_(owners), carries_(carries), chunks_per_series_(chunks_per_series) {}
+
+  uint64_t get(uint64_t series, uint64_t bucket) const {
+    const ByteCell& low = low_[histogram_cell(series, bucket)];
+    const uint8_t small = low.acquire();  // Before the search, which may then find a new chunk.
+    const Cell32* const carries = find(series, bucket);
+    return carries ? count_of(*carries, kCarry, low) : small;
+  }
+
+  // Calls `visit(bucket, count)` for each bucket that is not empty in the octaves whose bits are
+  // set. It is like `get` for each of them, but searches only once for each octave.
+  template <class Visit>
+  void for_each(uint64_t series, uint64_t octaves, Visit visit) const {
+    for_each_octave(octaves, [&](uint64_t first) {
+      const ByteCell* const low = &low_[histogram_cell(series, first)];
+      uint8_t small[kBucketsPerOctave];
+      for (uint64_t i = 0; i < kBucketsPerOctave; ++i) small[i] = low[i].acquire();
+      const Cell32* const carries = find(series, first);
+      for (uint64_t i = 0; i < kBucketsPerOctave; ++i) {
+        const uint64_t count = carries ? count_of(carries[i], kCarry, low[i]) : small[i];
+        if (count) visit(first + i, count);
+      }
+    });
+  }
+
+  void prefetch(uint64_t series, uint64_t bucket) const {
+    opscope::prefetch(&low_[histogram_cell(series, bucket)]);
+  }
+
+  void add_one(uint64_t series, uint64_t bucket) {
+    ByteCell& low = low_[histogram_cell(series, bucket)];
+    const uint8_t after = low.get() + 1;
+    if (after % kCarry) return low.set(after);
+    add(series, bucket, 1);
+  }
+
+  [[gnu::noinline]] void add(uint64_t series, uint64_t bucket, uint64_t more) const {
+    ByteCell& low = low_[histogram_cell(series, bucket)];
+    Cell32* carries = find(series, bucket);
+    if (!carries && low.get() + more > 255) carries = take_chunk(series, bucket);
+    if (!carries) return low.set(std::min<uint64_t>(low.get() + more, 255));
+    // Each store leaves a count between the old one and the new one.
+    carries->publish(carries->get() + more / 256 * 2);
+    for (more %= 256; more > 0; more -= std::min(more, kCarry)) {
+      carries->publish(count_of(*carries, kCarry, low) / kCarry);
+      low.publish(low.get() + std::min(more, kCarry));
+    }
+  }
+
+  // Lowers a count. This takes two stores, so announce the change to readers first.
+  void lower(uint64_t series, uint64_t bucket, uint64_t count) const {
+    if (Cell32* const carries = find(series, bucket)) carries->set(count / kCarry);
+    low_[histogram_cell(series, bucket)].set(count);
+  }
+
+  // Empties the octaves whose bits are set, and frees their chunks. Announce this first too.
+  void forget(uint64_t series, uint64_t octaves) const {
+    for_each_octave(octaves, [&](uint64_t first) {
+      ByteCell* const low = &low_[histogram_cell(series, first)];
+      for (uint64_t i = 0; i < kBucketsPerOctave; ++i) low[i].set(0);
+      if (Cell32* const carries = find(series, first)) {
+        for (uint64_t i = 0; i < kBucketsPerOctave; ++i) carries[i].set(0);
+        owners_[(carries - carries_) / kBucketsPerOctave].publish(0);
+      }
+    });
   }
 
  private:
-  static constexpr uint64_t kCarry = 128;
+  static constexpr uint64_t kCarry = 128, kWindow = 64, kFullSeries = 2;
 
-  // `count` must be at most kCarry.
-  void add_few(uint64_t cell, uint64_t count) {
-    const uint8_t before = low_[cell].get(), after = before + count;
-    low_[cell].set(after);
-    if ((before ^ after) & kCarry) carry(cell, kCarry);
+  static uint64_t window_start(uint64_t series, uint64_t chunks_per_series) {
+    const uint64_t full = std::min(series, kFullSeries);
+    return full * kOctaves + (series - full) * chunks_per_series;
   }
 
-  // Adds to the wide cell. The release store orders it after the previous store to the low byte.
-  // The fence orders it before the next store to the low byte.
-  void carry(uint64_t cell, uint64_t count) {
-    wide_[cell].publish(wide_[cell].get() + count);
-    std::atomic_thread_fence(std::memory_order_release);
+  // A free chunk has the owner 0. Series that are far apart may have the same owner, because their
+  // windows do not overlap.
+  static uint32_t owner_of(uint64_t series, uint64_t bucket) {
+    return static_cast<uint32_t>(series % (1 << 24) * kOctaves + bucket / kBucketsPerOctave + 1);
   }
 
-  Cell* wide_;
+  // Returns the bucket's cell in the first chunk of the series' window that has this owner.
+  Cell32* search(uint64_t series, uint64_t bucket, uint32_t owner) const {
+    const uint64_t first = window_start(series, chunks_per_series_);
+    for (uint64_t chunk = first; chunk < first + kWindow; ++chunk) {
+      if (owners_[chunk].acquire() != owner) continue;
+      return &carries_[chunk * kBucketsPerOctave + bucket % kBucketsPerOctave];
+    }
+    return nullptr;
+  }
+
+  Cell32* find(uint64_t series, uint64_t bucket) const {
+    return search(series, bucket, owner_of(series, bucket));
+  }
+
+  Cell32* take_chunk(uint64_t series, uint64_t bucket) const {
+    Cell32* const carries = search(series, bucket, 0);
+    if (carries)
+      owners_[(carries - carries_) / kBucketsPerOctave].publish(owner_of(series, bucket));
+    return carries;
+  }
+
   ByteCell* low_;
+  Cell32 *owners_, *carries_;
+  uint64_t chunks_per_series_;
 };
 
 }  // namespace opscope

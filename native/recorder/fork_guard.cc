@@ -28,7 +28,10 @@ void ForkGuard::remove(Recorder* recorder) {
 
 void ForkGuard::lock_all() {
   instance().mutex_.lock();
-  for (Recorder* recorder : instance().recorders_) recorder->mutex_.lock();
+  for (Recorder* recorder : instance().recorders_) {
+    recorder->mutex_.lock();
+    if (recorder->storage_) recorder->storage_->before_fork();
+  }
 }
 
 void ForkGuard::unlock_all() {
@@ -38,6 +41,7 @@ void ForkGuard::unlock_all() {
 
 void ForkGuard::restart_all() {
   ++forks_;
+  instance().process_ = random_id();
   for (Recorder* recorder : instance().recorders_) recorder->restart_in_child();
   unlock_all();
 }

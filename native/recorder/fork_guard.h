@@ -7,6 +7,8 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "recorder/platform.h"
+
 namespace opscope {
 
 class Recorder;
@@ -18,6 +20,8 @@ class ForkGuard {
 
   // The number of forks between the process that loaded this library and this process.
   static uint64_t forks() { return forks_; }
+  // Tells this process from all others, which a pid does not do across containers.
+  static uint64_t process() { return instance().process_; }
 
  private:
   ForkGuard();
@@ -29,6 +33,7 @@ class ForkGuard {
   static const ForkGuard& made_early_;
   // Changed only in the child of a fork, while the child has a single thread.
   static inline uint64_t forks_ = 0;
+  uint64_t process_ = random_id();
   std::mutex mutex_;
   std::unordered_set<Recorder*> recorders_;
 };

@@ -23,8 +23,8 @@ inline uint64_t bucket_of(uint64_t ns) {
 }
 
 // `histogram_cell` returns the index of a series' bucket in a table of histograms. A series uses
-// few octaves, so the table is arranged to leave most of its pages untouched. One 4 KiB page holds
-// the same octave of 16 neighbouring series.
+// few octaves, so the table is arranged to leave most of its pages untouched. The same octave of 16
+// neighbouring series is in one piece.
 constexpr uint64_t kSeriesPerGroup = 16;
 constexpr uint64_t kCellsPerGroup = kSeriesPerGroup * kOctaves * kBucketsPerOctave;
 
@@ -39,12 +39,11 @@ inline uint64_t histogram_cells(uint64_t series_count) {
   return (series_count + kSeriesPerGroup - 1) / kSeriesPerGroup * kCellsPerGroup;
 }
 
-// Calls `visit(bucket)` for each bucket of the octaves whose bits are set.
+// Calls `visit(first_bucket)` for each of the octaves whose bits are set.
 template <class Visit>
-void for_each_bucket(uint64_t octaves, Visit visit) {
+void for_each_octave(uint64_t octaves, Visit visit) {
   for (uint64_t octave = 0; octave < kOctaves; ++octave) {
-    if (!(octaves >> octave & 1)) continue;
-    for (uint64_t i = 0; i < kBucketsPerOctave; ++i) visit(octave * kBucketsPerOctave + i);
+    if (octaves >> octave & 1) visit(octave * kBucketsPerOctave);
   }
 }
 

@@ -13,10 +13,17 @@ namespace opscope {
 
 constexpr uint64_t kMinuteNs = 60'000'000'000;
 
+// The side series of the latest minute, if the history has any minute.
+inline std::optional<uint64_t> last_minute_series(const Block& block) {
+  const uint64_t written = block.counters[0].minutes_written.get();
+  if (written == block.counters[0].oldest_minute.get()) return std::nullopt;
+  return kFirstMinuteSeries + (written - 1) % block.minutes.size;
+}
+
 // Only one thread at a time may use a History, and only while the block's sequence is odd.
 class History {
  public:
-  History(const Block& block, Statistics& side) : block_(block), side_(side) {}
+  History(const Block& block, Statistics& side) : block_(block), side_(side) { resume(); }
 
   // Call this before the run is added to the totals.
   void add(uint64_t minute, uint64_t duration_ns) {
@@ -28,10 +35,13 @@ class History {
 
   void prefetch(uint64_t duration_ns) const { side_.prefetch(series_, duration_ns); }
 
-  void clear() {
-    Counters& counters = block_.counters[0];
-    counters.oldest_minute.set(counters.minutes_written.get());
+  // Goes on with the block's latest minute. So many short sessions do not use up the history.
+  void resume() {
+    const std::optional<uint64_t> series = last_minute_series(block_);
     current_.reset();
+    if (!series) return;
+    series_ = *series;
+    current_ = block_.minutes[series_ - kFirstMinuteSeries].number.get();
   }
 
  private:
@@ -42,12 +52,17 @@ class History {
       // Tell readers before the oldest minute is overwritten.
       counters.oldest_minute.announce(counters.oldest_minute.get() + 1);
     }
-    const uint64_t series_count = counters.operators.get() + 1;
+    const TotalsStore& series = block_.series;
     block_.minutes[row].number.set(minute);
-    block_.minutes[row].series.set(series_count);
-    set_marks(&block_.minute_marks[row * block_.totals.size], block_.totals.items, series_count);
+    block_.minutes[row].series.set(block_.series_count());
+    for (uint64_t i = 0; i < block_.series_count(); ++i) {
+      set_difference(block_.minute_marks[row * series.totals.size + i], series.totals[i],
+                     series.cleared[i]);
+    }
     series_ = kFirstMinuteSeries + row;
     side_.reset_distribution(series_);
+    block_.side_earlier[series_].inverted_min_ns.set(0);
+    block_.side_earlier[series_].max_ns.set(0);
     // Published last, so that a process that is killed here leaves no half-written minute.
     counters.minutes_written.publish(position + 1);
     current_ = minute;

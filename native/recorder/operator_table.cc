@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <iterator>
-#include <stdexcept>
 #include <string_view>
 
 #include "recorder/text.h"
@@ -44,6 +43,21 @@ std::string text_of(const std::vector<InputDescription>& inputs) {
   return text;
 }
 
+// Appends to the block's text, and returns false if there is no room.
+bool store(const Block& block, const std::string& text, Cell32& at, Cell32& bytes) {
+  Cell& used = block.counters[0].text_bytes;
+  if (text.size() > block.text.size - used.get()) return false;
+  text.copy(&block.text[used.get()], text.size());
+  at.set(used.get());
+  bytes.set(text.size());
+  used.publish(used.get() + text.size());  // Releases the text, which is not atomic.
+  return true;
+}
+
+std::string_view input_names_in(const Block& block) {
+  return {block.input_names.items, block.counters[0].input_bytes.get()};
+}
+
 }  // namespace
 
 OperatorId OperatorTable::add(const OperatorDescription& description) {
@@ -53,70 +67,144 @@ OperatorId OperatorTable::add(const OperatorDescription& description) {
   append_field(text, description.placement);
   for (const std::string& source : description.sources) append_field(text, source);
 
-  std::string key = text + std::to_string(description.index) + ' ' +
-                    std::to_string(description.parent) + ' ' + std::to_string(description.graph);
-  if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
-
-  if (entries_.size() == block_.operators.size)
-    throw std::length_error("the operator table is full");
-  const auto op = static_cast<OperatorId>(entries_.size());
-  entries_.reserve(block_.operators.size);
-  const Range stored = store(text);
-  ids_.emplace(std::move(key), op);
+  const int64_t number = description.namesake ? description.namesake : description.index;
+  const uint64_t key =
+      hash_of(text + std::to_string(number) + ' ' + std::to_string(description.parent) + ' ' +
+              std::to_string(description.graph));
+  const auto index = static_cast<uint64_t>(description.index);
+  if (const auto known = ids_.find(key); known != ids_.end()) {
+    entries_[known->second].index = index;
+    return known->second;
+  }
   const uint64_t parent = description.parent == kNoOperator ? kAbsent : description.parent;
-  entries_.push_back({parent, static_cast<uint64_t>(description.index), 0, stored, {}});
-  write(op);
-  block_.counters[0].operators.publish(op + 1);  // Releases the record and its description.
+  return append({key, parent, index, 0, std::move(text), {}});
+}
+
+OperatorId OperatorTable::append(Entry entry) {
+  if (entries_.size() == entries_.capacity()) entries_.reserve(2 * entries_.size() + 1);
+  const auto op = static_cast<OperatorId>(entries_.size());
+  ids_.emplace(entry.key, op);
+  entries_.push_back(std::move(entry));  // Cannot fail any more.
   return op;
 }
 
+void OperatorTable::remove_last() noexcept {
+  ids_.erase(entries_.back().key);
+  entries_.pop_back();
+}
+
 void OperatorTable::first_seen(OperatorId op, const std::vector<InputDescription>& inputs) {
-  if (op == kNoOperator || entries_[op].order != 0) return;
+  if (entries_[op].order != 0) return;
   entries_[op].order = ++seen_;
-  try {
-    entries_[op].inputs = store(text_of(inputs));
-  } catch (...) {
-    write(op);  // The operator's inputs are lost, but its `order` is still stored.
-    throw;
+  entries_[op].inputs = text_of(inputs);
+}
+
+uint64_t OperatorTable::input_number(const std::string& name) {
+  std::string field = name;
+  std::replace(field.begin(), field.end(), kFieldSeparator, '?');
+  field += kFieldSeparator;
+  uint64_t number = 0;
+  for (size_t at = 0; at < input_names_.size(); ++number) {
+    if (input_names_.compare(at, field.size(), field) == 0) return number;
+    at = std::min(input_names_.find(kFieldSeparator, at), input_names_.size()) + 1;
   }
-  write(op);
+  input_names_ += field;
+  return number;
 }
 
-void OperatorTable::set_metadata(const std::string& about) {
-  const Range stored = store(about);
-  block_.counters[0].about.publish(stored.at << 32 | stored.bytes);  // Releases the text.
+uint64_t OperatorTable::text_bytes() const {
+  uint64_t bytes = 0;
+  for (const Entry& entry : entries_) bytes += entry.description.size() + entry.inputs.size();
+  return bytes;
 }
 
-void OperatorTable::rewrite() noexcept {
-  text_.copy(block_.text.items, text_.size());
-  for (OperatorId op = 0; op < entries_.size(); ++op) write(op);
-  // Relaxed stores are enough. Only the child of a fork calls this, before it has a thread that
-  // could read the block.
-  block_.counters[0].text_bytes.set(text_.size());
-  block_.counters[0].operators.set(entries_.size());
+uint64_t OperatorTable::hash() const {
+  uint64_t hash = 0;
+  for (const Entry& entry : entries_) hash = hash * 31 + entry.key;
+  return hash;
 }
 
-void OperatorTable::write(OperatorId op) noexcept {
+bool OperatorTable::can_adopt(const Block& block) const {
+  const uint64_t theirs = block.counters[0].operators.get();
+  uint64_t text_needed = block.counters[0].text_bytes.get();
+  for (uint64_t op = 0; op < size(); ++op) {
+    if (op < theirs && block.operators[op].key.get() != entries_[op].key) return false;
+    if (op >= theirs) text_needed += entries_[op].description.size();
+    if (op >= theirs || !block.operators[op].order.get()) text_needed += entries_[op].inputs.size();
+  }
+  const std::string_view names = input_names_in(block);
+  const size_t common = std::min(names.size(), input_names_.size());
+  return size() <= block.operators.size && text_needed <= block.text.size &&
+         input_names_.size() <= block.input_names.size &&
+         input_names_.compare(0, common, names, 0, common) == 0;
+}
+
+void OperatorTable::adopt(const Block& block) {
+  seen_in_block_ = 0;
+  for (uint64_t op = 0; op < block.counters[0].operators.get(); ++op) {
+    const OperatorRecord& record = block.operators[op];
+    seen_in_block_ = std::max<uint64_t>(seen_in_block_, record.order.get());
+    if (op < size()) continue;
+    append({record.key.get(),
+            record.parent.get(),
+            record.index.get(),
+            0,
+            {&block.text[record.description_at.get()], record.description_bytes.get()},
+            {}});
+  }
+  if (input_names_in(block).size() > input_names_.size()) input_names_ = input_names_in(block);
+}
+
+bool OperatorTable::write(const Block& block, OperatorId op) noexcept {
+  if (op >= block.operators.size) return false;
   const Entry& entry = entries_[op];
-  OperatorRecord& record = block_.operators[op];
-  record.parent.set(entry.parent);
-  record.index.set(entry.index);
-  record.description_at.set(entry.description.at);
-  record.description_bytes.set(entry.description.bytes);
-  record.inputs_at.set(entry.inputs.at);
-  record.inputs_bytes.set(entry.inputs.bytes);
-  record.order.publish(entry.order);  // Releases the inputs.
+  OperatorRecord& record = block.operators[op];
+  if (Cell& count = block.counters[0].operators; op >= count.get()) {
+    if (!store(block, entry.description, record.description_at, record.description_bytes))
+      return false;
+    record.key.set(entry.key);
+    record.parent.set(entry.parent);
+    record.index.set(entry.index);
+    count.publish(op + 1);  // Releases the record and its description.
+  }
+  if (!entry.order || record.order.get()) return true;
+  const bool has_room = store(block, entry.inputs, record.inputs_at, record.inputs_bytes);
+  // After the operators that earlier sessions saw. This releases the inputs.
+  record.order.publish(seen_in_block_ + entry.order);
+  return has_room;
 }
 
-OperatorTable::Range OperatorTable::store(const std::string& text) {
-  const Range range{text_.size(), text.size()};
-  if (range.bytes > block_.text.size - range.at) {
-    throw std::length_error("the operators' names do not fit in the table");
+bool OperatorTable::write_input_names(const Block& block) const noexcept {
+  if (input_names_.size() > block.input_names.size) return false;
+  const size_t known = input_names_in(block).size();
+  input_names_.copy(&block.input_names[known], input_names_.size() - known, known);
+  block.counters[0].input_bytes.publish(input_names_.size());  // Releases the names.
+  return true;
+}
+
+bool OperatorTable::write_all(const Block& block) noexcept {
+  for (OperatorId op = 0; op < size(); ++op) {
+    if (!write(block, op)) return false;
   }
-  text_ += text;
-  text.copy(&block_.text[range.at], range.bytes);
-  block_.counters[0].text_bytes.publish(text_.size());  // Releases the text, which is not atomic.
-  return range;
+  return write_input_names(block);
+}
+
+void OperatorTable::describe(std::map<std::string, std::vector<int64_t>>& columns,
+                             std::string& text) const {
+  auto &index = columns["operator.index"], &order = columns["operator.order"];
+  auto& description_at = columns["operator.description_at"];
+  auto &inputs_at = columns["operator.inputs_at"], &inputs_bytes = columns["operator.inputs_bytes"];
+  text.clear();
+  for (size_t op = 0; op < index.size(); ++op) {
+    const Entry& entry = entries_[op];
+    index[op] = entry.index;
+    order[op] = entry.order;
+    description_at[op] = text.size();
+    text += entry.description;
+    inputs_at[op] = text.size();
+    inputs_bytes[op] = entry.inputs.size();
+    text += entry.inputs;
+  }
 }
 
 }  // namespace opscope

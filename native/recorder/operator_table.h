@@ -1,8 +1,13 @@
-// Writes the block's table of operators, which gives each operator an id and a description. Entries
-// are never removed.
+// A session's table of operators, which gives each operator an id and a description, and its list
+// of the model's inputs. Entries are never removed.
+//
+// The table is private to the process, and is copied into each block that the session writes to. An
+// id means the same in both. So a session can take over a block only if one table is the start of
+// the other, and it then adopts the entries that it lacks.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -17,6 +22,9 @@ struct OperatorDescription {
   OperatorId parent = kNoOperator;
   std::vector<std::string> sources;
   uint64_t graph = 0;  // The subgraph's number. It tells apart identical nodes in two branches.
+  // For a runtime whose node numbers differ between sessions: 1 for the graph's first node with
+  // this name, 2 for the next, and so on. It then takes the place of `index` in the operator's key.
+  uint64_t namesake = 0;
 };
 
 struct InputDescription {
@@ -27,45 +35,51 @@ struct InputDescription {
   int32_t zero_point = 0;
 };
 
-// Only one thread at a time may use an OperatorTable. Its methods throw std::length_error when the
-// block has no more room.
+// Only one thread at a time may use an OperatorTable. Its methods may throw std::bad_alloc.
 class OperatorTable {
  public:
-  explicit OperatorTable(const Block& block) : block_(block) {}
-
   // Returns the operator's id. The same description always gets the same id, so an operator keeps
   // its statistics when the runtime rebuilds the graph.
   OperatorId add(const OperatorDescription& description);
+  // Undoes an `add` that made a new entry.
+  void remove_last() noexcept;
 
   // Stores an operator's inputs, and its position in the order in which operators first ran. Only
   // the first call for each operator has an effect.
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs);
 
-  // Stores the metadata: the description of the session, which a reader in another process needs.
-  void set_metadata(const std::string& about);
+  // Returns the number by which a run's shapes name this input of the model.
+  uint64_t input_number(const std::string& name);
 
-  // Writes the whole table again, after Block::renew has emptied the block.
-  void rewrite() noexcept;
+  uint64_t size() const { return entries_.size(); }
+  uint64_t text_bytes() const;
+  uint64_t input_bytes() const { return input_names_.size(); }
+  uint64_t hash() const;  // Of the operators' keys.
+
+  bool can_adopt(const Block& block) const;
+  void adopt(const Block& block);
+
+  // These write what the block lacks, and return false if it has no room for that.
+  bool write(const Block& block, OperatorId op) noexcept;
+  bool write_input_names(const Block& block) const noexcept;
+  bool write_all(const Block& block) noexcept;
+
+  // Replaces a snapshot's operators with the table's. The block has the node numbers, the inputs
+  // and the order that its first session saw, and this session's may differ.
+  void describe(std::map<std::string, std::vector<int64_t>>& columns, std::string& text) const;
 
  private:
-  struct Range {
-    uint64_t at = 0, bytes = 0;
-  };
   struct Entry {
-    uint64_t parent, index, order;
-    Range description, inputs;
+    uint64_t key, parent, index, order;
+    std::string description, inputs;
   };
 
-  Range store(const std::string& text);
-  void write(OperatorId op) noexcept;
+  OperatorId append(Entry entry);
 
-  const Block& block_;
-  std::unordered_map<std::string, OperatorId> ids_;
-  // A private copy of the table, for `rewrite`. The child of a fork cannot copy the table from a
-  // block in a shared file, because the parent keeps changing that file.
   std::vector<Entry> entries_;
-  std::string text_;
-  uint64_t seen_ = 0;
+  std::unordered_map<uint64_t, OperatorId> ids_;
+  std::string input_names_;  // Each is followed by kFieldSeparator.
+  uint64_t seen_ = 0, seen_in_block_ = 0;
 };
 
 }  // namespace opscope

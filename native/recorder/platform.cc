@@ -1,11 +1,15 @@
 #include "recorder/platform.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <charconv>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <new>
+#include <random>
 #include <system_error>
 
 #if defined(_WIN32)
@@ -15,11 +19,14 @@
 #include <windows.h>
 #else
 #include <pthread.h>
+#include <unistd.h>
 #endif
 #if defined(__linux__)
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 #endif
 
 namespace opscope {
@@ -28,41 +35,59 @@ namespace opscope {
 
 namespace {
 
-void* map_zeroes(void* at, size_t bytes) {
-  void* start = mmap(at, bytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-  // The histograms are sparse, and huge pages would make all of them resident.
-  madvise(start, bytes, MADV_NOHUGEPAGE);
-  return start;
+std::atomic<uint64_t> mapped_bytes{0};  // Relaxed: it only guides the size of the next block.
+
+uint64_t address_space_in_use() {
+  char text[32] = {};
+  const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  const bool is_read = read(file, text, sizeof text - 1) > 0;
+  close(file);
+  uint64_t pages = 0;
+  if (is_read) std::from_chars(text, text + sizeof text, pages);
+  return pages * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
 
-Pages::Pages(size_t bytes)
-    : data_(static_cast<std::byte*>(map_zeroes(nullptr, bytes))), size_(bytes) {
-  if (!data_) throw std::bad_alloc();
+Pages::Pages(size_t bytes) : size_(bytes) {
+  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  // The histograms are sparse, and huge pages would make all of them resident.
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  data_ = static_cast<std::byte*>(start);
+  mapped_bytes.fetch_add(bytes, std::memory_order_relaxed);
 }
 
-bool Pages::renew() noexcept { return map_zeroes(data_, size_); }
+Pages::Pages(int descriptor, size_t bytes) : size_(bytes) {
+  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category());
+  data_ = static_cast<std::byte*>(start);
+  mapped_bytes.fetch_add(bytes, std::memory_order_relaxed);
+}
 
-void Pages::move_to_file(int descriptor) {
-  void* file =
-      mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, descriptor, 0);
-  if (file == MAP_FAILED) throw std::system_error(errno, std::generic_category());
-  static const std::byte zeroes[4096] = {};
-  for (size_t at = 0; at < size_; at += sizeof zeroes) {
-    const size_t bytes = std::min(sizeof zeroes, size_ - at);
-    if (std::memcmp(data_ + at, zeroes, bytes) == 0) continue;
-    std::memcpy(static_cast<std::byte*>(file) + at, data_ + at, bytes);
-  }
-  // mremap replaces the mapping in one step, so a reader in this process sees the same bytes
-  // throughout.
-  if (mremap(file, size_, size_, MREMAP_MAYMOVE | MREMAP_FIXED, data_) == MAP_FAILED) {
-    const int cause = errno;
-    munmap(file, size_);
-    throw std::system_error(cause, std::generic_category());
-  }
+void Pages::release() noexcept {
+  if (!data_) return;
+  munmap(std::exchange(data_, nullptr), size_);
+  mapped_bytes.fetch_sub(size_, std::memory_order_relaxed);
+}
+
+Room address_space_room() {
+  rlimit limit;
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+  const auto minus = [](uint64_t from, uint64_t part) { return from - std::min(from, part); };
+  const uint64_t most = minus(limit.rlim_cur, address_space_in_use()) / 4;
+  const uint64_t left = minus(limit.rlim_cur / 16, mapped_bytes.load(std::memory_order_relaxed));
+  return {std::min(left, most) / 8, most};
+}
+
+uint64_t random_bits() {
+  uint64_t bits = 0;
+  if (syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK) == sizeof bits) return bits;
+  // A sandbox refuses the call, or the machine has only just started.
+  return std::chrono::system_clock::now().time_since_epoch().count() * 0x9e3779b97f4a7c15 +
+         getpid();
 }
 
 int64_t thread_cpu_ns() {
@@ -70,8 +95,6 @@ int64_t thread_cpu_ns() {
   if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return -1;
   return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
 }
-
-Pages::~Pages() { munmap(data_, size_); }
 
 namespace {
 
@@ -93,15 +116,17 @@ Pages::Pages(size_t bytes) : data_(static_cast<std::byte*>(std::calloc(bytes, 1)
   if (!data_) throw std::bad_alloc();
 }
 
-Pages::~Pages() { std::free(data_); }
-
-bool Pages::renew() noexcept {
-  std::memset(data_, 0, size_);
-  return true;
+Pages::Pages(int, size_t) {
+  throw std::system_error(std::make_error_code(std::errc::function_not_supported));
 }
 
-void Pages::move_to_file(int) {
-  throw std::system_error(std::make_error_code(std::errc::function_not_supported));
+void Pages::release() noexcept { std::free(std::exchange(data_, nullptr)); }
+
+Room address_space_room() { return {}; }
+
+uint64_t random_bits() {
+  std::random_device device;
+  return uint64_t{device()} << 32 | device();
 }
 
 int64_t thread_cpu_ns() { return -1; }
@@ -116,6 +141,27 @@ uint64_t native_thread_id() {
 #else
   return (uint64_t)pthread_self();  // An integer on some systems, and a pointer on others.
 #endif
+}
+
+#endif
+
+#if defined(_WIN32)
+
+uint64_t process_id() { return GetCurrentProcessId(); }
+
+std::string host_name() {
+  char name[256] = {};
+  DWORD size = sizeof name;
+  return GetComputerNameExA(ComputerNameDnsHostname, name, &size) ? name : "";
+}
+
+#else
+
+uint64_t process_id() { return getpid(); }
+
+std::string host_name() {
+  char name[256] = {};
+  return gethostname(name, sizeof name - 1) == 0 ? name : "";
 }
 
 #endif

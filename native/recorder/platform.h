@@ -3,33 +3,49 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <utility>
 
 namespace opscope {
 
-// Zeroed memory whose pages cost nothing until they are touched. Throws std::bad_alloc.
+constexpr uint64_t kPageBytes = 4096;
+
+// Memory whose pages cost nothing until they are touched.
 class Pages {
  public:
+  // Private, zeroed memory. Throws std::bad_alloc.
   explicit Pages(size_t bytes);
-  ~Pages();
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
+  // A shared mapping of a file, whose space must already be reserved. Throws std::system_error.
+  Pages(int descriptor, size_t bytes);
+  Pages(Pages&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(other.size_) {}
+  ~Pages() { release(); }
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
 
-  // Copies the content into a file, and maps the file at the same address. The file must have this
-  // size, and its space must already be reserved. Nothing may write to the memory during the call.
-  // On failure it throws std::system_error and leaves the memory as it was.
-  void move_to_file(int descriptor);
-
-  // Replaces the memory with private zeroed memory at the same address. If this fails, the memory
-  // may no longer be mapped.
-  [[nodiscard]] bool renew() noexcept;
+  // Gives the memory back now. It must not be accessed again.
+  void release() noexcept;
 
  private:
   std::byte* data_;
   size_t size_;
 };
+
+// How much of something a new block may take: its fair share, and the most that it may take if even
+// its smallest form is larger than that share.
+struct Room {
+  uint64_t share = ~uint64_t{0}, most = ~uint64_t{0};
+};
+
+// The room under a limit on the address space, as `ulimit -v` sets. All blocks share a sixteenth of
+// the limit, and none takes more than a quarter of what is free.
+Room address_space_room();
+
+uint64_t random_bits();
+// Never 0, and small enough for a signed 64-bit column.
+inline uint64_t random_id() { return random_bits() >> 2 | 1; }
+uint64_t process_id();
+std::string host_name();
 
 // The calling thread's id, as `top -H` and Python's `threading.get_native_id` show it.
 uint64_t native_thread_id();

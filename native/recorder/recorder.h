@@ -1,5 +1,5 @@
-// The recorder of one session. It owns the block, and adds each finished run to it. Every method
-// may be called from any thread.
+// The recorder of one session. It adds each finished run to its block. Every method may be called
+// from any thread. recorder.cc has the path of a run, and placement.cc finds the block.
 //
 // One run takes these steps, which src/opscope/_binding/recorder.pxi drives:
 //   1. `begin` returns a Run (run.h). The caller gives it a tag and input shapes, and starts it.
@@ -7,50 +7,64 @@
 //   3. The runtime executes the model. For each operator, a hook finds the current run and calls
 //      Run::add. The hooks are onnxruntime/hook.cc, tflite/subgraph.cc and tflite_micro/hook.cc.
 //   4. `leave` undoes `enter`.
-//   5. `end` calls `commit`, which adds the run to the ring (ring.h) and to the statistics.
+//   5. `end` calls `commit`, which passes the run to the block's Writer (writer.h).
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "recorder/block.h"
+#include "recorder/description.h"
 #include "recorder/fork_guard.h"
-#include "recorder/history.h"
 #include "recorder/operator_table.h"
-#include "recorder/ring.h"
 #include "recorder/run.h"
-#include "recorder/slow_runs.h"
-#include "recorder/statistics.h"
+#include "recorder/sizes.h"
+#include "recorder/storage.h"
 #include "recorder/thread_runs.h"
+#include "recorder/writer.h"
 
 namespace opscope {
 
-inline uint64_t fork_count() { return ForkGuard::forks(); }
+// Something that the application should be told.
+struct News {
+  enum Kind { kFault, kNotStored } kind;
+  std::string text;
+};
 
 class Recorder {
  public:
-  // Throws std::bad_alloc. For the first three arguments, 0 is treated as 1.
+  // Throws std::bad_alloc. For `buffer_events` and `sample_every`, 0 is treated as 1.
   // Set `timing_slows_runs` if timing the operators makes a run slower. A timed run is then always
   // marked as sampled. It is not kept as a slow run, and it does not affect the usual duration.
-  Recorder(uint64_t operator_capacity, uint64_t buffer_events, uint64_t sample_every,
+  Recorder(const ModelSize& model, uint64_t buffer_events, uint64_t sample_every,
            uint64_t slow_runs = 0, bool timing_slows_runs = false);
   ~Recorder();
 
-  const Block& block() const { return block_; }
-  // True in the child of a fork that could not get memory for its own block. The block must not be
-  // accessed then.
-  bool is_lost() const { return lost_; }
+  // Records in a block of `storage` from now on, or in memory if it has none. The child of a fork
+  // claims a block of its own at its first run. Call this once, before the first run.
+  void store_in(std::unique_ptr<Storage> storage, const Description& description) noexcept;
+  void set_description(const Description& description) noexcept;
+  // Adds to the news if readers can no longer find the block.
+  void check_storage() noexcept;
 
-  // Moves the block into a file of the block's size, and records there from then on. The child of a
-  // fork goes back to private memory. Throws std::system_error if the move fails, or if the block
-  // is already in a file.
-  void move_to_file(int descriptor);
-  void set_metadata(const std::string& about) noexcept;
+  // These two are for reader/own_snapshots.h.
+  struct Part {
+    std::shared_ptr<const Writer> writer;
+    uint64_t runs;  // How many of this session's runs it has.
+  };
+  // The blocks that this session has written to, oldest first. A session has several only if its
+  // operators outgrew one, or if it lost one to another process.
+  std::vector<Part> parts();
+  // Puts into a snapshot what only the session knows; see OperatorTable::describe.
+  void describe(std::map<std::string, std::vector<int64_t>>& columns, std::string& text);
+
+  uint64_t block_bytes();
 
   // `begin` returns null while the recorder is paused, or if it is out of memory. Every method of
   // Recorder that takes a Run accepts that null. `end` commits the run and takes the Run back.
@@ -77,10 +91,13 @@ class Recorder {
   // after `set_key`.
   bool has_keyed_runs() const { return keyed_count_.load(std::memory_order_relaxed) != 0; }
 
-  // See OperatorTable. These two note a fault instead of throwing, and `add_operator` then returns
-  // kNoOperator.
+  // See OperatorTable. These three note a fault instead of throwing. `add_operator` then returns
+  // kNoOperator, and `input_number` returns kAbsent.
   OperatorId add_operator(const OperatorDescription& description) noexcept;
   void first_seen(OperatorId op, const std::vector<InputDescription>& inputs) noexcept;
+  uint64_t input_number(const std::string& name) noexcept;
+  // Call this before adding the operators of a rebuilt graph, so that the table grows only once.
+  void expect(const ModelSize& model) noexcept;
 
   // A switch is a word through which the runtime calls a hook, such as a vtable slot. While the
   // recorder is paused and no run is in flight, the recorder sets the word to `bypass`. That
@@ -103,55 +120,68 @@ class Recorder {
     return has_fault_.load(std::memory_order_acquire) ? fault_ : nullptr;
   }
 
+  // Relaxed: it only tells the caller whether to call `take_news`, which takes the lock.
+  bool has_news() const { return has_news_.load(std::memory_order_relaxed); }
+  std::vector<News> take_news();
+
  private:
   friend class ForkGuard;
-  class SeqlockWrite;
 
   Run* take_run();
   void commit(const Run& run, Ticks end, uint64_t cpu_ns);
-  void add_to_statistics(const Run& run, const RunRecord& record, uint64_t minute);
-  void start_clock();
-  void anchor();
-  uint64_t wall_ns_at(Ticks ticks);
   void forget_key(Run* run);
   void count_keys();
   void set_switches();
   Run* keyed_run(uintptr_t key);
+  void note_fault_locked(const char* what) noexcept;
+  void tell(News::Kind kind, std::string_view text) noexcept;
+  void restart_in_child();
+
   template <class Edit>
   void edit_table(Edit edit) noexcept;
-  void note_fault_locked(const char* what) noexcept;
-  void write_fault() noexcept;
-  void restart_in_child();
+  bool grow() noexcept;
+  bool find_block() noexcept;
+  bool claim_block();
+  void make_private_block();
+  Needs needs(bool is_in_file) const;
+  void move_in(std::unique_ptr<Block> block, std::unique_ptr<Lease> lease);
+  void drop_unused_blocks() noexcept;
 
   // The members that every run uses come first, so that they occupy few cache lines.
   ThreadRuns threads_;
   std::mutex mutex_;  // Every run takes it in `begin` and in `end`. Readers never take it.
   const uint64_t sample_every_;
   const bool timing_slows_runs_;
-  bool paused_ = false, has_run_ = false, lost_ = false, in_file_ = false;
-  std::atomic<bool> has_fault_{false};
-  uint64_t until_sample_ = 0, runs_begun_ = 0, cpu_time_until_ = 0;
-  // One bit for each free flight. Flights are used only while the block is in a file, because only
-  // a file outlives the process.
-  uint64_t free_flights_ = 0;
+  bool paused_ = false, has_run_ = false;
+  bool has_moved_ = false;  // To another block, while a run was in flight.
+  bool is_lost_ = false;    // There was no memory for a block, so nothing is recorded.
+  std::atomic<bool> has_fault_{false}, has_news_{false};
+  uint64_t until_sample_ = 0, runs_begun_ = 0, runs_ended_ = 0, cpu_time_until_ = 0;
   std::vector<std::unique_ptr<Run>> spare_runs_;
   std::vector<Run*> in_flight_;  // In the order in which they began.
-  Ticks last_end_ = 0, anchored_at_ = 0;
-  Block block_;
-  Statistics statistics_, side_statistics_;
-  Ring ring_;
-  History history_;
-  SlowRuns slow_runs_;
+  Ticks last_end_ = 0;
+  Writer* writer_ = nullptr;  // The last of `writers_`. Null in a forked child until its first run.
+  std::atomic<const Block*> block_{nullptr};  // Its block, for runs, which do not hold the lock.
   Usual usual_;
 
+  // Shared with snapshots that are being taken, which do not hold the lock.
+  std::vector<std::shared_ptr<Writer>> writers_;
+  uint64_t session_ = random_id(), first_run_ns_ = kAbsent;
+  Needs needs_;
+  std::optional<ModelSize> expected_;
+  std::unique_ptr<Storage> storage_;
+  uint64_t graph_ = 0;  // Tells the blocks of different graphs apart; see `store_in`.
+  bool has_told_of_storage_ = false;
+  Description description_;
   OperatorTable operators_;
+  std::vector<News> news_;
   std::unordered_map<uintptr_t, std::vector<Run*>> keyed_runs_;
   std::atomic<size_t> keyed_count_{0};
   struct Switch {
     uint64_t recording, bypass;
   };
   std::unordered_map<Cell*, Switch> switches_;
-  char fault_[256] = {};
+  char fault_[kNoteBytes] = {};
 };
 
 }  // namespace opscope

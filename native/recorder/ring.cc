@@ -4,6 +4,13 @@
 
 namespace opscope {
 
+Ring::Ring(const Block& block) : block_(&block) {
+  if (block.runs_written() == block.counters[0].oldest_run.get()) return;
+  const RunRecord& newest = block.ring.runs.wrapped(block.runs_written() - 1);
+  events_written_ = newest.events_at.get() + newest.event_count.get();
+  details_written_ = newest.details_at.get() + detail_words_of(newest);
+}
+
 template <class WordAt>
 void Ring::write_details(uint64_t words, WordAt word_at) {
   const Array<Cell> details = block_->ring.details;
@@ -17,16 +24,14 @@ void Ring::write_details(uint64_t words, WordAt word_at) {
 
 RunRecord& Ring::write(const Run& run, Statistics statistics) {
   const uint64_t event_count =
-      run.shares_key_ ? 0 : std::min(run.event_count(), block_->ring.event_operator.size);
+      run.shares_key_ ? 0 : std::min(run.event_count(), block_->ring.events.size);
   const bool truncated =
       !run.shares_key_ && (event_count < run.event_count() || run.overflow_ || run.lost_events_);
   evict(event_count,
         words_for(run.tag_.size()) + run.shapes_.size() + words_for(run.error_.size()));
 
-  const uint64_t position = block_->runs_written();
-  RunRecord& record = block_->ring.runs.wrapped(position);
-  record.id.set(position + 1);
-  record.shapes_hash.set(run.shapes_hash_);
+  RunRecord& record = block_->ring.runs.wrapped(block_->runs_written());
+  record.shapes_hash.set(static_cast<uint32_t>(run.shapes_hash_));
   record.thread.set(run.thread_);
   record.idle_ns.set(run.idle_ns());
   record.concurrency.set(run.concurrency_);
@@ -47,10 +52,7 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
 
 void Ring::prefetch() const {
   const RunStore& ring = block_->ring;
-  const uint64_t at = events_written_ % ring.event_operator.size;
-  opscope::prefetch(&ring.event_operator[at]);
-  opscope::prefetch(&ring.event_start_ns[at]);
-  opscope::prefetch(&ring.event_duration_ns[at]);
+  opscope::prefetch(&ring.events.wrapped(events_written_));
   opscope::prefetch(&ring.details.wrapped(details_written_));
 }
 
@@ -62,7 +64,7 @@ void Ring::evict(uint64_t event_count, uint64_t detail_words) {
   for (; oldest < written; ++oldest) {
     const RunRecord& run = block_->ring.runs.wrapped(oldest);
     if (written - oldest < block_->ring.runs.size &&
-        events_written_ + event_count - run.events_at.get() <= block_->ring.event_operator.size &&
+        events_written_ + event_count - run.events_at.get() <= block_->ring.events.size &&
         details_written_ + detail_words - run.details_at.get() <= block_->ring.details.size) {
       break;
     }
@@ -82,7 +84,7 @@ void Ring::write_events(const Run& run, uint64_t count, Statistics statistics) {
   const Event* const events = run.first_;
   const Ticks start = run.start_.get();
   const double ns_per_tick = detail::clock.ns_per_tick;
-  uint64_t at = events_written_ % ring.event_operator.size;
+  uint64_t at = events_written_ % ring.events.size;
   events_written_ += count;
   choose_events(
       *block_, run.event_count(), count, [=](uint64_t i) { return events[i].op; },
@@ -90,10 +92,8 @@ void Ring::write_events(const Run& run, uint64_t count, Statistics statistics) {
         const Event event = events[i];
         const Span span = span_within(start, event, ns_per_tick);
         statistics.prefetch(series_of(event.op), span.duration_ns);
-        ring.event_operator[at].set(event.op);
-        ring.event_start_ns[at].set(span.start_ns);
-        ring.event_duration_ns[at].set(span.duration_ns);
-        if (++at == ring.event_operator.size) at = 0;
+        pack_event(ring.events[at], event.op, span);
+        if (++at == ring.events.size) at = 0;
       });
 }
 

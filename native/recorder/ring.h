@@ -1,5 +1,5 @@
 // The ring holds the latest finished runs. It consists of circular buffers in the block, for run
-// records, events and details. Recorder::commit writes each run here, and the oldest runs are
+// records, events and details. Writer::commit writes each run here, and the oldest runs are
 // evicted whole to make room. reader/read_runs.cc reads the ring.
 #pragma once
 
@@ -34,10 +34,15 @@ void choose_events(const Block& block, uint64_t available, uint64_t count, OpAt 
   }
 }
 
+inline uint64_t detail_words_of(const RunRecord& run) {
+  return words_for(run.tag_bytes.get()) + run.shape_words.get() + words_for(run.error_bytes.get());
+}
+
 // Only one thread at a time may use a Ring.
 class Ring {
  public:
-  explicit Ring(const Block& block) : block_(&block) {}
+  // Goes on after the newest run that the block has.
+  explicit Ring(const Block& block);
 
   // Writes the run's events and details, and the fields of its record that come from `run`. The
   // caller fills in the other fields. Readers see the record once the totals count the run.
@@ -52,10 +57,10 @@ class Ring {
   template <class Visit>
   void for_each_event(const RunRecord& record, Visit visit) const {
     const RunStore ring = block_->ring;
-    uint64_t at = record.events_at.get() % ring.event_operator.size;
+    uint64_t at = record.events_at.get() % ring.events.size;
     for (uint64_t left = record.event_count.get(); left > 0; --left) {
-      visit(ring.event_operator[at].get(), ring.event_duration_ns[at].get());
-      if (++at == ring.event_operator.size) at = 0;
+      visit(operator_in(ring.events[at]), ring.events[at].second.get() & kMaxEventNs);
+      if (++at == ring.events.size) at = 0;
     }
   }
 

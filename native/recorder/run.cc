@@ -31,12 +31,14 @@ uint64_t mix(uint64_t bits) {
 }  // namespace
 
 Run::Overflow::Overflow(const Block& block)
-    : totals(block.totals.size * sizeof(Totals)),
-      wide_counts(block.histograms.wide.size * sizeof(Cell)),
-      low_counts(block.histograms.low.size),
+    : series_count(block.series.totals.size),
+      totals(series_count * sizeof(Totals)),
+      low(block.histograms.low.size),
+      owners(block.histograms.owners.size * sizeof(Cell32)),
+      carries(block.histograms.carries.size * sizeof(Cell32)),
       statistics(reinterpret_cast<Totals*>(totals.data()),
-                 {reinterpret_cast<Cell*>(wide_counts.data()),
-                  reinterpret_cast<ByteCell*>(low_counts.data())}) {}
+                 {reinterpret_cast<ByteCell*>(low.data()), reinterpret_cast<Cell32*>(owners.data()),
+                  reinterpret_cast<Cell32*>(carries.data()), block.histograms.chunks_per_series}) {}
 
 void Run::set_tag(std::string_view tag) noexcept try {
   tag_ = truncate_utf8(tag, kTagBytes);
@@ -74,14 +76,15 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 }
 
 void Run::start() noexcept {
-  if (flight_) describe_flight();
+  const uint64_t usual_ns = usual_.ns(elements_);
+  if (flight_) describe_flight(usual_ns);
   // An unknown usual duration is kAbsent, the largest value, so the CPU time is read in that case.
   const uint64_t shortest_ns = follows_outlier_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
-  cpu_start_ns_ = usual_.ns(elements_) >= shortest_ns ? detail::clock.cpu_ns() : -1;
+  cpu_start_ns_ = usual_ns >= shortest_ns ? detail::clock.cpu_ns() : -1;
   start_.set(now());
   if (!flight_) return;
-  block_.flights[*flight_].start.set(start_.get());
-  block_.flights[*flight_].is_active.publish(1);  // Releases the flight's other fields.
+  flight_.record->start.set(start_.get());
+  flight_.record->is_active.publish(kActive);  // Releases the flight's other fields.
 }
 
 uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
@@ -94,35 +97,33 @@ uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
   return detail::clock.cpu_ns() - cpu_start_ns_;
 }
 
-void Run::take_flight(uint64_t number) noexcept {
-  const uint64_t share = block_.flight_events.size / block_.flights.size;
-  flight_ = number;
-  first_ = next_ = &block_.flight_events[number * share];
-  limit_ = first_ + share;
-  FlightRecord& flight = block_.flights[number];
-  flight.thread.set(thread_);
-  flight.id.set(kAbsent);
-  flight.reached.set(kAbsent);
-  reached_ = &flight.reached;
+void Run::take_flight(Flight flight) noexcept {
+  flight_ = flight;
+  first_ = next_ = flight.events.items;
+  limit_ = first_ + flight.events.size;
+  flight.record->thread.set(thread_);
+  flight.record->id.set(kAbsent);
+  flight.record->reached.set(kAbsent);
+  reached_ = &flight.record->reached;
 }
 
-void Run::describe_flight() noexcept {
-  const uint64_t share = block_.flight_details.size / block_.flights.size;
-  uint64_t* const details = &block_.flight_details[*flight_ * share];
+void Run::describe_flight(uint64_t usual_ns) noexcept {
   const uint64_t tag_words = words_for(tag_.size());
-  const uint64_t shape_words = tag_words + shapes_.size() <= share ? shapes_.size() : 0;
-  tag_.copy(reinterpret_cast<char*>(details), tag_.size());
-  std::copy_n(shapes_.data(), shape_words, details + tag_words);
-  block_.flights[*flight_].tag_bytes.set(tag_.size());
-  block_.flights[*flight_].shape_words.set(shape_words);
+  const uint64_t shape_words =
+      tag_words + shapes_.size() <= kFlightDetailWords ? shapes_.size() : 0;
+  tag_.copy(reinterpret_cast<char*>(flight_.details), tag_.size());
+  std::copy_n(shapes_.data(), shape_words, flight_.details + tag_words);
+  flight_.record->tag_bytes.set(tag_.size());
+  flight_.record->shape_words.set(shape_words);
+  flight_.record->usual_ns.set(usual_ns);
 }
 
 // Called in the child of a fork for each run that was in flight. The run must stop writing to its
-// flight, because the child will give that flight to a run of its own.
+// flight, because the child does not keep the parent's block.
 void Run::detach_after_fork() noexcept {
   first_ = next_ = limit_ = nullptr;
   lost_events_ = true;
-  flight_.reset();
+  flight_ = {};
   reached_ = &dummy_reached_;
 }
 
@@ -137,11 +138,11 @@ bool Run::make_room() noexcept {
 // outermost events that `spill` keeps, and one more event per operator as free space.
 bool Run::grow() noexcept {
   const uint64_t size = event_count();
-  const uint64_t most = block_.ring.event_operator.size + 2 * block_.operators.size;
-  if (size == most) return false;
+  const uint64_t most = block().ring.events.size + 2 * block().operators.size;
+  if (size >= most) return false;
   std::unique_ptr<Event[]> outgrown;
   if (own_capacity_ <= size) {
-    const uint64_t larger = std::min(std::max(2 * size, block_.operators.size), most);
+    const uint64_t larger = std::min(std::max(2 * size, block().operators.size), most);
     std::unique_ptr<Event[]> events(new (std::nothrow) Event[larger]);
     if (!events) return false;
     outgrown = std::exchange(own_events_, std::move(events));
@@ -157,12 +158,15 @@ bool Run::grow() noexcept {
 // then dropped. Events of outermost operators are kept: a Loop's event comes after the events of
 // all its iterations, and the run would be meaningless without it.
 bool Run::spill() noexcept try {
-  if (event_count() <= block_.ring.event_operator.size) return false;
-  if (!overflow_) overflow_ = std::make_unique<Overflow>(block_);
-  Event* const first = first_ + block_.ring.event_operator.size;
+  const Block& current = block();
+  if (event_count() <= current.ring.events.size) return false;
+  if (!overflow_) overflow_ = std::make_unique<Overflow>(current);
+  // The table of operators has grown during this run.
+  if (overflow_->series_count != current.series.totals.size) return false;
+  Event* const first = first_ + current.ring.events.size;
   Event* kept = first;
   for (const Event* event = first; event != next_; ++event) {
-    if (block_.is_outermost(event->op) && uint64_t(kept - first) < block_.operators.size) {
+    if (current.is_outermost(event->op) && uint64_t(kept - first) < current.operators.size) {
       *kept++ = *event;
     } else {
       overflow_->statistics.add(series_of(event->op), span_of(*event).duration_ns);
@@ -177,7 +181,7 @@ bool Run::spill() noexcept try {
 void Run::reset() noexcept {
   first_ = next_ = own_events_.get();
   limit_ = first_ + own_capacity_;
-  flight_.reset();
+  flight_ = {};
   reached_ = &dummy_reached_;
   elements_ = shapes_hash_ = 0;
   overflow_.reset();

@@ -6,6 +6,7 @@
 // events than that scratch has held before.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,14 +16,11 @@
 
 #include "recorder/block.h"
 #include "recorder/clock.h"
+#include "recorder/flights.h"
 #include "recorder/statistics.h"
 #include "recorder/usual.h"
 
 namespace opscope {
-
-struct Span {
-  uint64_t start_ns, duration_ns;
-};
 
 // Converts an event to nanoseconds. Its start and its end are both measured from the run's start,
 // so rounding never makes a child operator end after its parent.
@@ -34,7 +32,8 @@ inline Span span_within(Ticks run_start, const Event& event, double ns_per_tick)
 
 class alignas(64) Run {
  public:
-  Run(const Block& block, const Usual& usual) : block_(block), usual_(usual) {}
+  // `block` is the recorder's current block, which can change during a run.
+  Run(const std::atomic<const Block*>& block, const Usual& usual) : block_(block), usual_(usual) {}
 
   // Call this when an operator starts. If the process dies, a reader can tell which operator the
   // run had reached.
@@ -73,11 +72,13 @@ class alignas(64) Run {
  private:
   friend class Recorder;
   friend class Ring;
+  friend class Writer;
 
   // Statistics of the events for which a very long run had no room.
   struct Overflow {
     explicit Overflow(const Block& block);
-    Pages totals, wide_counts, low_counts;
+    const uint64_t series_count;
+    Pages totals, low, owners, carries;
     Statistics statistics;
   };
 
@@ -105,8 +106,9 @@ class alignas(64) Run {
   }
 
   uint64_t event_count() const { return next_ - first_; }
-  void take_flight(uint64_t number) noexcept;
-  void describe_flight() noexcept;
+  const Block& block() const { return *block_.load(std::memory_order_acquire); }
+  void take_flight(Flight flight) noexcept;
+  void describe_flight(uint64_t usual_ns) noexcept;
   uint64_t cpu_ns_until(Ticks end) const noexcept;
   void detach_after_fork() noexcept;
   bool make_room() noexcept;
@@ -123,11 +125,11 @@ class alignas(64) Run {
   std::unique_ptr<Event[]> own_events_;
   uint64_t own_capacity_ = 0;
   std::unique_ptr<Overflow> overflow_;
-  const Block& block_;
+  const std::atomic<const Block*>& block_;
   const Usual& usual_;
   // The run's flight, if it has one; see FlightRecord. The scratch is then in the block, until the
   // events no longer fit there.
-  std::optional<uint64_t> flight_;
+  Flight flight_;
 
   // Relaxed: the threads of a run that shares its key may load this while it is being set, but they
   // never use the value.

@@ -7,7 +7,8 @@
 //   outliers  Runs that took at least twice the usual duration for the size of their inputs. A new
 //             outlier is always kept. It replaces the oldest outlier of the most common magnitude,
 //             so neither old spikes nor a stream of small spikes can push out a rare stall.
-// A "place" in a group is two slots of Block::kept: one for the slow run and one for its usual run.
+// A "place" in a group is two records of Block::kept: one for the slow run and one for its usual
+// run.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +23,22 @@ namespace opscope {
 // After this long, the duration of a kept run counts for half when the slowest are chosen.
 constexpr double kHalfLifeNs = 120.0 * kMinuteNs;
 
-inline bool is_outlier(const RunRecord& run) {
-  return run.duration_ns.get() / 2 >= run.usual_ns.get();
+inline bool is_outlier(uint64_t duration_ns, uint64_t usual_ns) {
+  return duration_ns / 2 >= usual_ns;
+}
+
+// Empties one record of Block::kept. This also mends a record whose writer was killed.
+inline void remove_kept_run(const Block& block, uint64_t index) {
+  Cell& version = block.kept_versions[index];
+  version.announce(version.get() | 1);
+  block.kept_serials[index].set(0);
+  version.publish(version.get() + 1);
 }
 
 // Only one thread at a time may use a SlowRuns. Only its constructor allocates memory.
 class SlowRuns {
  public:
-  SlowRuns(const Block& block, uint64_t count, bool sampled_is_unusual = false);
+  SlowRuns(const Block& block, bool sampled_is_unusual);
 
   // Keeps `run` if it belongs in one of the groups. `run` must be the newest run in the ring.
   void consider(const RunRecord& run, Ticks end) {
@@ -37,10 +46,12 @@ class SlowRuns {
     if (duration_ns > slowest_threshold_ns_ || end - decayed_at_ > threshold_life_)
       consider_as_slowest(run, end);
     if (run.error_bytes.get() && failures_.size) return keep(oldest(failures_), run);
-    if (is_outlier(run) && outliers_.size) keep(outlier_to_replace(run), run);
+    if (is_outlier(duration_ns, run.usual_ns.get()) && outliers_.size)
+      keep(outlier_to_replace(run), run);
   }
 
-  void clear();
+  // Reads again which runs the block keeps, after some were removed.
+  void resume();
 
  private:
   struct Group {
@@ -51,14 +62,15 @@ class SlowRuns {
   };
 
   const RunRecord& kept(uint64_t place) const { return block_.kept.runs[2 * place]; }
+  uint64_t serial(uint64_t place) const { return block_.kept_serials[2 * place].get(); }
   void consider_as_slowest(const RunRecord& run, Ticks end);
   uint64_t oldest(Group group) const;
   uint64_t outlier_to_replace(const RunRecord& newcomer) const;
 
   void keep(uint64_t place, const RunRecord& run);
-  const RunRecord* find_usual_run(const RunRecord& run) const;
-  void write(uint64_t slot, const RunRecord* run, uint64_t flags);
-  Range room_for(uint64_t slot, uint64_t events);
+  uint64_t find_usual_run(const RunRecord& run) const;
+  void write(uint64_t index, uint64_t serial, uint64_t flags);
+  Range room_for(uint64_t index, uint64_t events);
 
   const Block& block_;
   const Group slowest_, failures_, outliers_;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "recorder/baseline.h"
 #include "recorder/bucket_counts.h"
 #include "recorder/histogram.h"
 #include "recorder/layout.h"
@@ -19,38 +20,58 @@ class Statistics {
 
   void add(uint64_t series, uint64_t ns) {
     const uint64_t bucket = bucket_of(ns);
-    histograms_.add_one(histogram_cell(series, bucket));
     accumulate(totals_[series], 1, ns, ~ns, ns, uint64_t{1} << bucket / kBucketsPerOctave);
+    histograms_.add_one(series, bucket);
   }
 
   void prefetch(uint64_t series, uint64_t ns) const {
-    histograms_.prefetch(histogram_cell(series, bucket_of(ns)));
+    histograms_.prefetch(series, bucket_of(ns));
     opscope::prefetch(&totals_[series]);
   }
 
   // Adds to totals that have no histogram.
   void add(Totals& totals, uint64_t ns) { accumulate(totals, 1, ns, 0, 0, 0); }
 
-  void merge(uint64_t series, const Statistics& other, uint64_t other_series) {
+  // Adds a series of `other`, without the samples in `except`.
+  void merge(uint64_t series, const Statistics& other, uint64_t other_series,
+             const SavedHistogram& except = {}) {
     const Totals& theirs = other.totals_[other_series];
     if (theirs.octaves.get() == 0) return;
-    for_each_bucket(theirs.octaves.get(), [&](uint64_t bucket) {
-      histograms_.add(histogram_cell(series, bucket),
-                      other.histograms_.get(histogram_cell(other_series, bucket)));
-    });
+    // The octaves come first. If the process is killed here, they cover every bucket in use.
     accumulate(totals_[series], theirs.count.get(), theirs.total_ns.get(),
                theirs.inverted_min_ns.get(), theirs.max_ns.get(), theirs.octaves.get());
+    other.for_each_bucket(other_series, [&](uint64_t bucket, uint64_t count) {
+      histograms_.add(series, bucket, count - except.at_most(count, bucket));
+    });
   }
 
-  // Empties the histogram, the minimum and the maximum. `count` and `total_ns` are not changed.
-  void reset_distribution(uint64_t series) {
+  SavedHistogram save(uint64_t series) const {
+    SavedHistogram saved;
+    for_each_bucket(series, [&](uint64_t bucket, uint64_t count) { saved.append(bucket, count); });
+    return saved;
+  }
+
+  // Puts the histogram back to `saved`, and forgets the minimum and the maximum. `count` and
+  // `total_ns` are not changed.
+  void reset_distribution(uint64_t series, const SavedHistogram& saved = {}) {
     Totals& totals = totals_[series];
-    for_each_bucket(totals.octaves.get(),
-                    [&](uint64_t bucket) { histograms_.forget(histogram_cell(series, bucket)); });
-    for (Cell* cell : {&totals.inverted_min_ns, &totals.max_ns, &totals.octaves}) cell->set(0);
+    if (saved.is_empty()) {
+      histograms_.forget(series, totals.octaves.get());
+      totals.octaves.set(0);
+    }
+    for_each_bucket(series, [&](uint64_t bucket, uint64_t count) {
+      histograms_.lower(series, bucket, saved.at_most(count, bucket));
+    });
+    totals.inverted_min_ns.set(0);
+    totals.max_ns.set(0);
   }
 
  private:
+  template <class Visit>
+  void for_each_bucket(uint64_t series, Visit visit) const {
+    histograms_.for_each(series, totals_[series].octaves.get(), visit);
+  }
+
   void accumulate(Totals& totals, uint64_t count, uint64_t total_ns, uint64_t inverted_min_ns,
                   uint64_t max_ns, uint64_t octaves) const {
     const uint64_t count_before = totals.count.get(), total_ns_before = totals.total_ns.get();
@@ -75,12 +96,11 @@ class Statistics {
   BucketCounts histograms_;
 };
 
-// Saves the current values of `count` totals in `marks`.
-inline void set_marks(Mark* marks, const Totals* totals, uint64_t count) {
-  for (uint64_t i = 0; i < count; ++i) {
-    marks[i].count.set(totals[i].count.get());
-    marks[i].total_ns.set(totals[i].total_ns.get());
-  }
+// Sets `to` to the difference of two records that have a count and a total.
+template <class To, class Part>
+void set_difference(To& to, const Totals& whole, const Part& part) {
+  to.count.set(whole.count.get() - part.count.get());
+  to.total_ns.set(whole.total_ns.get() - part.total_ns.get());
 }
 
 }  // namespace opscope

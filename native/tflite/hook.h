@@ -26,6 +26,7 @@ class Hook {
 
   // The number of nodes in the model. It is known once the interpreter has been created.
   size_t node_count() const { return names_.size(); }
+  size_t subgraph_count() const { return subgraphs_.size(); }
 
   // These three throw std::runtime_error if something has gone wrong so far.
   // If `layout` is null, XNNPACK's operators are timed from XNNPACK's public reports.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from opscope._errors import OpscopeError, UsageError
-from opscope._folder.reader import read_folder
+from opscope._folder.reader import is_recording, read_folder, read_lone_file
 from opscope._importers.source import Progress, open_source
 from opscope._profile.data import ProfileData
 from opscope._words import counted
@@ -42,7 +42,8 @@ def with_reading_options(
 def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileData]:
     """Return the profiles in a file or a recording folder.
 
-    A folder goes to _folder/reader.py. A file goes to _importers/detection.py, which finds out
+    A folder, or a file from one, goes to _folder/reader.py. Any other file goes to
+    _importers/detection.py, which finds out
     whether it is a saved profile or another tool's profile.
     """
     # Imported here, because a program that only records does not need the importers.
@@ -52,6 +53,8 @@ def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileD
     try:
         if os.path.isdir(name):  # noqa: PTH112 (a Path would take "" for the current folder)
             return read_folder(name)
+        if is_recording(name):
+            return [read_lone_file(name)]
         with open_source(name, progress) as source:
             return detection.read(source)
     except MemoryError as error:

@@ -13,13 +13,12 @@ _Result = TypeVar("_Result")
 HAS_HOOKS: bool
 """If false, the ONNX Runtime, TFLite and TFLite Micro hooks' classes and functions do not exist."""
 
-# The recorder's limits and flags. They are defined and explained in native/recorder/layout.h,
-# block.h and slow_runs.h.
+# The recorder's limits and flags. They are defined and explained in native/recorder/layout.h and
+# block.h.
 MAX_TAG_BYTES: int
 MAX_ERROR_BYTES: int
 MAX_SHAPE_WORDS: int
 MAX_FIELD_BYTES: int
-SLOW_RUN_HALF_LIFE_NS: float
 RUN_SERIES: int
 START_UNKNOWN_BIT: int
 FIELD_SEPARATOR: bytes
@@ -29,29 +28,44 @@ FLAG_NEW_SHAPE: int
 FLAG_FIRST_RUN: int
 FLAG_USUAL: int
 FLAG_ABANDONED: int
+FLAG_IN_FLIGHT: int
 
 current_tag: ContextVar[bytes]
 
 Copy = tuple[dict[str, NDArray[np.int64]], dict[str, bytes]]
 """A raw snapshot: the columns and the texts that native/reader/snapshot.h describes."""
 
-def read_block(block: object, status_only: bool, writer_is_dead: bool) -> Copy:
-    """Take a snapshot of the block in a buffer. Raise DamagedFileError if the block is invalid."""
+ModelSize = dict[str, int]
+"""What a recorder must have room for; see native/recorder/sizes.h."""
 
+def read_block(
+    block: object, status_only: bool, descriptor: int = -1, has_flock: bool = False
+) -> tuple[Copy, bool]:
+    """Take a snapshot of a file's content, and tell whether its writer is alive.
+
+    Raise DamagedFileError if the content is invalid.
+    """
+
+def rules_of_settings() -> dict[str, tuple[str, range | None, int]]:
+    """For each setting: what it must be in words, and for a count also its range and default."""
+
+def settings_in_environment() -> dict[str, tuple[str, str | int | None]]:
+    """For each setting whose variable is set: the text, and the value, or None if it is invalid."""
+
+def estimated_size(nodes: int, has_loops: bool) -> ModelSize: ...
+def is_on_a_disk(path: str) -> bool: ...
 def clock_name() -> str: ...
 def clock_cost_ns() -> float: ...
 
 class Recorder:
     """`Recorder()` records nothing. `Recorder.allocate` makes a recorder that does record."""
 
-    on_fault: Callable[[str], object] | None
-    """Called at the end of a run if something has gone wrong in recording. It is called once."""
-
-    on_first_run_after_fork: Callable[[Recorder], object] | None
+    on_news: Callable[[bool, str], object] | None
+    """Called with True and a fault of the recording, or with False and why it has no file."""
 
     @staticmethod
     def allocate(
-        operators: int,
+        model: ModelSize,
         buffer_events: int,
         sample_every: int,
         slow_runs: int = 0,
@@ -59,10 +73,9 @@ class Recorder:
     ) -> Recorder: ...
     @property
     def block_bytes(self) -> int: ...
-    def move_to_file(self, descriptor: int) -> None: ...
-    def set_metadata(self, about: bytes) -> None: ...
-    @property
-    def input_names(self) -> tuple[str, ...]: ...
+    def store_in(self, folder: str, budget: int, about: Any) -> None: ...
+    def set_description(self, about: Any) -> None: ...
+    def check_storage(self) -> None: ...
     @property
     def fault(self) -> str | None: ...
     @property
@@ -72,7 +85,8 @@ class Recorder:
     def pause(self) -> None: ...
     def resume(self) -> None: ...
     def clear(self) -> None: ...
-    def snapshot(self, since: int = 0, status_only: bool = False) -> Copy: ...
+    def snapshots(self, since: int = 0, status_only: bool = False) -> list[Copy]:
+        """A snapshot of each block that the session has written to. There is usually one."""
     def record(
         self, function: Callable[..., _Result], arguments: tuple[Any, ...], inputs: object
     ) -> _Result:
@@ -137,7 +151,7 @@ class OnnxRuntimeLayout:
 
 class OnnxRuntimeKernels:
     def __init__(self, layout: OnnxRuntimeLayout, session: object) -> None: ...
-    def __len__(self) -> int: ...
+    def model_size(self) -> ModelSize: ...
     def attach(self, recorder: Recorder) -> None: ...
     def detach(self) -> None: ...
     def set_attached(self, attached: bool) -> None:
@@ -145,7 +159,7 @@ class OnnxRuntimeKernels:
 
 class TfliteHook:
     def delegate_addresses(self) -> tuple[int, int]: ...
-    def node_count(self) -> int: ...
+    def model_size(self) -> ModelSize: ...
     def start(self, recorder: Recorder, layout: dict[str, int] | None) -> None: ...
     def start_learning(self, recorder: Recorder) -> None: ...
     def learnt_layout(self) -> dict[str, int]: ...

@@ -7,9 +7,8 @@ in `Capture.snapshot`, in _capture/capture.py.
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from opscope._api.profile import Profile
 from opscope._arguments import is_whole
 from opscope._backends.model_file import read_model
 from opscope._backends.opening import open_backend
@@ -19,6 +18,9 @@ from opscope._capture.settings import Recording, resolve
 from opscope._errors import UsageError
 from opscope._native import SessionCore, attach_runner, detach_runner
 from opscope._profile.tensor_spec import TensorSpec
+
+if TYPE_CHECKING:
+    from opscope._api.profile import Profile
 
 MAX_THREADS = 1024
 
@@ -68,12 +70,12 @@ class Session(SessionCore):
         """The recorder's controls: `pause()`, `resume()` and `clear()`."""
         return self._capture.controls
 
-    def profile(self, since: int | None = None) -> Profile:
+    def profile(self, since: int | None = None) -> "Profile":
         """Return a snapshot of what has been recorded. Recording continues.
 
         If `since` is a run's id, the profile's `runs` holds only the runs after that run.
         """
-        return Profile(self._capture.snapshot(since))
+        return self._capture.profile(since)
 
     def reset_state(self) -> None:
         """Reset the state that a model keeps between runs. What was recorded is kept."""
@@ -94,6 +96,6 @@ class Session(SessionCore):
         self.close()
 
 
-def profiles() -> list[Profile]:
+def profiles() -> "list[Profile]":
     """Return a snapshot of every session that is alive in this process, oldest session first."""
-    return [Profile(capture.snapshot()) for capture in live_captures()]
+    return [capture.profile() for capture in live_captures()]

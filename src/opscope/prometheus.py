@@ -1,6 +1,6 @@
 """The metrics of this process's sessions, for an application's own Prometheus registry."""
 
-from opscope._capture.sessions import watch_counters as _watch_counters
+from opscope._capture.own_counters import watch_counters as _watch_counters
 from opscope._metrics.collector import ReadingCollector as _ReadingCollector
 
 __all__ = ["Collector"]

@@ -8,7 +8,7 @@ import pytest
 import opscope
 from opscope._cli import summary
 from opscope._cli.main import main
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from tests.profiles import loop_profile
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from tests.profiles import RunRow, changed, make_profile, operator
 
 HOSTILE = [

@@ -1,6 +1,6 @@
 """speedscope and pprof."""
 
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._words import printable
 from tests.export.samples import (
     HOSTILE,

@@ -7,7 +7,7 @@ import pytest
 
 import opscope
 from opscope._export import repeats
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from tests.profiles import RunRow, make_profile, operator
 

@@ -6,10 +6,10 @@ import struct
 import pytest
 
 import opscope
-from opscope._folder import folding
 from opscope._folder.reader import read_status
 from tests.backends_under_test import ONNX, X, installed, loop_inputs
 from tests.fuzz.blocks import arrays
+from tests.kept.reading import file_of_0_2_0
 
 ARRAYS_AT = 24
 ENTRY = struct.Struct("40sIIQQ")
@@ -41,7 +41,7 @@ def overwrite(path, at, content):
         (".opscope", lambda content: content[:100], "not a recording"),
         (".opscope", lambda content: content[: len(content) // 2], "no sound array"),
         (".opscope", lambda content: b"\0" * len(content), "not a recording"),
-        (".opscope", lambda content: content[:8] + b"\3" + content[9:], "format 3.*newer opscope"),
+        (".opscope", lambda content: content[:8] + b"\4" + content[9:], "format 4.*newer opscope"),
         (".opscope-archive", lambda content: content[:-20], "truncated"),
         (".opscope-archive", lambda content: b'{"opscope_archive": 2}', "format 2.*newer opscope"),
         (".opscope", lambda content: content.replace(b'{"model"', b'["model"'), "delimiter"),
@@ -56,12 +56,10 @@ def overwrite(path, at, content):
 def test_a_damaged_file_is_skipped_with_a_warning_and_kept(
     dead_file, folder, warnings_logged, suffix, damage, cause
 ):
-    if suffix != dead_file.suffix:
-        folding.fold_dead(folder)
-    (sound,) = folder.glob("*" + suffix)
+    is_archive = suffix != dead_file.suffix
+    sound = file_of_0_2_0("folded.opscope-archive") if is_archive else dead_file.read_bytes()
     damaged = folder / f"damaged{suffix}"
-    damaged.write_bytes(damage(sound.read_bytes()))
-    folding.fold_dead(folder)
+    damaged.write_bytes(damage(sound))
     assert opscope.load(folder).latency.count == read_status(folder)[0].counters.latency.count == 12
     for _ in range(2):
         assert re.search(f"damaged{suffix}' is skipped: .*{cause}", warnings_logged.pop())
@@ -86,7 +84,7 @@ def test_a_bug_of_ours_is_not_taken_for_damage(dead_file, folder, monkeypatch, b
         raise bug("ours")
 
     monkeypatch.setattr("opscope._block.validation.check", fail)
-    for read in (opscope.load_all, read_status, folding.fold_dead):
+    for read in (opscope.load_all, read_status):
         with pytest.raises(bug, match="ours"):
             read(folder)
     assert dead_file.exists()
@@ -107,7 +105,12 @@ def test_any_wrong_word_is_refused_or_reads_as_some_profile(dead_file, folder, w
     places = []
     for entry_at in range(ARRAYS_AT, ARRAYS_AT + count * ENTRY.size, ENTRY.size):
         _, _, stride, offset, items = ENTRY.unpack_from(content, entry_at)
-        places += [entry_at + 48, entry_at + 56, offset, offset + min(2, items - 1) * stride]
+        places += [
+            entry_at + 48,
+            entry_at + 56,
+            offset,
+            offset + min(2, max(items - 1, 0)) * stride,
+        ]
     chance = random.Random(1)
     refused = 0
     for at in places:
@@ -134,13 +137,13 @@ def test_any_wrong_word_is_refused_or_reads_as_some_profile(dead_file, folder, w
         ({"run.shape_words": lambda at: 1025 * (at == 0)}, "run.shape_words"),
         ({"kept.run.tag_bytes": lambda at: 65}, "kept.run.tag_bytes"),
         ({"totals.total_ns": lambda at: 1 << 61}, "totals.total_ns"),
-        ({"event.duration_ns": lambda at: 1 << 61}, "event.duration_ns"),
+        ({"event.first": lambda at: 1 << 61}, "event.operator"),
         (
             {"operator.description_at": lambda at: 0, "operator.description_bytes": lambda at: 999},
             "description",
         ),
         (
-            {"kept.run.id": lambda at: 1, "kept.run.event_count": lambda at: 16_000},
+            {"kept.serials": lambda at: 1, "kept.run.event_count": lambda at: 1000},
             "claims more than its ring holds",
         ),
     ],
@@ -151,9 +154,10 @@ def test_words_that_are_unsound_only_together_are_refused(folder, warnings_logge
     session.run(X[0])
     (path,) = folder.glob("*.opscope")
     content = bytearray(path.read_bytes())
-    for name, _, stride, offset, count in arrays(content):
+    for name, size, stride, offset, count in arrays(content):
         for at in range(count) if name in changes else ():
-            struct.pack_into("q", content, offset + at * stride, changes[name](at))
+            place = offset + at * stride
+            content[place : place + size] = changes[name](at).to_bytes(size, "little", signed=True)
     path.with_name("damaged.opscope").write_bytes(content)
     assert opscope.load(folder).latency.count == 1
     assert cause in warnings_logged.pop()

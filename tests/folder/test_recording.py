@@ -1,14 +1,12 @@
-import errno
 import gc
-import os
 import shutil
 import signal
 import stat
+import subprocess
 
 import pytest
 
 import opscope
-from opscope._folder import writer
 from opscope._folder.reader import read_status
 from tests.backends_under_test import CHAIN, X, Y, loop_inputs, model_nodes
 from tests.profiles import contents
@@ -151,7 +149,7 @@ def test_a_run_in_flight_at_death_is_reported(backend, folder, death, earlier_ru
     """
     status = -getattr(signal, death)
     done = run_python(PRELUDE + program, backend.name, folder, death, earlier_runs, status=status)
-    for _ in range(2):  # The second time it has been folded.
+    for _ in range(2):  # The second time, another session has taken the file over.
         profile = opscope.load_all(folder)[-1]
         (run,) = [run for run in profile.slow_runs if run.error]
         assert (run.tag, run.input_shapes) == ("doomed", {"trips": (), "x": (4,)})
@@ -161,8 +159,8 @@ def test_a_run_in_flight_at_death_is_reported(backend, folder, death, earlier_ru
         assert run.truncated and model_nodes(run.events).count("halved") > 20
         assert profile.latency.count == earlier_runs
         assert "process died" in profile.summary()
-        backend.session(directory=folder, name="another")
-    assert list(folder.glob("*.opscope-archive"))
+        backend.session("loop", directory=folder)
+    assert len(list(folder.glob("*.opscope"))) == 1
 
 
 def test_totals_are_exact_wherever_a_kill_lands(backend, folder):
@@ -201,26 +199,21 @@ def recorded_in_memory(session, warnings_logged, cause):
     warnings_logged.clear()
 
 
-@pytest.mark.parametrize("error", [errno.ENOSPC, errno.EROFS])
-def test_a_folder_that_refuses_the_file(backend, folder, warnings_logged, monkeypatch, error):
-    def refuse(*arguments):
-        raise OSError(error, os.strerror(error))
-
-    monkeypatch.setattr(os, "posix_fallocate", refuse)
-    recorded_in_memory(backend.session(directory=folder), warnings_logged, os.strerror(error))
-    assert not list(folder.glob("*.opscope*"))
-
-
 def test_a_limit_on_the_size_of_files(backend, folder):
     program = """
     import resource
     backend.session()
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[3]),) * 2)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     session = backend.session(directory=folder)
     session.run(X)
     assert session.profile().latency.count == 1
     """
-    assert run_python(PRELUDE + program, backend.name, folder).stderr.count("File too large") == 1
+    assert "opscope" not in run_python(PRELUDE + program, backend.name, folder, 1 << 20).stderr
+    assert "for lack of room in the folder" in opscope.load(folder).capture_reason
+    shutil.rmtree(folder)
+    warnings = run_python(PRELUDE + program, backend.name, folder, 1 << 16).stderr
+    assert warnings.count("may not make files of over 64 KiB") == 1
 
 
 @pytest.mark.parametrize("path", ["/proc/self/recordings", "/proc/self", "/dev/null", "nul\0"])
@@ -234,13 +227,10 @@ def test_a_folder_that_vanishes(backend, folder, warnings_logged):
     recorded_in_memory(session, warnings_logged, "No such file")
 
 
-def test_a_folder_on_a_disk_gets_one_notice(
-    backend, folder, tmp_path, monkeypatch, warnings_logged
-):
-    device = folder.parent.stat().st_dev
-    mounts = tmp_path / "mountinfo"
-    mounts.write_text(f"1 0 {os.major(device)}:{os.minor(device)} / /data rw - ext4 /dev/sda rw\n")
-    monkeypatch.setattr(writer, "_MOUNTS", mounts)
+def test_a_folder_on_a_disk_gets_one_notice(backend, tmp_path, warnings_logged):
+    if subprocess.check_output(["stat", "-fc%T", tmp_path]).strip() in (b"tmpfs", b"ramfs"):
+        pytest.skip("the temporary folder is not on a disk")
+    folder = tmp_path / "recordings"
     for _ in range(2):
         backend.session(directory=folder).run(X)
     assert "a stall of the disk can stall a run" in warnings_logged.pop()

@@ -1,24 +1,24 @@
 """A sound input of each kind, from which the fuzzer starts."""
 
 import json
-import shutil
 import tempfile
 from pathlib import Path
 
-from opscope._folder.folding import fold_dead
 from tests import profiles
 from tests.backends_under_test import ONNX, loop_inputs
 from tests.fuzz import blocks
 from tests.fuzz.places import SEED_BLOCK
+from tests.kept.reading import file_of_0_2_0
 from tests.kept.write import SMALL, copy_during_a_run, run_loops
 
 
 def record_block():
-    """Cleared once, with a wrapped ring, slow runs and a run in flight. A corpus is edits to it."""
+    """Taken over and cleared once, with slow runs and a run in flight. A corpus is edits to it."""
     if SEED_BLOCK.exists():
         return
     SEED_BLOCK.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        run_loops(ONNX.session("loop", directory=folder, **SMALL), 5)
         session = ONNX.session("loop", directory=folder, **SMALL)
         run_loops(session, 3)
         session.recorder.clear()
@@ -34,10 +34,7 @@ def _block():
 
 
 def _archive():
-    with tempfile.TemporaryDirectory() as name:
-        shutil.copy(SEED_BLOCK, name)
-        fold_dead(Path(name))
-        return [path.read_bytes() for path in Path(name).glob("*.opscope-archive")]
+    return [file_of_0_2_0("folded.opscope-archive")]
 
 
 def _saved():

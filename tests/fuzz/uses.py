@@ -10,7 +10,6 @@ from opscope._api.profile import Profile
 from opscope._cli.main import main
 from opscope._cli.metrics import FolderReader
 from opscope._export.formats import FORMATS
-from opscope._folder.folding import fold_dead
 from opscope._metrics.collector import ReadingCollector
 from opscope._storage import json_reader
 from tests.fuzz import blocks, seeds
@@ -80,7 +79,6 @@ class Trial:
         if path.is_dir() and (every_command or chosen[0] % 4 == 0):
             list(ReadingCollector(FolderReader(path), operators=10).collect())
             (path / "b.opscope").write_bytes(self._block)
-            fold_dead(path)
             for profile in opscope.load_all(path):
                 _look_at(profile)
 

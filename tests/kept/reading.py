@@ -1,6 +1,7 @@
 """Opens one version's files, and says all that they hold through the public names alone."""
 
 import lzma
+from pathlib import Path
 
 import opscope
 
@@ -14,6 +15,10 @@ _FIELDS = {
     "concurrency cpu_ns sampled truncated events",
     opscope.Minute: "started_at latency operator_calls operator_ns",
 }
+
+
+def file_of_0_2_0(name):
+    return lzma.decompress((Path(__file__).parent / "0.2.0" / f"{name}.xz").read_bytes())
 
 
 def opened(kept, folder):

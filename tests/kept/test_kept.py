@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import opscope
-from opscope._folder.folding import fold_dead
 from tests.kept.reading import described, opened
 from tests.schema import check_file
 
@@ -16,7 +15,7 @@ VERSIONS = sorted(path.parent.name for path in HERE.glob("*/saved.json"))
 
 
 def test_this_version_has_left_its_files():
-    assert opscope.__version__ in VERSIONS, "run `python -m tests.kept.write`"
+    assert opscope.__version__ in VERSIONS, "see tests/kept/write.py"
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -28,15 +27,9 @@ def test_every_value_reads_as_it_did_when_it_was_written(version, tmp_path):
     assert all(profile.model.name in profile.summary() for profile in profiles)
 
 
-@pytest.mark.parametrize("is_folded", [False, True])
 @pytest.mark.parametrize("version", VERSIONS)
-def test_the_counts_are_those_of_what_was_run(version, is_folded, tmp_path):
+def test_the_counts_are_those_of_what_was_run(version, tmp_path):
     chain, lookup, loop, *others = opened(HERE / version, tmp_path / "recording")
-    if is_folded:
-        fold_dead(tmp_path / "recording")
-        assert not list(tmp_path.glob("*/*.opscope"))
-        lookup, loop, *others = opscope.load_all(tmp_path / "recording")
-
     assert [each.time.count for each in chain.operators] == [chain.latency.count] * 4 == [30] * 4
     assert (chain.runs[-1].tag, chain.runs[-1].input_shapes) == ("größe-29", {"x": (2, 4)})
     assert [run.error is None for run in lookup.runs] == [True, True, False, True]

@@ -1,21 +1,21 @@
 """Writes this version's files into a new folder beside this one, for all later versions to open.
 
-Run `python -m tests.kept.write` once for each release. A folder is never written again.
+Run `unshare --uts --map-root-user python -m tests.kept.write` once for each release. It sets the
+host name, so it needs a namespace of its own. A folder is never written again.
 """
 
 import contextlib
 import json
 import lzma
 import shutil
+import socket
 import tempfile
 import threading
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 import opscope
-from opscope._folder.folding import fold_dead
 from tests.backends_under_test import ONNX, TFLITE, X, loop_inputs
 from tests.kept.reading import described, opened
 
@@ -51,13 +51,10 @@ def _save(path):
 
 
 def _record(work, target):
-    """Two folded workers and a killed one of one model, and a live one of each of two others."""
+    """Two ended workers and a killed one of one model, and a live one of each of two others."""
     folder = work / "recording"
     for turns in (10, 6):
         run_loops(ONNX.session("loop", name="loop", directory=folder, **SMALL), turns)
-    fold_dead(folder)
-    (archive,) = folder.glob("*.opscope-archive")
-    shutil.copyfile(archive, target / "folded.opscope-archive")
 
     session = ONNX.session("loop", name="loop", directory=folder, **SMALL)
     run_loops(session, 3)
@@ -72,24 +69,24 @@ def _record(work, target):
     for indices in ([0], [1, 2], [99], [3]):
         with contextlib.suppress(opscope.OpscopeError):
             session.run(np.int64(indices))
-    (live,) = folder.glob("lookup-*.opscope")
+    (live,) = folder.glob("lookup.*.opscope")
     shutil.copyfile(live, target / "live.opscope")
 
     # Enough for buckets to outgrow their low bytes.
     session = ONNX.session("chain", name="many", directory=folder, **SMALL)
     for _ in range(20_000):
         session.run(X)
-    (live,) = folder.glob("many-*.opscope")
+    (live,) = folder.glob("many.*.opscope")
     shutil.copyfile(live, target / "many.opscope")
 
 
 def main():
+    if Path("/proc/self/uid_map").read_text().split()[2] != "1":
+        raise SystemExit("run this under `unshare --uts --map-root-user`")
+    socket.sethostname("example-host")
     kept = Path(__file__).with_name(opscope.__version__)
     kept.mkdir()
-    with (
-        mock.patch("platform.node", return_value="example-host"),
-        tempfile.TemporaryDirectory(dir="/dev/shm") as name,
-    ):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         work = Path(name)
         (plain := work / "plain").mkdir()
         _save(kept / "saved.json")

@@ -8,7 +8,7 @@ import pytest
 import opscope
 from opscope._metrics import series
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import Stats
 from tests.backends_under_test import X
 from tests.following import counters, prometheus_tool

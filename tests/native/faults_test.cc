@@ -27,15 +27,15 @@ TEST(a_run_no_longer_than_those_before_allocates_nothing) {
 
 TEST(an_impossible_size_is_refused) {
   for (const uint64_t size : {uint64_t{1} << 32, uint64_t{1} << 62, ~uint64_t{0}}) {
-    CHECK(throws<std::bad_alloc>([&] { Recorder(size, 1, 1); }));
-    CHECK(throws<std::bad_alloc>([&] { Recorder(1, size, 1); }));
+    CHECK(throws<std::bad_alloc>([&] { Recorder({size}, 1, 1); }));
+    CHECK(throws<std::bad_alloc>([&] { Recorder({1, 0, 0, 1, true}, size, 1); }));
   }
 }
 
 TEST(a_recorder_that_cannot_be_made_throws) {
   for (uint64_t failing = 0;; ++failing) {
     const AllocationHook hook([&](uint64_t number) { return number != failing; });
-    const bool threw = throws<std::bad_alloc>([] { Recorder(8, 8, 1); });
+    const bool threw = throws<std::bad_alloc>([] { Recorder({8}, 8, 1); });
     CHECK_EQ(threw, hook.count() > failing);
     if (!threw) break;
   }

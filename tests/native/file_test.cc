@@ -1,67 +1,45 @@
-#include <system_error>
-
 #include "fixture.h"
 
 namespace opscope::test {
 namespace {
 
-TEST(a_file_takes_over_with_runs_in_flight) {
-  Rig rig({64, 8, 1, 4});
-  rig.set_metadata("about");
-  rig.record({{0, 5}}, "before");
-  Run* const run = rig.start("during", 1);
-  rig.execute(run, {{1, 6}});
-  const Snapshot before = rig.snapshot();
-  const File file(rig);
-  rig.move_to_file(file.descriptor);
-  CHECK(file.look().raw.columns == before.columns);
-  rig.record({{0, 7}}, "after");
-  rig.execute(run, {{2, 8}});
-  rig.finish(run);
-  const Seen seen = file.look_after_death();
-  CHECK_EQ(seen.raw.about, "about");
-  CHECK_EQ(seen.column("event.duration_ns"), Numbers{5, 7, 6, 8});
-  CHECK_EQ(seen.slow_tags(), Texts{"during"});
-  CHECK(seen.raw.columns == rig.snapshot().columns);
+// The one slot of the folder that is not `known`.
+std::string other_slot(const Folder& folder, const std::string& known) {
+  const Texts slots = folder.slots();
+  CHECK_EQ(slots.size(), 2);
+  return slots[slots[0] == known];
 }
 
-TEST(a_move_that_is_refused_changes_nothing) {
-  Rig rig;
-  const File file(rig), second(rig);
-  rig.record({{0, 5}});
-  CHECK(throws<std::system_error>([&] { rig.move_to_file(-1); }));
-  rig.record({{0, 6}});
-  rig.move_to_file(file.descriptor);
-  CHECK(throws<std::system_error>([&] { rig.move_to_file(second.descriptor); }));
-  rig.record({{0, 7}});
-  CHECK_EQ(file.look().column("event.duration_ns"), Numbers{5, 6, 7});
-}
-
-TEST(a_child_leaves_its_parents_file_alone_and_moves_to_its_own) {
+TEST(a_child_leaves_its_parents_file_alone_and_claims_its_own) {
   Rig rig({64, 8, 1, 4});
-  const File parents(rig), childs(rig);
-  rig.move_to_file(parents.descriptor);
+  const Folder folder;
+  folder.admit(rig);
+  const std::string path = folder.only_slot();
+  const File parents(path);
   rig.first_seen(1, {{"x", "int8", true, {}, 0, 0}});
   for (int i = 0; i < 5; ++i) rig.record_sized(1, 9000, "parent");
   rig.clear();
   rig.record_sized(1, 9000, "parent");
   const std::string before = parents.bytes();
   in_child([&] {
-    rig.record_sized(1, 5, "in memory");
-    rig.move_to_file(childs.descriptor);
     rig.define("child's");
-    rig.record_sized(1, 6, "in the file");
+    CHECK_EQ(rig.look().latency.count, 0);
+    CHECK_EQ(folder.slots().size(), 1);
+    rig.record_sized(1, 5, "first");
+    rig.record_sized(1, 6, "second");
   });
   CHECK(parents.bytes() == before);
 
-  const Seen seen = childs.look_after_death();
+  const Seen seen = File(other_slot(folder, path)).look_after_death();
   CHECK_EQ(seen.column("run.id"), Numbers{1, 2});
   CHECK_EQ(seen.column("run.flags"), Numbers{kFirstRun, 0});
   CHECK_EQ(seen.column("run.usual_ns"), Numbers{-1, -1});
+  CHECK(seen.column("run.session")[0] != parents.look().column("run.session")[0]);
+  CHECK(seen.counter("process") != parents.look().counter("process"));
   for (const char* name : {"totals.total_ns", "lifetime.total_ns", "minute.total_ns"}) {
     CHECK_EQ(seen.column(name), Numbers{11, 11, 0, 0, 0});
   }
-  CHECK_EQ(seen.slow_tags(), Texts{"in the file"});
+  CHECK_EQ(seen.slow_tags(), Texts{"second"});
   CHECK_EQ(seen.fields(1, "inputs"), Texts{"x", "int8", "", "0", "0"});
   CHECK_EQ(seen.fields(3, "description"), Texts{"child's", "Add", "cpu"});
   rig.record({{0, 1}});
@@ -70,13 +48,14 @@ TEST(a_child_leaves_its_parents_file_alone_and_moves_to_its_own) {
 
 TEST(a_parents_run_in_flight_writes_nothing_into_its_childs_file) {
   Rig rig;
-  const File parents(rig), childs(rig);
-  rig.move_to_file(parents.descriptor);
+  const Folder folder;
+  folder.admit(rig);
+  const std::string path = folder.only_slot();
   Run *started = rig.start(), *begun = rig.begin();
   in_child([&] {
-    rig.move_to_file(childs.descriptor);
     Run* const own = rig.start();
     rig.execute(own, {{0, 5}});
+    const File childs(other_slot(folder, path));
     const std::string before = childs.bytes();
     begun->start();
     for (Run* run : {started, begun}) {
@@ -87,15 +66,17 @@ TEST(a_parents_run_in_flight_writes_nothing_into_its_childs_file) {
     CHECK(childs.bytes() == before);
     rig.finish(own);
   });
-  CHECK_EQ(childs.look_after_death().column("event.duration_ns"), Numbers{5});
+  CHECK_EQ(File(other_slot(folder, path)).look_after_death().column("event.duration_ns"),
+           Numbers{5});
   rig.finish(started);
   rig.finish(begun);
 }
 
 TEST(an_abandoned_run_has_its_events_and_the_operator_it_reached) {
   Rig rig({64, 8}, 1);
-  const File file(rig);
-  rig.move_to_file(file.descriptor);
+  const Folder folder;
+  folder.admit(rig);
+  const File file(folder.only_slot());
   rig.record(std::vector<Step>(6, {2, 1}), "a longer tag, and more events, in the same flight");
   ticks += kHour;
   const int64_t started_at = wall_offset_ns + ticks;
@@ -106,7 +87,11 @@ TEST(an_abandoned_run_has_its_events_and_the_operator_it_reached) {
   run->reach(1);
   rig.record({{0, 5}});
 
-  CHECK_EQ(file.look().kept.size(), 0);
+  const Seen live = file.look();
+  CHECK_EQ(live.column("kept.run.flags"), Numbers{kInFlight});
+  CHECK_EQ(live.column("kept.run.reached"), Numbers{1});
+  CHECK_EQ(live.column("kept.run.started_at_ns"), Numbers{started_at});
+  CHECK_EQ(live.kept_as("last").at(0).shapes, Numbers{0, 1, 9});
   const Seen seen = file.look_after_death();
   CHECK_EQ(seen.latency.count, 2);
   CHECK_EQ(seen.column("kept.run.reached"), Numbers{1});
@@ -127,8 +112,9 @@ TEST(an_abandoned_run_has_its_events_and_the_operator_it_reached) {
 
 TEST(a_run_that_outgrows_its_flight_is_truncated_only_if_abandoned) {
   Rig rig;
-  const File file(rig);
-  rig.move_to_file(file.descriptor);
+  const Folder folder;
+  folder.admit(rig);
+  const File file(folder.only_slot());
   Run *run = rig.start("long", 1), *neighbour = rig.start("neighbour", 1);
   Numbers durations;
   for (Ticks takes = 1; takes <= 600; ++takes) {
@@ -149,8 +135,9 @@ TEST(a_run_that_outgrows_its_flight_is_truncated_only_if_abandoned) {
 
 TEST(runs_beyond_the_flights_are_recorded_but_not_seen_in_flight) {
   Rig rig;
-  const File file(rig);
-  rig.move_to_file(file.descriptor);
+  const Folder folder;
+  folder.admit(rig);
+  const File file(folder.only_slot());
   for (int round = 1; round <= 2; ++round) {
     std::vector<Run*> runs;
     for (Ticks i = 1; i <= 40; ++i) {

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
 #include <set>
 #include <utility>
+
+#include "folder/folder.h"
 
 namespace opscope::test {
 namespace {
@@ -88,8 +91,8 @@ Seen::Seen(Snapshot snapshot) : raw(std::move(snapshot)) {
   operators = series_in(*this);
   latency = operators.at(kRunSeries);
   operators.erase(operators.begin());
-  runs = runs_in(*this, "", raw.details);
-  kept = runs_in(*this, "kept.", raw.kept_details);
+  runs = runs_in(*this, "", raw.texts.at("details"));
+  kept = runs_in(*this, "kept.", raw.texts.at("kept.details"));
 }
 
 Texts Seen::slow_tags() const {
@@ -112,8 +115,8 @@ Texts Seen::fields(OperatorId op, const std::string& part) const {
   const uint64_t bytes = column("operator." + part + "_bytes").at(op);
   if (bytes == 0) return {};
   const uint64_t at = column("operator." + part + "_at").at(op);
-  CHECK(at + bytes <= raw.text.size());
-  std::istringstream text(raw.text.substr(at, bytes));
+  CHECK(at + bytes <= raw.texts.at("text").size());
+  std::istringstream text(raw.texts.at("text").substr(at, bytes));
   Texts found;
   for (std::string field; std::getline(text, field, kFieldSeparator);) found.push_back(field);
   return found;
@@ -126,7 +129,8 @@ FakeClock::FakeClock(double ns_per_tick) {
 
 Rig::Rig(Sizes sizes, double ns_per_tick)
     : FakeClock(ns_per_tick),
-      Recorder(sizes.operator_capacity, sizes.buffer_events, sizes.sample_every, sizes.slow_runs) {
+      Recorder({sizes.operator_capacity, 16 << 10, 0, sizes.operator_capacity, true},
+               sizes.buffer_events, sizes.sample_every, sizes.slow_runs) {
   for (const char* name : {"a", "b", "c"}) define(name);
 }
 
@@ -173,20 +177,40 @@ void Rig::record(const std::vector<Step>& steps, const std::string& tag) {
   finish(run);
 }
 
-Snapshot Rig::snapshot(uint64_t since) const {
-  return take_snapshot(block().data(), block().size(), {since});
+Folder::Folder() : path("/dev/shm/opscope-test-" + std::to_string(random_id())) {}
+
+Folder::~Folder() { std::filesystem::remove_all(path); }
+
+void Folder::admit(Rig& rig, const std::string& name, uint64_t budget) const {
+  Description description;
+  description.name = name;
+  rig.store_in(folder_at(path, budget), description);
 }
 
-File::File(const Rig& rig) : descriptor(memfd_create("block", 0)), size_(rig.block().size()) {
-  CHECK_EQ(posix_fallocate(descriptor, 0, size_), 0);
+Texts Folder::slots(const std::string& start) const {
+  std::set<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    if (entry.path().extension() == ".opscope" &&
+        entry.path().filename().string().rfind(start, 0) == 0) {
+      paths.insert(entry.path());
+    }
+  }
+  return {paths.begin(), paths.end()};
+}
+
+std::string Folder::only_slot(const std::string& start) const {
+  CHECK_EQ(slots(start).size(), 1);
+  return slots(start)[0];
+}
+
+File::File(const std::string& path) : size_(std::filesystem::file_size(path)) {
+  const int descriptor = open(path.c_str(), O_RDONLY);
   data_ = static_cast<std::byte*>(mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor, 0));
   CHECK(data_ != MAP_FAILED);
-}
-
-File::~File() {
-  munmap(data_, size_);
   close(descriptor);
 }
+
+File::~File() { munmap(const_cast<std::byte*>(data_), size_); }
 
 void in_child(const std::function<void()>& body) {
   const pid_t child = fork();

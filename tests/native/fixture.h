@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness.h"
-#include "reader/snapshot.h"
+#include "reader/own_snapshots.h"
 #include "recorder/recorder.h"
 
 namespace opscope::test {
@@ -89,26 +89,44 @@ class Rig : private FakeClock, public Recorder {
   void record_sized(intptr_t elements, Ticks takes, const std::string& tag = "",
                     const std::string& error = "");
 
-  Snapshot snapshot(uint64_t since = 0) const;
-  Seen look(uint64_t since = 0) const { return Seen(snapshot(since)); }
+  // These three are of the latest block.
+  const Block& block() { return parts().back().writer->block(); }
+  Snapshot snapshot(uint64_t since = 0) { return std::move(own_snapshots(*this, since).back()); }
+  Seen look(uint64_t since = 0) { return Seen(snapshot(since)); }
 };
 
-// A file for a recorder to move to, and what another process would see of it.
+// A recording folder that is removed afterwards.
+class Folder {
+ public:
+  Folder();
+  Folder(const Folder&) = delete;
+  ~Folder();
+
+  // Makes the rig record here.
+  void admit(Rig& rig, const std::string& name = "model", uint64_t budget = 1 << 30) const;
+  // The paths of the files whose names start so.
+  Texts slots(const std::string& start = "") const;
+  std::string only_slot(const std::string& start = "") const;
+
+  const std::string path;
+};
+
+// What another process sees of a slot.
 class File {
  public:
-  explicit File(const Rig& rig);
+  explicit File(const std::string& path);
   File(const File&) = delete;
   ~File();
 
   std::string bytes() const { return {reinterpret_cast<const char*>(data_), size_}; }
   Seen look() const { return Seen(take_snapshot(data_, size_, {})); }
-  Seen look_after_death() const { return Seen(take_snapshot(data_, size_, {0, false, true})); }
-
-  const int descriptor;
+  Seen look_after_death() const {
+    return Seen(take_snapshot(data_, size_, {0, false, session_in(data_, size_)}));
+  }
 
  private:
-  const size_t size_;
-  std::byte* data_;
+  size_t size_;
+  const std::byte* data_;
 };
 
 void in_child(const std::function<void()>& body);

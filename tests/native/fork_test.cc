@@ -31,20 +31,21 @@ TEST(a_child_starts_empty_and_shares_nothing) {
   first.record({{0, 9}});
   second.record({{1, 9}});
   in_child([&] {
-    CHECK_EQ(fork_count(), 1);
+    CHECK_EQ(ForkGuard::forks(), 1);
     check_starts_afresh(first);
     check_starts_afresh(second);
     Rig made_here;
     check_starts_afresh(made_here);
     in_child([&] { check_starts_afresh(made_here); });
   });
-  CHECK_EQ(fork_count(), 0);
+  CHECK_EQ(ForkGuard::forks(), 0);
   CHECK_EQ(first.look().operators[0].totals(), Numbers{1, 9, 9, 9});
 }
 
 TEST(a_child_keeps_the_fault_that_explains_its_table) {
-  Rig rig({8, 2});
-  in_child([&] { CHECK_EQ(rig.look().raw.fault, "the operator table is full"); });
+  Rig rig;
+  rig.note_fault("the operator table is full");
+  in_child([&] { CHECK_EQ(rig.look().raw.texts["fault"], "the operator table is full"); });
 }
 
 TEST(a_run_in_flight_across_a_fork_is_the_parents) {

@@ -1,10 +1,14 @@
 // A child is stopped after each instruction, and its file is read as though it had died there.
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
+#include <filesystem>
 #include <numeric>
+#include <optional>
 #include <set>
 
 #include "fixture.h"
@@ -20,29 +24,55 @@ constexpr bool kSteps = true;
 constexpr bool kSteps = false;
 #endif
 
-// `prepare` runs at full speed, and then `look` sees every stage of `act`.
-void at_every_step(Rig& rig, const std::function<void()>& prepare, const std::function<void()>& act,
-                   const std::function<void(const Seen&)>& look) {
-  const File file(rig);
+// `prepare` runs at full speed, and then `look` sees every stage of `act`. `prepare` must leave the
+// folder with one slot.
+void at_every_step_in(const Folder& folder, const std::function<void()>& prepare,
+                      const std::function<void()>& act,
+                      const std::function<void(const File&)>& look) {
   const pid_t child = fork();
   CHECK(child >= 0);
   if (child == 0) {
-    CHECK_EQ(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr), 0);
-    rig.move_to_file(file.descriptor);
     prepare();
+    CHECK_EQ(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr), 0);
     kill(getpid(), SIGSTOP);
     act();
     kill(getpid(), SIGKILL);
   }
+  std::optional<File> file;
+  std::string last;
   int status = 0;
   for (uint64_t step = 0; waitpid(child, &status, 0) == child && WIFSTOPPED(status); ++step) {
     CHECK_EQ(WSTOPSIG(status), step ? SIGTRAP : SIGSTOP);
     if (step == 0) CHECK_EQ(ptrace(PTRACE_SETOPTIONS, child, nullptr, PTRACE_O_EXITKILL), 0);
-    look(file.look_after_death());
+    if (step == 0) file.emplace(folder.only_slot());
+    if (std::string bytes = file->bytes(); bytes != last) look(*file), last = std::move(bytes);
     CHECK_EQ(ptrace(kSteps ? PTRACE_SINGLESTEP : PTRACE_CONT, child, nullptr, nullptr), 0);
   }
   CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
-  look(file.look_after_death());
+  look(*file);
+}
+
+void at_every_step(Rig& rig, const std::function<void()>& prepare, const std::function<void()>& act,
+                   const std::function<void(const Seen&)>& look) {
+  const Folder folder;
+  at_every_step_in(
+      folder, [&] { folder.admit(rig), prepare(); }, act,
+      [&](const File& file) { look(file.look_after_death()); });
+}
+
+// What a reader sees once the next session has taken over a copy of the file.
+Seen after_takeover(const File& file) {
+  const std::string bytes = file.bytes();
+  Pages pages(bytes.size());
+  std::memcpy(pages.data(), bytes.data(), bytes.size());
+  std::unique_ptr<Block> block = Block::open(std::move(pages));
+  CHECK(block != nullptr);
+  const Writer next(std::move(block), nullptr, 77, false);
+  const Block& taken = next.block();
+  const Seen own(take_snapshot(taken.data(), taken.size(), {0, false, {}, &next.baseline()}));
+  CHECK_EQ(own.column("totals.count"), Numbers(4));
+  CHECK_EQ(own.runs.size() + own.kept.size() + own.latency.buckets.size(), 0);
+  return Seen(take_snapshot(taken.data(), taken.size(), {}));
 }
 
 int64_t sum_of(const Numbers& numbers) {
@@ -150,6 +180,76 @@ TEST(a_clear_cut_short_anywhere_forgets_all_or_nothing) {
         CHECK_EQ(seen.kept.size(), !is_cleared);
       });
   CHECK_EQ(stages.size(), 2);
+}
+
+void check_alike(const Seen& one, const Seen& other) {
+  for (const char* name :
+       {"totals.count", "totals.total_ns", "lifetime.count", "lifetime.total_ns",
+        "counters.failed_runs", "counters.timed_ns", "counters.overwritten_runs", "run.id",
+        "run.session", "event.duration_ns", "minute.total_ns", "kept.run.flags", "kept.run.session",
+        "kept.run.started_at_ns", "kept.event.duration_ns"}) {
+    CHECK_EQ(one.column(name), other.column(name));
+  }
+}
+
+TEST(the_next_session_finds_what_a_reader_found_wherever_the_last_was_killed) {
+  const Folder folder;
+  std::optional<Rig> rig;
+  const auto prepare = [&] {
+    for (const char* tag : {"earlier", "later"}) {
+      folder.admit(rig.emplace(Sizes{16, 3, 1, 3}));
+      for (int i = 0; i < 4; ++i) rig->record_sized(1, 5, tag);
+    }
+  };
+  const auto act = [&] {
+    rig->record_sized(1, 50, "slow", "bad");
+    rig->clear();
+    ticks += kMinute;
+    rig->record_sized(1, 7, "last");
+  };
+  const FakeClock clock;
+  std::set<int64_t> totals;
+  at_every_step_in(folder, prepare, act, [&](const File& file) {
+    const Seen seen = file.look_after_death();
+    totals.insert(seen.latency.total_ns);
+    check_alike(after_takeover(file), seen);
+  });
+  CHECK_EQ(Numbers(totals.begin(), totals.end()),
+           kSteps ? Numbers{20, 27, 40, 90} : Numbers{27, 40});
+}
+
+TEST(a_takeover_cut_short_anywhere_changes_nothing_that_readers_see) {
+  const Folder folder;
+  std::unique_ptr<Block> block;
+  const auto prepare = [&] {
+    in_child([&] {
+      Rig rig({16, 3, 1, 3});
+      folder.admit(rig);
+      for (int i = 0; i < 4; ++i) rig.record_sized(1, 5 + i, "done");
+      rig.execute(rig.start("abandoned", 1), {{1, 9}});
+      rig.record_sized(1, 8, "torn");
+      // As if the process had died just before the end of that commit.
+      rig.block().counters[0].sequence.add(-1);
+      _exit(0);
+    });
+    const std::string path = folder.only_slot();
+    block = Block::open(Pages(open(path.c_str(), O_RDWR), std::filesystem::file_size(path)));
+  };
+  const FakeClock clock;
+  std::optional<Seen> first;
+  uint64_t stages = 0;
+  at_every_step_in(
+      folder, prepare, [&] { Writer(std::move(block), nullptr, 5, false); },
+      [&](const File& file) {
+        const Seen seen = file.look_after_death();
+        if (!first) first = seen;
+        CHECK_EQ(seen.latency.totals(), Numbers{4, 26, 5, 8});
+        CHECK_EQ(seen.kept_as("abandoned").at(0).durations_ns, Numbers{9});
+        check_alike(seen, *first);
+        check_alike(after_takeover(file), *first);
+        ++stages;
+      });
+  CHECK(stages > (kSteps ? 20 : 1));
 }
 
 }  // namespace

@@ -48,32 +48,44 @@ TEST(a_small_model_has_room_for_an_operator_of_many_inputs) {
   CHECK_EQ(rig.look().fields(0, "inputs").size(), 5000);
 }
 
-TEST(a_full_table_costs_a_fault_and_only_the_new_operator) {
+TEST(a_full_table_moves_the_session_to_a_larger_block) {
   Rig rig({1024, 3});
+  rig.record({{2, 5}});
+  Run* const run = rig.start();
+  rig.execute(run, {{2, 6}, {rig.define("d"), 10}});
+  rig.finish(run);
   CHECK(!rig.fault());
-  const OperatorId refused = rig.define("d");
-  CHECK_EQ(refused, kNoOperator);
+  const std::vector<Snapshot> parts = own_snapshots(rig);
+  CHECK_EQ(parts.size(), 2);
+  CHECK_EQ(Seen(parts[0]).column("totals.total_ns"), Numbers{5, 0, 0, 5});
+  CHECK_EQ(Seen(parts[1]).column("totals.total_ns"), Numbers{16, 0, 0, 6, 10});
+  CHECK_EQ(Seen(parts[1]).column("run.id"), Numbers{2});
+  CHECK_EQ(Seen(own_snapshots(rig, 1)[1]).runs.size(), 1);
+  CHECK_EQ(Seen(own_snapshots(rig, 2)[1]).runs.size(), 0);
+}
+
+TEST(a_table_that_never_stops_growing_costs_a_fault_and_only_the_new_operator) {
+  Rig rig({1024, 3});
+  OperatorId refused = 0;
+  for (int i = 0; refused != kNoOperator; ++i) {
+    rig.record({{2, 5}});
+    refused = rig.define(std::to_string(i));
+  }
   CHECK_EQ(std::string(rig.fault()), "the operator table is full");
   CHECK_EQ(rig.define("c"), 2);
   rig.first_seen(refused, {});
   rig.record({{refused, 10}, {2, 5}});
-  const Seen seen = rig.look();
-  CHECK_EQ(seen.column("totals.total_ns"), Numbers{15, 0, 0, 5});
-  CHECK_EQ(seen.runs[0].operators, Numbers{2});
+  CHECK_EQ(rig.look().runs.back().operators, Numbers{2});
 }
 
-TEST(full_text_costs_a_fault_and_only_what_does_not_fit) {
+TEST(a_text_that_does_not_fit_moves_the_session_too) {
   Rig rig;
   const std::string name(4000, 'n');
   const size_t too_many = rig.block().text.size / name.size() + 1;
-  CHECK_EQ(rig.add_operator({"d", "", "", -1, kNoOperator, Texts(too_many, name)}), kNoOperator);
-  CHECK_EQ(std::string(rig.fault()), "the operators' names do not fit in the table");
-  rig.first_seen(1, std::vector<InputDescription>(too_many, {name, "", true, {}, 0, 0}));
-  CHECK_EQ(rig.define("e"), 3);
-  const Seen seen = rig.look();
-  CHECK_EQ(seen.column("operator.order"), Numbers{0, 1, 0, 0});
-  CHECK_EQ(seen.fields(1, "inputs"), Texts{});
-  CHECK_EQ(seen.fields(3, "description"), Texts{"e", "Add", "cpu"});
+  CHECK_EQ(rig.add_operator({"d", "", "", -1, kNoOperator, Texts(too_many, name)}), 3);
+  CHECK(!rig.fault());
+  CHECK_EQ(own_snapshots(rig).size(), 1);  // The first block had no run.
+  CHECK_EQ(rig.look().fields(3, "description").size(), 3 + too_many);
 }
 
 }  // namespace

@@ -75,13 +75,14 @@ void interrupt_reader_everywhere(const std::function<void(Rig&)>& change) {
   for (uint64_t at = 0;; ++at) {
     Rig rig({24, 5, 1, 3});
     for (Ticks id = 1; id <= 20; ++id) record_marked(rig, id);
+    const Block& block = rig.block();
     Snapshot snapshot;
     {
       const AllocationHook hook([&](uint64_t number) {
         if (number == at) change(rig);
         return true;
       });
-      snapshot = rig.snapshot();
+      snapshot = take_snapshot(block.data(), block.size(), {});
       if (hook.count() <= at) return;
     }
     const Seen seen(std::move(snapshot));
@@ -111,6 +112,7 @@ TEST(a_snapshot_drops_minutes_overwritten_under_it) {
     record_marked(rig, ++mark);
   };
   while (mark < rig.block().minutes.size) next_minute();
+  const Block& block = rig.block();
   // The history's columns allocate many times each, so this misses none of them.
   constexpr uint64_t kStride = 7;
   for (uint64_t at = 0;; at += kStride) {
@@ -118,7 +120,7 @@ TEST(a_snapshot_drops_minutes_overwritten_under_it) {
       if (number == at) next_minute();
       return true;
     });
-    Snapshot snapshot = rig.snapshot();
+    Snapshot snapshot = take_snapshot(block.data(), block.size(), {});
     if (hook.count() <= at) return;
     const Seen seen(std::move(snapshot));
     check_consistent(seen);

@@ -62,10 +62,10 @@ TEST(every_series_and_bucket_has_its_own_cell) {
   constexpr uint64_t kSeries = 2 * kSeriesPerGroup + 1;
   std::vector<bool> used(histogram_cells(kSeries));
   for (uint64_t series = 0; series < kSeries; ++series) {
-    for_each_bucket(~uint64_t{0}, [&](uint64_t bucket) {
+    for (uint64_t bucket = 0; bucket < kOctaves * kBucketsPerOctave; ++bucket) {
       CHECK(!used.at(histogram_cell(series, bucket)));
       used[histogram_cell(series, bucket)] = true;
-    });
+    }
   }
 }
 

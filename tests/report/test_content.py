@@ -10,7 +10,7 @@ import pytest
 
 import opscope
 from opscope._api.profile import data_of
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._report.content import Limits, Shown
 from opscope._report.page import page as render

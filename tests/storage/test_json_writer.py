@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from opscope import OpscopeError, load
 from opscope._api.profile import Profile, data_of
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._storage import document, json_reader, json_writer
 from tests.profiles import RunRow, contents, kept_profile, loop_profile, make_profile, operator

@@ -8,7 +8,7 @@ import pytest
 
 from opscope import OpscopeError, load
 from opscope._api.profile import data_of
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._storage import document
 from tests.profiles import RunRow, contents, kept_profile, loop_profile, make_profile, operator

@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from tests.profiles import ENVIRONMENT, RunRow, loop_profile, make_profile, operator
 
 LOOP_SUMMARY = """\

@@ -175,20 +175,21 @@ class _Pool:
         )
 
 
-Identity = tuple[str | None, int | None, int, int]
+Identity = tuple[str | None, str | None, int | None, int, int]
 
 
 def identity(run: Run) -> Identity:
     """Return a key that identifies a run.
 
-    Ids repeat across processes, so the key has the host and the pid. Ids also repeat across the
-    sessions of one process, so the key has the duration too.
+    Each session counts its own runs. The files of opscope 0.2.0 and of other tools have no session
+    ids, so the key also has the host, the pid and the duration.
     """
-    return run.host, run.pid, run.id, run.duration_ns
+    return run.session_id, run.host, run.pid, run.id, run.duration_ns
 
 
 def identity_at(table: RunTable, at: int) -> Identity:
     return (
+        table.session_id[at],
         table.host[at],
         present(int(table.pid[at])),
         int(table.id[at]),

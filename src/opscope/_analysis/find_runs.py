@@ -20,6 +20,7 @@ def find_runs(
     tag: str | None = None,
     run_id: int | None = None,
     pid: int | None = None,
+    session: str | None = None,
 ) -> RunTable:
     """Return the runs that match all the given filters: first the slow runs, then the ring's.
 
@@ -27,7 +28,7 @@ def find_runs(
     truncated, the ring's copy takes its place.
     """
     slow, ring = (
-        table.take(frozen(_matching(table, tag, run_id, pid)))
+        table.take(frozen(_matching(table, tag, run_id, pid, session)))
         for table in (profile.slow_table, profile.run_table)
     )
     kept: dict[Identity, int] = {identity_at(slow, at): at for at in range(len(slow.id))}
@@ -48,7 +49,7 @@ def run_with_id(profile: ProfileData, run_id: int) -> Run:
         )
     if len(runs) > 1:
         raise UsageError(
-            f"{len(runs)} runs have the id {run_id}, as each process counts its own; "
+            f"{len(runs)} runs have the id {run_id}, as each session counts its own; "
             "give the Run itself"
         )
     return runs[0]
@@ -83,9 +84,20 @@ def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> 
     return sorted(table.take(shortlist).runs(profile.operators), key=severity, reverse=True)
 
 
-def _matching(table: RunTable, tag: str | None, run_id: int | None, pid: int | None) -> list[int]:
+def _matching(
+    table: RunTable, tag: str | None, run_id: int | None, pid: int | None, session: str | None
+) -> list[int]:
     wanted = np.ones(len(table.id), np.bool_)
     for column, value in ((table.id, run_id), (table.pid, pid)):
         if value is not None:
             wanted &= column == value
-    return [at for at in np.flatnonzero(wanted).tolist() if tag is None or table.tag[at] == tag]
+    return [
+        at
+        for at in np.flatnonzero(wanted).tolist()
+        if (tag is None or table.tag[at] == tag) and is_of_session(table.session_id[at], session)
+    ]
+
+
+def is_of_session(session_id: str | None, wanted: str | None) -> bool:
+    """`wanted` is None for any session. The start of an id is enough."""
+    return wanted is None or (session_id is not None and session_id.startswith(wanted))

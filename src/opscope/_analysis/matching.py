@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from opscope._analysis.families import OTHER, is_tensorrt_layer, layer_parts, plain_type
 from opscope._profile.operator import Operator, tree_of
+from opscope._profile.operator_names import names_by_chance, plain_op_type
 
 How = Literal["name", "sources", "order", "type", "appeared", "went"]
 Names = tuple[str, ...]
@@ -28,7 +29,7 @@ _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.
 # The prefixes and suffixes that ONNX Runtime's optimiser and quantiser add to the name of a node
 # that they replace. `_nchwc` is left out on purpose. Such a node is named after a tensor, and that
 # tensor may belong to a later node.
-_REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
+_REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|@[^@]*|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
 _MAX_REWRITES = 4
 
 
@@ -84,8 +85,9 @@ def _names(operators: Sequence[Operator]) -> list[Names]:
     # A parent's sources are left out. They are its children's sources, and the children do the
     # work.
     children = tree_of(operators).children
+    untrusted = names_by_chance(operators)
     return [
-        tuple(sorted(_aliases(each).union(() if children[at] else each.sources)))
+        tuple(sorted(_aliases(each).union(() if children[at] else each.sources) - untrusted))
         for at, each in enumerate(operators)
     ]
 
@@ -168,7 +170,7 @@ def _type(side: Side, at: int) -> str:
     operator = side.operators[at]
     # A TensorRT layer has a type only if layer information was available for its engine. So layers
     # are matched by family alone.
-    return "" if is_tensorrt_layer(operator) else plain_type(operator.op_type or "")
+    return "" if is_tensorrt_layer(operator) else plain_type(plain_op_type(operator))
 
 
 def _in_order(same_type: Match, before: Side, after: Side) -> Iterator[Match]:

@@ -3,15 +3,14 @@
 Those pickles name private modules and hold private fields. Later pickles hold the saved form.
 """
 
-import sys
-from types import ModuleType
 from typing import Any
 
 from opscope._api.diff import Diff, diff
 from opscope._api.explanation import Explanation
 from opscope._api.profile import Profile
 from opscope._profile import runs
-from opscope._profile.data import ModelInfo, ProfileData
+from opscope._profile.data import ProfileData
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.run_table import RunTable
 
 
@@ -35,15 +34,16 @@ class _OldDiff:
         _become(self, diff(state["before"], state["after"]))
 
 
-_OLD_MODULES: dict[str, dict[str, type]] = {
-    "opscope._profile.profile": {"Profile": _OldProfile, "ModelInfo": ModelInfo},
-    "opscope._formats.diff": {"Diff": _OldDiff},
-    "opscope._formats.explanation": {"Explanation": Explanation},
+_OLD_CLASSES = {
+    "Profile": _OldProfile,
+    "ModelInfo": ModelInfo,
+    "Diff": _OldDiff,
+    "Explanation": Explanation,
 }
+vars(runs)["RunTable"] = RunTable
 
 
-def register_old_names() -> None:
-    for name, classes in _OLD_MODULES.items():
-        module = sys.modules[name] = ModuleType(name)
-        vars(module).update(classes)
-    vars(runs)["RunTable"] = RunTable
+def old_class(name: str) -> type:
+    if name not in _OLD_CLASSES:
+        raise AttributeError(name)
+    return _OLD_CLASSES[name]

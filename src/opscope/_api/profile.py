@@ -9,9 +9,10 @@ from typing import Any
 from opscope._api.explanation import Explanation, explain
 from opscope._errors import UsageError
 from opscope._export.formats import export
-from opscope._profile.data import Environment, ModelInfo, ProfileData, TimeUnit
+from opscope._profile.data import ProfileData, TimeUnit
 from opscope._profile.history import Minute
 from opscope._profile.merge import merge as merge_data
+from opscope._profile.model_info import Environment, ModelInfo
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Run
 from opscope._profile.stats import Stats
@@ -149,7 +150,7 @@ def merge(profiles: Iterable[Profile]) -> Profile:
     """Add up profiles that have the same model, backend and operators.
 
     Use it to combine the workers of a service, for example. Totals stay exact. Runs keep their ids,
-    so only `host`, `pid` and `id` together identify a run.
+    so only `session_id` and `id` together identify a run.
     """
     parts = list(profiles) if isinstance(profiles, Iterable) else []
     if not parts or not all(isinstance(part, Profile) for part in parts):

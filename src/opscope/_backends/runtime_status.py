@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from opscope._capture.levels import allocate, cause_of, choose_level
+from opscope._capture.levels import NO_OPERATORS, allocate, cause_of, choose_level
 from opscope._capture.self_check import Runtime, checked_layout
 from opscope._capture.settings import Settings
 from opscope._descriptors import Backend, RuntimePackage
@@ -44,7 +44,7 @@ def hooked_status(
 
     def attempt(level: str) -> Recorder:
         checked_layout(runtime, level)
-        return allocate(backend, settings, 0)
+        return allocate(backend, settings, NO_OPERATORS)
 
     choice = choose_level(backend, settings, {level: partial(attempt, level) for level in levels})
     return RuntimeStatus(

@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from opscope._api.profile import Profile
 from opscope._capture.capture import Capture, RecorderControls
 from opscope._errors import OpscopeError
+
+if TYPE_CHECKING:
+    from opscope._api.profile import Profile
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -26,12 +28,12 @@ class Recorded:
             raise OpscopeError("this object is not recorded, because its __init__ has not run")
         return self._opscope_capture
 
-    def profile(self, since: int | None = None) -> Profile:
+    def profile(self, since: int | None = None) -> "Profile":
         """Return a snapshot of what has been recorded. Recording continues.
 
         If `since` is a run's id, the profile's `runs` holds only the runs after that run.
         """
-        return Profile(self._require_capture().snapshot(since))
+        return self._require_capture().profile(since)
 
     # A plain property would stop a user's subclass from setting its own `recorder` attribute.
     @cached_property

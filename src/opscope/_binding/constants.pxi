@@ -1,19 +1,15 @@
 # The recorder's limits and flags. Python reads them from here, so that each is defined only once.
 
-cdef extern from "recorder/slow_runs.h" namespace "opscope":
-    const double kHalfLifeNs
-
 cdef extern from "recorder/block.h" namespace "opscope":
     const uint64_t kTagBytes, kErrorBytes, kShapeWords, kMaxFieldBytes, kStartUnknown
     const uint64_t kRunSeries
-    const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned
+    const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned, kInFlight
     const char kFieldSeparator
 
 MAX_TAG_BYTES = kTagBytes
 MAX_ERROR_BYTES = kErrorBytes
 MAX_SHAPE_WORDS = kShapeWords
 MAX_FIELD_BYTES = kMaxFieldBytes
-SLOW_RUN_HALF_LIFE_NS = kHalfLifeNs
 RUN_SERIES = kRunSeries
 START_UNKNOWN_BIT = kStartUnknown
 FIELD_SEPARATOR = bytes([<unsigned char>kFieldSeparator])
@@ -24,3 +20,4 @@ FLAG_NEW_SHAPE = kNewShape
 FLAG_FIRST_RUN = kFirstRun
 FLAG_USUAL = kUsual
 FLAG_ABANDONED = kAbandoned
+FLAG_IN_FLIGHT = kInFlight

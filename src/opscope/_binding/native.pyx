@@ -11,12 +11,15 @@ from cpython.ref cimport Py_INCREF
 from cython.operator cimport dereference, preincrement
 from libc.stdint cimport int64_t, intptr_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
+from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map as cpp_map
 from libcpp.memory cimport make_shared, shared_ptr, unique_ptr
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
+from libcpp.utility cimport move, pair
 from libcpp.vector cimport vector
 
+import os
 from contextvars import ContextVar
 
 import numpy as np
@@ -27,6 +30,7 @@ cnp.import_array()
 
 include "constants.pxi"
 include "snapshot.pxi"
+include "settings.pxi"
 include "recorder.pxi"
 include "session.pxi"
 include "tensorrt.pxi"

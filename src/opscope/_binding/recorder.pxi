@@ -10,11 +10,27 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
     const Clock& process_clock()
     double c_clock_cost_ns "opscope::clock_cost_ns"()
     Ticks now()
-    uint64_t fork_count()
+    uint64_t fork_count "opscope::ForkGuard::forks"()
 
-    cppclass Block:
-        const Byte* data()
-        size_t size()
+    struct ModelSize:
+        uint64_t operators, text_bytes, least_events, most_events
+        cpp_bool has_loops
+
+    ModelSize estimate_size(uint64_t nodes, cpp_bool has_loops)
+
+    cppclass Description:
+        string name, fingerprint, backend, level, timed_on, reason
+        vector[pair[string, string]] environment
+        uint64_t load_ns
+
+    string json_string(string_view) except +
+
+    cppclass Storage:
+        pass
+
+    cppclass News:
+        int kind
+        string text
 
     ctypedef unsigned int OperatorId
 
@@ -39,10 +55,13 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         pass
 
     cppclass CRecorder "opscope::Recorder":
-        const Block& block()
-        bint is_lost()
-        void move_to_file(int descriptor) except +
-        void set_metadata(const string&)
+        void store_in(unique_ptr[Storage], const Description&)
+        void set_description(const Description&)
+        void check_storage()
+        uint64_t block_bytes()
+        uint64_t input_number(const string&)
+        cpp_bool has_news()
+        vector[News] take_news() except +
         Run* begin()
         void end(Run*, Ticks)
         Entry enter(Run*)
@@ -56,6 +75,13 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         OperatorId add_operator(const OperatorDescription&)
         void first_seen(OperatorId, const vector[InputDescription]&)
 
+cdef extern from "reader/own_snapshots.h" namespace "opscope" nogil:
+    vector[Snapshot] own_snapshots(CRecorder&, uint64_t since, cpp_bool status_only) except +
+
+cdef extern from "folder/folder.h" namespace "opscope" nogil:
+    unique_ptr[Storage] folder_at(const string& path, uint64_t budget) except +
+    cpp_bool c_is_on_a_disk "opscope::is_on_a_disk"(const string& path)
+
 
 cdef object tag_variable = ContextVar("opscope.tag", default=b"")
 current_tag = tag_variable
@@ -67,6 +93,37 @@ def clock_name():
 
 def clock_cost_ns():
     return c_clock_cost_ns()
+
+
+def is_on_a_disk(path):
+    return c_is_on_a_disk(os.fsencode(path))
+
+
+def estimated_size(uint64_t nodes, bint has_loops):
+    return estimate_size(nodes, has_loops)
+
+
+# A name that comes from a file's name can have lone surrogates.
+cdef string encoded(text) except *:
+    return text.encode("utf-8", "surrogatepass")
+
+
+cdef Description description_of(about) except *:
+    cdef Description description
+    cdef string value
+    description.name = encoded(about.model.name)
+    description.fingerprint = encoded(about.model.fingerprint)
+    description.backend = encoded(about.backend)
+    description.level = encoded(about.capture)
+    description.timed_on = encoded(about.timed_on)
+    description.reason = encoded(about.capture_reason)
+    description.load_ns = about.load_ns
+    for key, fact in about.environment.items():
+        value = encoded("null" if fact is None else str(fact))
+        if isinstance(fact, str):
+            value = json_string(string_view(value.data(), value.size()))
+        description.environment.push_back(pair[string, string](encoded(key), value))
+    return description
 
 
 cdef bytes error_text(error):
@@ -97,34 +154,32 @@ cdef void add_other(Run* run, uint64_t number, value) noexcept:
 cdef class Recorder:
     cdef shared_ptr[CRecorder] recorder  # Null if this Recorder records nothing.
     cdef dict input_numbers
-    cdef public object on_fault, on_first_run_after_fork
-    cdef uint64_t forks
+    cdef public object on_news
 
     def __cinit__(self):
         self.input_numbers = {}
-        self.forks = fork_count()
 
     @staticmethod
     def allocate(
-        uint64_t operators, uint64_t buffer_events, uint64_t sample_every, uint64_t slow_runs=0,
+        ModelSize model, uint64_t buffer_events, uint64_t sample_every, uint64_t slow_runs=0,
         bint timing_slows_runs=False,
     ):
         cdef Recorder self = Recorder()
         self.recorder = make_shared[CRecorder](
-            operators, buffer_events, sample_every, slow_runs, timing_slows_runs
+            model, buffer_events, sample_every, slow_runs, timing_slows_runs
         )
         return self
-
-    @property
-    def input_names(self):
-        return tuple(self.input_numbers)
 
     def name_inputs(self, names):
         for name in names:
             self.number_of_input(name)
 
     cdef number_of_input(self, name):
-        return self.input_numbers.setdefault(name, len(self.input_numbers))
+        if name not in self.input_numbers:
+            self.input_numbers[name] = (
+                self.recorder.get().input_number(encoded(name)) if self.recorder else 0
+            )
+        return self.input_numbers[name]
 
     @property
     def fault(self):
@@ -149,32 +204,45 @@ cdef class Recorder:
 
     @property
     def block_bytes(self):
-        return self.recorder.get().block().size() if self.recorder else 0
+        return self.recorder.get().block_bytes() if self.recorder else 0
 
-    def move_to_file(self, int descriptor):
+    def store_in(self, folder, uint64_t budget, about):
+        cdef unique_ptr[Storage] storage = folder_at(os.fsencode(folder), budget)
+        cdef Description description = description_of(about)
         if self.recorder:
             with nogil:
-                self.recorder.get().move_to_file(descriptor)
+                self.recorder.get().store_in(move(storage), description)
+            self.report_news()
 
-    def set_metadata(self, bytes about):
+    def set_description(self, about):
         if self.recorder:
-            self.recorder.get().set_metadata(about)
+            self.recorder.get().set_description(description_of(about))
 
-    def snapshot(self, uint64_t since=0, bint status_only=False):
-        cdef bint has_block = self.recorder.get() != NULL and not self.recorder.get().is_lost()
-        cdef Recorder source = self if has_block else Recorder.allocate(1, 1, 1)
-        cdef const Block* block = &source.recorder.get().block()
-        return copy_of(block.data(), block.size(), Request(since, status_only, False))
+    def check_storage(self):
+        if self.recorder:
+            self.recorder.get().check_storage()
+            self.report_news()
+
+    cdef int report_news(self) except -1:
+        cdef vector[News] news
+        if self.on_news is not None:
+            news = self.recorder.get().take_news()
+            for i in range(news.size()):
+                self.on_news(news[i].kind == 0, news[i].text.decode("utf-8", "backslashreplace"))
+        return 0
+
+    def snapshots(self, uint64_t since=0, bint status_only=False):
+        cdef Recorder source = self if self.recorder else Recorder.allocate(estimate_size(0, 0), 1, 1)
+        cdef vector[Snapshot] parts
+        with nogil:
+            parts = own_snapshots(dereference(source.recorder), since, status_only)
+        return [copy_of(parts[i]) for i in range(parts.size())]
 
     cdef Run* open(self) except? NULL:
         """Begin a run and set its tag. Return NULL if the run is not recorded.
 
         The caller adds the inputs and starts the run.
         """
-        if self.forks != fork_count():
-            self.forks = fork_count()
-            if self.on_first_run_after_fork is not None:
-                self.on_first_run_after_fork(self)
         cdef Run* run = self.recorder.get().begin() if self.recorder else NULL
         if run == NULL:
             return NULL
@@ -215,9 +283,8 @@ cdef class Recorder:
                 run.set_error(error_text(error))
         finally:
             self.recorder.get().end(run, end)
-        if self.on_fault is not None and self.recorder.get().fault():
-            report, self.on_fault = self.on_fault, None
-            report(self.fault)
+        if self.recorder.get().has_news():
+            self.report_news()
         return 0
 
     cdef Entry enter(self, Run* run) noexcept:

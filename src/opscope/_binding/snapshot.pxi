@@ -3,21 +3,29 @@
 cdef extern from "reader/snapshot.h" namespace "opscope" nogil:
     cppclass Byte "std::byte"
 
-    struct Request:
-        uint64_t since
-        bint status_only, writer_is_dead
-
     cppclass Snapshot:
         cpp_map[string, vector[int64_t]] columns
-        string text, details, kept_details, about, fault
+        cpp_map[string, string] texts
 
 
 cdef extern from * nogil:
     """
+    #include "folder/folder.h"
+    #include "folder/packing.h"
+
     // Cython cannot catch a C++ exception by its class. Every other exception passes through.
-    static std::string try_snapshot(const std::byte* block, size_t size,
-                                    const opscope::Request& request, opscope::Snapshot& snapshot) {
+    static std::string try_read_file(const std::byte* block, size_t size, bool status_only,
+                                     int descriptor, bool has_flock, bool& is_alive,
+                                     opscope::Snapshot& snapshot) {
       try {
+        std::optional<opscope::Pages> unpacked;
+        if (opscope::is_packed(block, size)) {
+          block = unpacked.emplace(opscope::unpack(block, size)).data();
+          size = unpacked->size();
+        }
+        opscope::Request request{0, status_only, opscope::session_in(block, size)};
+        is_alive = has_flock || (!unpacked && opscope::is_slot_held(descriptor));
+        if (is_alive) request.dead_session.reset();
         snapshot = opscope::take_snapshot(block, size, request);
         return {};
       } catch (const opscope::DamagedBlock& damage) {
@@ -26,18 +34,12 @@ cdef extern from * nogil:
     }
     """
     # Returns what is wrong with the block, or an empty string if the snapshot succeeded.
-    string try_snapshot(const Byte* block, size_t size, const Request&, Snapshot&) except +
+    string try_read_file(const Byte*, size_t, cpp_bool, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
 
 
-cdef tuple copy_of(const Byte* block, size_t size, Request request):
-    cdef Snapshot snapshot
+cdef tuple copy_of(Snapshot& snapshot):
     cdef cnp.ndarray column
     cdef vector[int64_t]* values
-    cdef string damage
-    with nogil:
-        damage = try_snapshot(block, size, request, snapshot)
-    if not damage.empty():
-        raise DamagedFileError(damage.decode())
     columns = {}
     entry = snapshot.columns.begin()
     while entry != snapshot.columns.end():
@@ -48,14 +50,20 @@ cdef tuple copy_of(const Byte* block, size_t size, Request request):
         cnp.PyArray_CLEARFLAGS(column, cnp.NPY_ARRAY_WRITEABLE)
         columns[dereference(entry).first.decode()] = column
         preincrement(entry)
-    return columns, {
-        "text": snapshot.text,
-        "details": snapshot.details,
-        "kept.details": snapshot.kept_details,
-        "about": snapshot.about,
-        "fault": snapshot.fault,
-    }
+    return columns, {text.first.decode(): text.second for text in snapshot.texts}
 
 
-def read_block(const unsigned char[::1] block not None, bint status_only, bint writer_is_dead):
-    return copy_of(<const Byte*>&block[0], len(block), Request(0, status_only, writer_is_dead))
+def read_block(
+    const unsigned char[::1] block not None, bint status_only, int descriptor=-1,
+    bint has_flock=False,
+):
+    cdef Snapshot snapshot
+    cdef string damage
+    cdef cpp_bool is_alive = False
+    cdef const Byte* data = <const Byte*>&block[0]
+    cdef size_t size = len(block)
+    with nogil:
+        damage = try_read_file(data, size, status_only, descriptor, has_flock, is_alive, snapshot)
+    if not damage.empty():
+        raise DamagedFileError(damage.decode())
+    return copy_of(snapshot), is_alive

@@ -1,7 +1,7 @@
 """Reads the runs in one of the block's two stores: the ring, or the kept (slow and usual) runs."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -27,6 +27,11 @@ def _numbered_shapes(raw: bytes) -> tuple[tuple[int, tuple[int, ...]], ...]:
     return tuple((number, shape) for number, shape in shapes if min((number, *shape)) >= 0)
 
 
+@functools.lru_cache(maxsize=64)
+def _session_id(number: int) -> str | None:
+    return None if number == ABSENT else f"{number:016x}"
+
+
 def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column) -> Column | slice:
     """Return an index that sorts each run's events by their start.
 
@@ -40,10 +45,10 @@ def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column)
 
 
 class RunStore:
-    def __init__(self, columns: Mapping[str, Column], details: bytes, prefix: str) -> None:
-        self._columns = columns
+    def __init__(self, copy: "_native.Copy", prefix: str) -> None:
+        self._columns, self._texts = copy
         self._prefix = prefix
-        self._details = details
+        self._details = self._texts[f"{prefix}details"]
         # A run's tag, input shapes and error are stored in that order, each padded to whole words.
         sizes = [self["run.tag_bytes"], self["run.shape_words"] * _WORD, self["run.error_bytes"]]
         self._sizes = np.stack(sizes, axis=1)
@@ -71,6 +76,9 @@ class RunStore:
         where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
         return f"the process died during this run{where}"
 
+    def _names(self, text: str) -> list[str]:
+        return [text_of(name) for name in self._texts[text].split(_native.FIELD_SEPARATOR)[:-1]]
+
     def table(
         self, metadata: Metadata, positions: Column, operator_names: Sequence[str]
     ) -> RunTable:
@@ -86,23 +94,25 @@ class RunStore:
         stored = {
             column.name: self[f"run.{column.name}"]
             for column in RUN_COLUMNS
-            if f"{self._prefix}run.{column.name}" in self._columns
+            if f"{self._prefix}run.{column.name}" in self._columns and column.name != "host"
         }
+        if metadata.pid is not None:
+            stored["pid"] = np.full(len(rows), metadata.pid)
+        hosts = [*self._names("hosts"), metadata.host]  # ABSENT is the index of the last item.
+        inputs = self._names("input_names") or metadata.input_names
         return RunTable.of(
             **stored,
             is_dated=True,
-            pid=np.full(len(rows), metadata.pid),
             sampled=self.flagged(_native.FLAG_SAMPLED),
             truncated=self.flagged(_native.FLAG_TRUNCATED),
             novelty=frozen(
                 np.where(self.flagged(_native.FLAG_FIRST_RUN), Novelty.FIRST_RUN, novelty)
             ),
-            host=(metadata.host,) * len(rows),
+            host=LazySequence(lambda at: hosts[self["run.host"][at]], rows),
+            session_id=LazySequence(lambda at: _session_id(int(self["run.session"][at])), rows),
             tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
             error=LazySequence(lambda at: self._error(at, operator_names), rows),
-            input_shapes=LazySequence(
-                lambda at: self._input_shapes(at, metadata.input_names), rows
-            ),
+            input_shapes=LazySequence(lambda at: self._input_shapes(at, inputs), rows),
             event_operator=frozen(operator[order]),
             event_start_ns=frozen(np.maximum(start_ns, ABSENT)[order]),
             event_duration_ns=frozen(self["event.duration_ns"][order]),

@@ -1,6 +1,6 @@
 """Turns the columns of a native snapshot into a ProfileData, or into Counters.
 
-native/reader/snapshot.h lists the columns. They come from `Recorder.snapshot` for a session in this
+native/reader/snapshot.h lists the columns. They come from `Recorder.snapshots` for a session in this
 process (_capture/capture.py), or from `read_block` for a file (_folder/recordings.py).
 """
 
@@ -19,11 +19,14 @@ from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, TimedOn, link_operators
 from opscope._profile.run_table import RunTable
+from opscope._profile.runs import RunInFlight
 from opscope._profile.stats import Histogram, Stats, make_stats
 from opscope._profile.tree import OperatorTree
 from opscope._words import text_of
 
 _RUNS = _native.RUN_SERIES  # The series of whole runs. An operator's series is its id plus one.
+# A run in flight is shown once it has taken this long, and twice as long as usual.
+_HANGING_NS = 100_000_000
 
 
 class _Distributions:
@@ -44,11 +47,13 @@ class _Distributions:
 
 
 class Snapshot:
-    def __init__(self, copy: "_native.Copy") -> None:
+    def __init__(self, copy: "_native.Copy", taken_at_ns: int = 0) -> None:
+        """`taken_at_ns` is a wall-clock time from just before the copy was made."""
+        self._taken_at_ns = taken_at_ns
         self._columns, self._texts = columns, texts = copy
         self._table = OperatorTable(columns, texts["text"])
-        self._ring = RunStore(columns, texts["details"], "")
-        self._kept = RunStore(columns, texts["kept.details"], "kept.")
+        self._ring = RunStore(copy, "")
+        self._kept = RunStore(copy, "kept.")
         self._distributions = _Distributions(columns, "totals", "histogram")
 
     def _counter(self, name: str) -> int:
@@ -64,7 +69,7 @@ class Snapshot:
         has_run = self._columns["totals.count"][1:] > 0
         # An abandoned run is not counted in the totals. It may be the only run that reached an
         # operator, so look at the kept runs too.
-        reached = self._kept["run.reached"]
+        reached = self._kept["run.reached"][self._kept.flagged(_native.FLAG_ABANDONED) != 0]
         has_run[np.concatenate([self._kept["event.operator"], reached[reached != ABSENT]])] = True
         listed, parents = has_run.tolist(), self._table.parents
         for op in reversed(range(len(listed))):
@@ -83,10 +88,6 @@ class Snapshot:
             ]
         )
 
-    def ring_events(self) -> list[str]:
-        """Return the operator name of each event in the ring, ordered by the events' ends."""
-        return [self._table.keys[op][0] for op in self._ring["event.operator"]]
-
     def _runs(self, store: RunStore, metadata: Metadata) -> RunTable:
         positions = np.zeros(len(self._table.keys), np.int64)
         if len(store["event.operator"]):
@@ -100,16 +101,45 @@ class Snapshot:
         """Return the slow runs and the usual runs. Neither table has the same run twice."""
         kept = self._runs(self._kept, metadata)
         is_usual = self._kept.flagged(_native.FLAG_USUAL) != 0
+        is_slow = self._kept.flagged(_native.FLAG_USUAL | _native.FLAG_IN_FLIGHT) == 0
+        sessions = self._kept["run.session"]
 
         def distinct(rows: Column) -> RunTable:
             # A run that was kept for two reasons has two copies. Choose the copy with more events.
             # Abandoned runs all have id 0 but are different runs, so each gets a negative key of
             # its own.
             rows = rows[np.argsort(kept.event_count[rows], kind="stable")]
-            chosen = {int(kept.id[row]) or -1 - row: row for row in rows.tolist()}
+            chosen = {(sessions[row], kept.id[row] or -1 - row): row for row in rows.tolist()}
             return kept.take(frozen(sorted(chosen.values()))).oldest_first()
 
-        return distinct(np.flatnonzero(~is_usual)), distinct(np.flatnonzero(is_usual))
+        return distinct(np.flatnonzero(is_slow)), distinct(np.flatnonzero(is_usual))
+
+    def in_flight(self, metadata: Metadata) -> tuple[RunInFlight, ...]:
+        """Return the runs of a live writer that seem to hang."""
+        elapsed_ns = self._taken_at_ns - self._kept["run.started_at_ns"]
+        usual_ns, reached = self._kept["run.usual_ns"], self._kept["run.reached"]
+        is_long = (elapsed_ns >= _HANGING_NS) & (elapsed_ns // 2 >= usual_ns)
+        rows = np.flatnonzero(self._kept.flagged(_native.FLAG_IN_FLIGHT) & is_long).tolist()
+        runs = self._runs(self._kept, metadata).runs(()) if rows else ()
+        return tuple(
+            RunInFlight(
+                int(elapsed_ns[row]),
+                present(int(usual_ns[row])),
+                None if reached[row] == ABSENT else self._table.keys[reached[row]][0],
+                runs[row],
+            )
+            for row in rows
+        )
+
+    @property
+    def process(self) -> int:
+        """A number that tells the latest writer's process from all others, or 0 in an old file."""
+        return self._counter("process")
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """What was not recorded, because of a fault or for lack of room."""
+        return [text_of(self._texts[name]) for name in ("fault", "cut") if self._texts[name]]
 
     def _minutes(self) -> Sequence[MinuteRow]:
         numbers = self._columns["minute.number"].tolist()
@@ -131,7 +161,6 @@ class Snapshot:
         ]
 
     def profile(self, metadata: Metadata) -> ProfileData:
-        fault = text_of(self._texts["fault"])
         slow, usual = self.kept_runs(metadata)
         return ProfileData(
             model=metadata.model,
@@ -139,7 +168,7 @@ class Snapshot:
             environment=dict(metadata.environment),
             load_ns=metadata.load_ns,
             capture=metadata.capture,
-            capture_reason=metadata.capture_reason + (f"; but {fault}" if fault else ""),
+            capture_reason="; but ".join([metadata.capture_reason, *self.shortfalls]),
             latency=self._stats(_RUNS),
             operators=self.operators(metadata.timed_on),
             overwritten_runs=self._counter("overwritten_runs"),
@@ -152,6 +181,7 @@ class Snapshot:
             slow_table=slow,
             usual_table=usual,
             minutes=by_minute(self._minutes()),
+            in_flight=self.in_flight(metadata),
         )
 
     def counters(self) -> Counters:

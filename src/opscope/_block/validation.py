@@ -15,15 +15,9 @@ from opscope._profile.operator import MAX_OPERATOR_DEPTH
 from opscope._profile.run_table import RUN_COLUMNS, RunKind
 
 _MAX_VALUE = 1 << 62  # As nanoseconds since the Unix epoch, this is in the year 2116.
-# These columns are optional in other tools' files, but the recorder always writes them.
-_ALWAYS_RECORDED = ("thread", "concurrency")
 _MAY_BE_ABSENT = (
-    *("parent", "index", "reached", "first_run_ns"),
-    *(
-        column.name
-        for column in RUN_COLUMNS
-        if column.kind is RunKind.OPTIONAL_NUMBER and column.name not in _ALWAYS_RECORDED
-    ),
+    *("parent", "index", "reached", "first_run_ns", "run.session", "run.host"),
+    *(column.name for column in RUN_COLUMNS if column.kind is RunKind.OPTIONAL_NUMBER),
 )
 _MAX_DETAILS = {
     "tag_bytes": _native.MAX_TAG_BYTES,

@@ -20,13 +20,24 @@ RUNTIME_MODULES = (
     "tensorflow.lite.python.interpreter",
 )
 _MAX_WAIT_S = 5
+_NOTHING_RECORDED = """\
+opscope: nothing was recorded in {folder}. The likely reasons:
+  - The program ran no model through ONNX Runtime's or TFLite's Python package.
+  - Its Python has no opscope, or an older one. Install it in that environment.
+  - Python was started with -E, -I or -S, or something reset PYTHONPATH (sudo, env -i, a container).
+  - OPSCOPE_DISABLE is set, the folder is full, or the program names a folder of its own.
+  - The program went into the background, and has yet to run a model.
+"""
 
 
 def install() -> None:
     sys.meta_path.insert(0, _Trigger())  # type: ignore[arg-type]
     pid, _, address = os.environ.get("OPSCOPE_RUN_WATCHER", "").partition(":")
-    if pid == str(os.getpid()):
+    if pid == str(os.getpid()) and address:
         atexit.register(_wait_for_watcher, os.getpid(), address)
+    elif pid == str(os.getpid()):
+        folder = os.environ.get("OPSCOPE_DIRECTORY", "")
+        atexit.register(_warn_unless_recorded, os.getpid(), folder, runs_by_file(folder))
 
 
 class _Trigger:
@@ -68,3 +79,51 @@ def _wait_for_watcher(pid: int, address: str) -> None:
         watcher.settimeout(_MAX_WAIT_S)
         watcher.connect("\0" + address)
         watcher.recv(1)
+
+
+def _warn_unless_recorded(pid: int, folder: str, before: "dict[str, int]") -> None:
+    import contextlib
+
+    with contextlib.suppress(OSError):
+        if os.getpid() == pid and not has_recorded(folder, before):
+            os.write(2, nothing_recorded(folder))
+
+
+def nothing_recorded(folder: str) -> bytes:
+    shown = folder if folder.isprintable() else ascii(folder)[1:-1]
+    return _NOTHING_RECORDED.format(folder=shown).encode()
+
+
+def has_recorded(folder: str, before: "dict[str, int]") -> bool:
+    return any(runs > before.get(path, 0) for path, runs in runs_by_file(folder).items())
+
+
+def runs_by_file(folder: str) -> "dict[str, int]":
+    """Return how many runs each recording file has counted, without importing the real reader."""
+    workers = folder + "/.workers"
+    places = [folder] + [workers + "/" + name for name in _names_in(workers)]
+    paths = [place + "/" + name for place in places for name in _names_in(place)]
+    return {path: _runs_in(path) for path in paths if path.endswith(".opscope")}
+
+
+def _names_in(folder: str) -> "list[str]":
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def _runs_in(path: str) -> int:
+    """Read the first item of the array `totals.count`; see native/recorder/layout.h."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            header = os.pread(descriptor, 1 << 14, 0)
+            entry = header.index(b"\0totals.count\0") + 1
+            offset = int.from_bytes(header[entry + 48 : entry + 56], sys.byteorder)
+            runs = int.from_bytes(os.pread(descriptor, 8, offset), sys.byteorder)
+            return runs if header.startswith(b"opscope\0") else 0
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError, OverflowError):
+        return 0

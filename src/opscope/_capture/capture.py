@@ -1,17 +1,25 @@
-"""`Capture`: one session's recorder, together with the session's metadata and recording file."""
+"""`Capture`: one session's recorder, together with the session's description.
+
+The code that reads a recording is imported only when a snapshot is taken. Most processes never
+take one.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from opscope import _native
 from opscope._arguments import is_whole
-from opscope._block.metadata import Metadata
-from opscope._block.snapshot import Snapshot
 from opscope._capture.settings import Settings
 from opscope._descriptors import Backend
 from opscope._errors import UsageError, logger
-from opscope._folder.writer import RecordingFile
 from opscope._native import Recorder
-from opscope._profile.data import Environment, ModelInfo, ProfileData
+from opscope._profile.model_info import Environment, ModelInfo
+
+if TYPE_CHECKING:
+    from opscope._api.profile import Profile
+
+_checked_folders: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,52 @@ class SessionInfo:
     runtime_version: str | None = None
     threads: int | None = None
     details: Mapping[str, str | int | None] = field(default_factory=dict)  # Added to `environment`.
+
+
+@dataclass
+class Description:
+    """What the recorder writes to its file. _block/metadata.py reads the same fields back."""
+
+    model: ModelInfo
+    backend: str
+    environment: Environment
+    capture: str
+    capture_reason: str
+    sample_every: int
+    timed_on: str
+    load_ns: int = 0
+
+
+class _Warnings:
+    """Logs a recorder's news.
+
+    It must not refer to the Capture. That would create a reference cycle, and the session would
+    then keep its file until the garbage collector runs.
+    """
+
+    def __init__(self, name: str, folder: str | None) -> None:
+        self._name, self._folder = name, folder
+        self.shows_faults = True
+        self.has_file = folder is not None
+
+    def __call__(self, is_fault: bool, text: str) -> None:
+        if not is_fault:
+            self.has_file = False
+            message = "%r is recorded in memory only, not in %r: %s"
+            logger.warning(message, self._name, self._folder, text)
+        elif self.shows_faults:
+            logger.warning("%r is recorded in part: %s", self._name, text)
+
+
+def _warn_if_on_a_disk(folder: str) -> None:
+    if folder not in _checked_folders:
+        _checked_folders.add(folder)
+        if _native.is_on_a_disk(folder):
+            logger.warning(
+                "the recording folder %r is on a disk: a stall of the disk can stall a run, and "
+                "the steady writing wears flash memory. Use a memory-backed one, as under /dev/shm",
+                folder,
+            )
 
 
 class RecorderControls:
@@ -65,7 +119,7 @@ class Capture:
             "threads": session_info.threads,
             **session_info.details,
         }
-        self.metadata = Metadata(
+        self.description = Description(
             model=session_info.model,
             backend=session_info.backend.name,
             environment={**machine, **runtime},
@@ -74,52 +128,50 @@ class Capture:
             sample_every=settings.sample_every,
             timed_on=session_info.backend.timed_on,
         )
-        # No callback may refer to `self`. That would create a reference cycle, and the Capture
-        # would then stay alive until the garbage collector runs.
-        name = session_info.model.name
-        recorder.on_fault = lambda fault: logger.warning("%r is recorded in part: %s", name, fault)
-        self._file = None
-        if settings.directory is not None and level != "off":
-            self._file = RecordingFile(settings.directory, self.metadata)
-            self._file.open(recorder)
-            recorder.on_first_run_after_fork = self._file.create_for_this_process
+        folder = None if level == "off" else settings.directory
+        recorder.on_news = self._warnings = _Warnings(session_info.model.name, folder)
+        if folder is not None:
+            recorder.store_in(folder, settings.folder_bytes, self.description)
+            if self._warnings.has_file:
+                _warn_if_on_a_disk(folder)
 
     @property
     def model(self) -> ModelInfo:
-        return self.metadata.model
+        return self.description.model
 
     @property
     def level(self) -> str:
-        return self.metadata.capture
+        return self.description.capture
 
     def note(self, load_ns: int = 0, inputs: Iterable[str] = ()) -> None:
         """Add `load_ns` to the load time, and add `inputs` to those whose shapes are recorded."""
         self.recorder.name_inputs(inputs)
-        if load_ns or self.recorder.input_names != self.metadata.input_names:
-            self.metadata.load_ns += load_ns
-            self.metadata.input_names = self.recorder.input_names
-            self._publish()
+        if load_ns:
+            self.description.load_ns += load_ns
+            self.recorder.set_description(self.description)
 
     def fall_back_to_runs(self, cause: Exception) -> None:
         """Drop to the level `runs`, because the model was rebuilt and could not be hooked again."""
         reason = f"the rebuilt model could not be hooked: {cause}"
-        self.metadata.capture, self.metadata.capture_reason = "runs", reason
-        self._publish()
-        self.recorder.on_fault = None
+        self.description.capture, self.description.capture_reason = "runs", reason
+        self.recorder.set_description(self.description)
+        self._warnings.shows_faults = False
         logger.warning("only whole runs of %r are recorded: %s", self.model.name, reason)
 
-    def _publish(self) -> None:
-        if self._file is not None:
-            self._file.write_metadata(self.recorder)
+    def profile(self, since: int | None = None) -> "Profile":
+        """Return what this session has recorded so far.
 
-    def snapshot(self, since: int | None = None) -> ProfileData:
-        """Return what has been recorded so far.
-
-        `Recorder.snapshot` copies the block into columns (native/reader/snapshot.h). `Snapshot`
+        `Recorder.snapshots` copies the block into columns (native/reader/snapshot.h). `Snapshot`
         (_block/snapshot.py) turns those columns into a ProfileData.
         """
+        from opscope._api.profile import Profile
+        from opscope._block.metadata import Metadata
+        from opscope._block.snapshot import Snapshot
+        from opscope._profile.merge import add_up
+
         if since is not None and not (is_whole(since) and 0 <= since < 1 << 63):
             raise UsageError(f"since must be the id of a run, not {since!r}")
-        if self._file is not None:
-            self._file.warn_if_gone()
-        return Snapshot(self.recorder.snapshot(since or 0)).profile(self.metadata.here())
+        self.recorder.check_storage()
+        metadata = Metadata(**vars(self.description))
+        copies = self.recorder.snapshots(since or 0)
+        return Profile(add_up([Snapshot(copy).profile(metadata) for copy in copies]))

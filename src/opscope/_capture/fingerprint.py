@@ -5,7 +5,7 @@ import io
 import os
 from pathlib import Path
 
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 
 _SAMPLES = 64
 _SAMPLE_BYTES = 4096

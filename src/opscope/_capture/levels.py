@@ -16,22 +16,21 @@ from opscope._capture.settings import LEVELS, Settings
 from opscope._descriptors import Backend
 from opscope._errors import OpscopeError, logger
 from opscope._native import Recorder
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 
 Attempt = Callable[[], Recorder]
 """Starts recording at one level and returns the recorder, or raises."""
 
 ASKED_FOR = "it was asked for"
 NO_HOOKS = "this build of opscope has no hooks"
+NO_OPERATORS = _native.estimated_size(0, has_loops=False)
 REPORTED = "the runtime reports its operators' times"
 
 
-def allocate(backend: Backend, settings: Settings, operators: int) -> Recorder:
-    # Leave spare room, because a graph that is rebuilt or delegated again can have new operators.
-    capacity = 2 * operators + 64
+def allocate(backend: Backend, settings: Settings, model: "_native.ModelSize") -> Recorder:
     try:
         return Recorder.allocate(
-            capacity,
+            model,
             settings.buffer_events,
             settings.sample_every,
             settings.slow_runs,
@@ -92,7 +91,9 @@ def choose_level(
         failures.append(f"{settings.capture} cannot be had: {why}")
     if not settings.level_is_required or settings.capture == "runs":
         # This level times no operators, so there is nothing to sample.
-        attempts["runs"] = lambda: allocate(backend, replace(settings, sample_every=1), 0)
+        attempts["runs"] = lambda: allocate(
+            backend, replace(settings, sample_every=1), NO_OPERATORS
+        )
 
     for level, attempt in attempts.items():
         try:

@@ -15,7 +15,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from opscope._capture import child_check
 from opscope._capture.fingerprint import fingerprint
 from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError
@@ -83,6 +82,8 @@ def checked_layout(runtime: Runtime, level: str) -> Any:
         if key not in _outcomes:
             try:
                 if not runtime.is_tested:
+                    from opscope._capture import child_check
+
                     child_check.require(runtime.build, runtime.canaries, runtime.module, level)
                 _outcomes[key] = check_here(runtime.canaries, runtime.module, level), None
             except Exception as error:

@@ -1,26 +1,26 @@
-"""The registry of this process's sessions, and the counters that outlast those sessions."""
+"""The registry of this process's sessions."""
 
 import itertools
-import os
-import threading
 import weakref
-from collections import deque
-from collections.abc import Callable
+from typing import Protocol
 
-from opscope._block.metadata import Metadata
-from opscope._block.snapshot import Snapshot
-from opscope._capture.capture import Capture
+from opscope._capture.capture import Capture, Description
 from opscope._native import Recorder
-from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo
 
+
+class Watch(Protocol):
+    def retire(self, recorder: Recorder, description: Description) -> None:
+        """Take note of a session that has ended."""
+
+
+watches: "weakref.WeakSet[Watch]" = weakref.WeakSet()
 _numbers = itertools.count()
 _captures: "weakref.WeakValueDictionary[int, Capture]" = weakref.WeakValueDictionary()
 
 
 def register(capture: Capture) -> Capture:
     _captures[next(_numbers)] = capture
-    weakref.finalize(capture, _retire, capture.recorder, capture.metadata).atexit = False
+    weakref.finalize(capture, _retire, capture.recorder, capture.description).atexit = False
     return capture
 
 
@@ -29,69 +29,6 @@ def live_captures() -> list[Capture]:
     return [capture for capture in captures if capture is not None]
 
 
-class _CounterWatch:
-    """Sums counters by model. It keeps the counters of the sessions that end while it exists."""
-
-    def __init__(self) -> None:
-        self._pid = os.getpid()
-        self._ended: dict[tuple[ModelInfo, str], Counters] = {}
-        # The garbage collector can call `retire` at any point, even while this thread holds a lock.
-        # So `retire` must never wait for a lock. It appends to this deque, which needs no lock.
-        self._just_ended: deque[tuple[Metadata, Counters]] = deque()
-        self._summing = threading.Lock()
-
-    def retire(self, metadata: Metadata, counters: Counters) -> None:
-        self._reset_after_fork()
-        self._just_ended.append((metadata, counters))
-        if self._summing.acquire(blocking=False):
-            try:
-                self._sum_ended()
-            finally:
-                self._summing.release()
-
-    def _reset_after_fork(self) -> None:
-        if self._pid != os.getpid():
-            self.__init__()  # type: ignore[misc]
-
-    def _sum_ended(self) -> None:
-        while self._just_ended:
-            _add(self._ended, *self._just_ended.popleft())
-
-    def __call__(self) -> list[tuple[ModelInfo, str, Counters]]:
-        self._reset_after_fork()
-        # These references keep the sessions alive, so that no session is also counted as ended.
-        alive = live_captures()
-        with self._summing:
-            self._sum_ended()
-            totals = dict(self._ended)
-        for capture in alive:
-            _add(totals, capture.metadata, _counters_of(capture.recorder))
-        return [(*key, counters) for key, counters in totals.items()]
-
-
-_watches: "weakref.WeakSet[_CounterWatch]" = weakref.WeakSet()
-
-
-def _add(
-    totals: dict[tuple[ModelInfo, str], Counters], metadata: Metadata, counters: Counters
-) -> None:
-    key = metadata.model, metadata.backend
-    totals[key] = totals[key] + counters if key in totals else counters
-
-
-def _counters_of(recorder: Recorder) -> Counters:
-    return Snapshot(recorder.snapshot(status_only=True)).counters()
-
-
-def _retire(recorder: Recorder, metadata: Metadata) -> None:
-    for watch in list(_watches):
-        watch.retire(metadata, _counters_of(recorder))
-
-
-def watch_counters() -> Callable[[], list[tuple[ModelInfo, str, Counters]]]:
-    """Return a function that sums counters by model and backend.
-
-    The sums cover the sessions that are alive at each call, and the sessions that end from now on.
-    """
-    _watches.add(watch := _CounterWatch())
-    return watch
+def _retire(recorder: Recorder, description: Description) -> None:
+    for watch in list(watches):
+        watch.retire(recorder, description)

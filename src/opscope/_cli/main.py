@@ -1,13 +1,14 @@
 """The `opscope` command: picks a verb, and turns each way of failing into an exit status."""
 
 import argparse
+import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn, Protocol
+from types import ModuleType
+from typing import NoReturn
 
-from opscope._cli import bench, diff, doctor, explain, export, metrics, report, run, summary, top
 from opscope._errors import OpscopeError, UsageError
 from opscope._version import __version__
 from opscope._words import printable
@@ -18,25 +19,23 @@ EXIT_INTERRUPTED = 130
 EXIT_CLOSED_PIPE = 141
 
 
-class Verb(Protocol):
-    HELP: str
+# Each is a module of this package, with `HELP`, `add_arguments(parser)` and `run(args)`.
+VERBS = (
+    "bench",
+    "run",
+    "summary",
+    "explain",
+    "diff",
+    "report",
+    "export",
+    "top",
+    "metrics",
+    "doctor",
+)
 
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None: ...
-    def run(self, args: argparse.Namespace) -> int: ...
 
-
-VERBS: dict[str, Verb] = {
-    "bench": bench,
-    "run": run,
-    "summary": summary,
-    "explain": explain,
-    "diff": diff,
-    "report": report,
-    "export": export,
-    "top": top,
-    "metrics": metrics,
-    "doctor": doctor,
-}
+def _verb(name: str) -> ModuleType:
+    return importlib.import_module(f"opscope._cli.{name}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None) -> int:
-    parser = _parser()
+    first = (sys.argv[1:] if argv is None else argv)[:1]
+    # `opscope run` starts with every program, so it must not wait for the other commands' imports.
+    parser = _parser(first if first and first[0] in VERBS else VERBS)
     try:
         args = parser.parse_args(argv)
     except SystemExit:  # --help
@@ -69,7 +70,7 @@ def _run(argv: Sequence[str] | None) -> int:
         return 0
     if args.verb is None:
         parser.error(f"give a command ({', '.join(VERBS)})")
-    return VERBS[args.verb].run(args)
+    return int(_verb(args.verb).run(args))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,11 +78,12 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(verbs: Sequence[str] = VERBS) -> argparse.ArgumentParser:
     parser = _Parser(prog="opscope", description="A flight recorder for model inference.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="verb", metavar="COMMAND", title="commands")
-    for name, verb in VERBS.items():
+    for name in verbs:
+        verb = _verb(name)
         verb.add_arguments(commands.add_parser(name, help=verb.HELP, description=verb.HELP))
     return parser
 

@@ -11,21 +11,11 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from opscope._errors import OpscopeError, logger
-from opscope._folder.reader import read_status
-from opscope._words import printable
+from opscope._bootstrap._opscope_bootstrap import has_recorded, nothing_recorded, runs_by_file
 
 _POLL_S = 0.05
 _POLLS_BETWEEN_READINGS = 20
 _STDERR = 2
-_NOTHING_RECORDED = """\
-opscope: nothing was recorded in {folder}. The likely reasons:
-  - The program ran no model through ONNX Runtime's or TFLite's Python package.
-  - Its Python has no opscope, or an older one. Install it in that environment.
-  - Python was started with -E, -I or -S, or something reset PYTHONPATH (sudo, env -i, a container).
-  - OPSCOPE_DISABLE is set, the folder is full, or the program names a folder of its own.
-  - The program went into the background, and has yet to run a model.
-"""
 
 
 @contextlib.contextmanager
@@ -34,15 +24,15 @@ def watching(folder: Path) -> Iterator[str]:
 
     If the `with` block is left, the `exec` has failed, and the watcher is cancelled.
 
-    Yield the name of an abstract Unix socket. A Python command connects to that socket at exit
+    Yield "" if there can be no watcher. A Python command then checks the folder itself at exit.
+    Otherwise, yield the name of an abstract Unix socket. A Python command connects to that socket at exit
     (_bootstrap/_opscope_bootstrap.py), and waits until the watcher has printed its message. For any
     other command, the watcher notices the exit a moment later, by polling.
     """
-    # Leave warnings about damaged files to the commands that read the folder.
-    logger.disabled = True
-    runs_before = _runs(folder)
+    runs_before = runs_by_file(str(folder))
     status = os.open(f"/proc/{os.getpid()}/stat", os.O_RDONLY)
     called_off, call_off = os.pipe()  # A successful exec closes this pipe without writing to it.
+    hear_pid, tell_pid = os.pipe()
     with socket.socket(socket.AF_UNIX) as ending:
         ending.bind("")
         ending.listen()
@@ -54,16 +44,34 @@ def watching(folder: Path) -> Iterator[str]:
                 # `setsid` keeps Ctrl-C from reaching the watcher. The second fork ensures that
                 # the watcher is not a child of the command, which may wait for all its children.
                 os.setsid()
-                if not os.fork():
+                if watcher := os.fork():
+                    os.write(tell_pid, b"%d" % watcher)
+                else:
                     _close_all_but({_STDERR, status, called_off, ending.fileno()} - {call_off})
                     if not os.read(called_off, 1):
                         _watch(folder, runs_before, status, ending)
             finally:
                 os._exit(0)
+        os.close(tell_pid)
+        watcher = int(os.read(hear_pid, 32) or 0)
+        if watcher and _is_our_child(watcher):
+            os.write(call_off, b"!")
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(watcher, 0)
+            watcher = 0
         try:
-            yield ending.getsockname()[1:].decode()
+            yield ending.getsockname()[1:].decode() if watcher else ""
         finally:
             os.write(call_off, b"!")
+
+
+def _is_our_child(pid: int) -> bool:
+    """PID 1 of a container adopts every orphan, and so does a process that is a subreaper."""
+    try:
+        os.waitpid(pid, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _close_all_but(kept: set[int]) -> None:
@@ -73,13 +81,15 @@ def _close_all_but(kept: set[int]) -> None:
             os.close(descriptor)
 
 
-def _watch(folder: Path, runs_before: int, status: int, ending: socket.socket) -> None:
+def _watch(folder: Path, runs_before: dict[str, int], status: int, ending: socket.socket) -> None:
     for poll in itertools.count(1):
         is_over = bool(select.select([ending], [], [], _POLL_S)[0]) or _has_ended(status)
-        if (is_over or poll % _POLLS_BETWEEN_READINGS == 0) and _runs(folder) != runs_before:
+        if (is_over or poll % _POLLS_BETWEEN_READINGS == 0) and has_recorded(
+            str(folder), runs_before
+        ):
             return
         if is_over:
-            os.write(_STDERR, _NOTHING_RECORDED.format(folder=printable(str(folder))).encode())
+            os.write(_STDERR, nothing_recorded(str(folder)))
             return
 
 
@@ -91,10 +101,3 @@ def _has_ended(status: int) -> bool:
     # A zombie counts as ended. The command's parent may read the command's standard error to the
     # end before it reaps the command, and the watcher keeps that stream open.
     return state in b"ZX"
-
-
-def _runs(folder: Path) -> int:
-    try:
-        return sum(model.counters.latency.count for model in read_status(folder))
-    except OpscopeError:
-        return 0

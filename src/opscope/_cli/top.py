@@ -15,7 +15,7 @@ from opscope._cli.top_frame import Activity, frame
 from opscope._errors import UsageError
 from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._text.layout import WIDTH
 
 HELP = "watch a recording folder's models, costliest operators and slow runs"

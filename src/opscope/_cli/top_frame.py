@@ -42,6 +42,7 @@ def frame(
 ) -> RenderableType:
     """Return one frame. If `height` is given, the lists are shortened so that all are visible."""
     lines = [_line(f"{datetime.now(timezone.utc):%H:%M:%S} UTC  {folder}", "bold")]
+    problems = [*problems, *_shortfalls(models)]
     lines += [_line(problem, "yellow") for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
         lines.append(_line(f"and {len(problems) - _MAX_PROBLEMS:,} more warnings", "yellow"))
@@ -53,6 +54,7 @@ def frame(
     is_recent = any(model.recent and model.recent.operator_calls.any() for model in models)
     period = _period(max(model.recent_s for model in models)) if is_recent else "lifetime"
     lists = {
+        "Runs that have not ended": _in_flight_rows(named),
         f"Costliest operators ({period})": _operator_rows(named, is_recent),
         "Latest slow runs": _slow_rows(named),
     }
@@ -63,6 +65,12 @@ def frame(
         room = (height - len(lines)) // (len(lists) - done) - 3 if height else _MAX_ROWS
         lines += [Text(), _line(title, "bold"), *_table(rows[: max(room, 1)], width)]
     return Group(*lines)
+
+
+def _shortfalls(models: Sequence[Activity]) -> list[str]:
+    """Return one line for each model that is not recorded in full."""
+    statuses = (model.status for model in models)
+    return [f"{each.model.name}: {each.shortfalls[0]}" for each in statuses if each.shortfalls]
 
 
 def _stands_out(run: Run) -> bool:
@@ -121,6 +129,22 @@ def _operator_rows(models: dict[str, Activity], is_recent: bool) -> list[Row]:
                 row |= {"per call": duration(self_ns / calls), "share": share(self_ns, whole_ns)}
                 costs.append((self_ns, row))
     return [row for _, row in sorted(costs, key=lambda cost: -cost[0])[:_MAX_ROWS]]
+
+
+def _in_flight_rows(models: dict[str, Activity]) -> list[Row]:
+    runs = [(name, each) for name, model in models.items() for each in model.status.in_flight]
+    return [
+        {
+            "started (UTC)": moment(each.run.started_at),
+            "model": name,
+            "tag": each.run.tag or MISSING,
+            "in flight": duration(each.elapsed_ns),
+            "usual": duration(each.usual_ns),
+            "pid": str(each.run.pid),
+            "operator": each.operator or MISSING,
+        }
+        for name, each in sorted(runs, key=lambda pair: -pair[1].elapsed_ns)[:_MAX_ROWS]
+    ]
 
 
 def _slow_rows(models: dict[str, Activity]) -> list[Row]:

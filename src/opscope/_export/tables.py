@@ -55,6 +55,7 @@ _EVENTS: dict[str, Kind] = {
     **dict.fromkeys(("slow", "sampled", "truncated"), "flag"),
     **_OF_OPERATOR,
     **dict.fromkeys(("start_ns", "duration_ns", "self_ns"), "integer"),
+    "session_id": "text",
 }
 
 
@@ -129,6 +130,7 @@ def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
         "slow": kept.is_slow,
         "sampled": run.sampled,
         "truncated": run.truncated,
+        "session_id": run.session_id,
     }
     # The events of one run form a tree as operators do, so OperatorTree can give their own times.
     tree = OperatorTree([ABSENT if event.parent is None else event.parent for event in kept.events])

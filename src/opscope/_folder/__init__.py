@@ -1,4 +1,4 @@
-"""The recording folder: a memory-mapped file for each live session, and an archive for each model.
+"""Reads a recording folder. native/folder/ writes it.
 
 docs/recording-folder.md describes the files, and the rules by which processes share the folder.
 """

@@ -1,7 +1,8 @@
-"""Reads one session's file, whether its writer is alive or dead."""
+"""Reads one recording file, whether its writer is alive or dead."""
 
 import mmap
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,18 +24,12 @@ class RecordingContent:
     is_alive: bool
 
 
-def is_alive(descriptor: int) -> bool:
-    # The writer holds an exclusive lock while it lives. A pid would be less reliable: another
-    # process may reuse it, and it means nothing in another container.
-    return not files.try_lock(descriptor, exclusive=False)
-
-
 def read_recording(path: Path, *, status_only: bool = False) -> RecordingContent:
     with files.opened(path) as descriptor:
-        alive = is_alive(descriptor)
         if not os.fstat(descriptor).st_size:
             raise DamagedFileError("cannot mmap an empty file")
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
-            copy = _native.read_block(block, status_only, not alive)
+            now_ns, has_flock = time.time_ns(), files.has_flock(descriptor)
+            copy, alive = _native.read_block(block, status_only, descriptor, has_flock)
     validation.check(copy)
-    return RecordingContent(Metadata.decode(copy[1]["about"]), Snapshot(copy), alive)
+    return RecordingContent(Metadata.decode(copy[1]["about"]), Snapshot(copy, now_ns), alive)

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from opscope._importers.source import Source
 from opscope._profile.columns import Column
-from opscope._profile.data import ModelInfo, ProfileData, TimeUnit
+from opscope._profile.data import ProfileData, TimeUnit
 from opscope._profile.limits import past_limit
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.operator import Operator, OperatorRow, link_operators
 from opscope._profile.run_table import RunTable
 from opscope._profile.stats import Stats, stated_median_of, stats_of_durations

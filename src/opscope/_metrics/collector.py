@@ -9,7 +9,7 @@ from opscope._arguments import is_whole
 from opscope._errors import MissingRuntimeError, UsageError
 from opscope._metrics.series import EDGES_NS, Series, bucket_key
 from opscope._profile.counters import Counters
-from opscope._profile.data import ModelInfo
+from opscope._profile.model_info import ModelInfo
 from opscope._words import printable
 
 try:

@@ -1,33 +1,20 @@
 """The plain value that holds everything that is known about one model's runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from opscope._profile.columns import LazySequence
 from opscope._profile.history import Minute, MinuteRow
+from opscope._profile.model_info import Environment, ModelInfo
 from opscope._profile.operator import Operator, tree_of
 from opscope._profile.run_table import RunTable
-from opscope._profile.runs import Run
+from opscope._profile.runs import Run, RunInFlight
 from opscope._profile.stats import Stats
 from opscope._profile.tree import OperatorTree
 
-Environment = Mapping[str, str | int | float | None]
 TimeUnit = Literal["ns", "ticks"]
-
-
-@dataclass(frozen=True, slots=True)
-class ModelInfo:
-    """A model's name and fingerprint.
-
-    The fingerprint is the size of the model's file and a hash of samples of its content. An
-    imported profile has no fingerprint. Its name is the name of the imported file, unless that file
-    names the model.
-    """
-
-    name: str
-    fingerprint: str | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -60,6 +47,8 @@ class ProfileData:
     # Ordinary runs with the same input shapes as the slow runs, kept for comparison.
     usual_table: RunTable = field(default_factory=RunTable.empty)
     minutes: tuple[MinuteRow, ...] = ()
+    # Runs that seemed to hang when a folder was read. They are not saved.
+    in_flight: tuple[RunInFlight, ...] = ()
 
     @cached_property
     def tree(self) -> OperatorTree:

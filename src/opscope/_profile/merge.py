@@ -20,6 +20,7 @@ from opscope._profile.operator import (
     positions_by_name,
     rows_of,
 )
+from opscope._profile.operator_names import stem
 from opscope._profile.run_table import RunTable
 from opscope._profile.stats import sum_stats
 from opscope._profile.tree import OperatorTree
@@ -57,7 +58,7 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
             return f"their operator {ours.name!r} differs in type, placement or parent"
     # With one entry point, every run calls all the outermost operators, unless it fails.
     if one.is_imported or not backend_named(one.backend).has_several_entry_points:
-        outermost = ({op.name for op in each.operators if not op.parent} for each in (one, other))
+        outermost = ({stem(op) for op in each.operators if not op.parent} for each in (one, other))
         fewer, more = sorted(outermost, key=len)
         # An imported profile has no fingerprint, so only its operators identify the model.
         if one.is_imported and (extra := fewer ^ more):
@@ -125,19 +126,30 @@ def _minutes(profile: ProfileData, positions: Column, count: int) -> Iterable[Mi
         yield MinuteRow(row.number, row.latency, moved(row.operator_calls), moved(row.operator_ns))
 
 
+def _reference(parts: Sequence[ProfileData]) -> ProfileData:
+    """The part with the most operators, preferably among the parts that have timed whole runs."""
+    return max(parts, key=lambda part: (part.latency.count > 0, len(part.operators)))
+
+
 def merge(parts: Sequence[ProfileData]) -> ProfileData:
     """Add up one or more profiles. Raises UsageError if they are not of the same model."""
     if len(parts) == 1:
         return parts[0]
-    operators = _operators(parts)
-    # Every part is checked against one reference: the part with the most operators, preferably
-    # among the parts that have timed whole runs.
-    reference = max(parts, key=lambda part: (part.latency.count > 0, len(part.operators)))
+    reference, operators = _reference(parts), _operators(parts)
     whole = dataclasses.replace(reference, operators=operators)
     for part in parts:
         if cause := why_incompatible(reference, part) or why_incompatible(whole, part):
             raise UsageError(f"these profiles cannot be merged: {cause}")
+    return _sum(parts, operators)
 
+
+def add_up(parts: Sequence[ProfileData]) -> ProfileData:
+    """Add up the parts of one session. Its graph may have changed between them."""
+    return parts[0] if len(parts) == 1 else _sum(parts, _operators(parts))
+
+
+def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> ProfileData:
+    reference = _reference(parts)
     numbers = positions_by_name(operators)
     moves = [(part, frozen([numbers[each.name] for each in part.operators])) for part in parts]
 
@@ -158,7 +170,9 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
     )
     first_runs = [part.first_run_ns for part in parts if part.first_run_ns is not None]
     return dataclasses.replace(
-        whole,
+        reference,
+        operators=operators,
+        in_flight=tuple(run for part in parts for run in part.in_flight),
         environment=(
             {
                 key: value if all(part.environment.get(key) == value for part in parts) else None

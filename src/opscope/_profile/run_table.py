@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from opscope._profile.column_specs import columns_of, fields_by_column
+from opscope._profile.column_specs import AddedIn, columns_of, fields_by_column
 from opscope._profile.columns import ABSENT, Column, LazySequence, chained, frozen, picked, present
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Event, InputShapes, Novelty, Run, utc_time
@@ -83,6 +83,12 @@ class RunTable:
     tag: Annotated[Sequence[str | None], RunKind.LABEL]
     error: Annotated[Sequence[str | None], RunKind.TEXT]
     input_shapes: Annotated[Sequence[InputShapes], RunKind.SHAPES]
+    session_id: Annotated[
+        Sequence[str | None],
+        RunKind.LABEL,
+        AddedIn(1),
+        "Tells sessions apart, also across containers. With `id`, it tells one run.",
+    ]
 
     event_operator: Annotated[Column, RunKind.PER_EVENT]  # A position in the profile's operators.
     event_start_ns: Annotated[Column, RunKind.PER_EVENT]  # From the run's start, or ABSENT.

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from opscope._profile.operator import Operator
 
@@ -54,6 +55,24 @@ class Run:
     events: Sequence[Event] = field(hash=False)
     _novelty: Novelty = field(repr=False)
     _usual_ns: int | None = field(repr=False)
+    session_id: str | None = None
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name == "session_id":  # A run that opscope 0.2.0 pickled has none.
+                return None
+            raise AttributeError(f"'Run' object has no attribute {name!r}")
+
+
+@dataclass(frozen=True)
+class RunInFlight:
+    """A run of a live process that has not ended, although it has taken unusually long."""
+
+    elapsed_ns: int
+    usual_ns: int | None
+    operator: str | None  # The name of the operator that started last.
+    run: Run  # It has no id, duration or events yet.
 
 
 # Run is public, so the fields that are not promised to users have private names. Other packages

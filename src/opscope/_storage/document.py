@@ -16,7 +16,7 @@ from opscope._storage.saved_stats import SavedStats
 
 FORMAT = "opscope-profile"
 MAJOR_VERSION = 1
-MINOR_VERSION = 0
+MINOR_VERSION = 1
 
 MAX_FILE_BYTES = 512 << 20
 

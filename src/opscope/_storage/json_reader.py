@@ -10,8 +10,9 @@ import msgspec
 
 from opscope._errors import OpscopeError
 from opscope._profile.columns import frozen
-from opscope._profile.data import ModelInfo, ProfileData
+from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow
+from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import Stats
 from opscope._storage import document
 from opscope._storage.json_values import InconsistentError, expanded, require

@@ -9,12 +9,14 @@ from opscope._analysis.totals import Total, by_placement, by_type, costliest, ow
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._profile.runs import is_abandoned
+from opscope._text.in_flight import in_flight_text, longest_first
 from opscope._text.layout import fields, paragraph, section, table
 from opscope._text.recent import history_section, slow_runs_section
 from opscope._text.values import MISSING, duration, known, share
 from opscope._words import counted
 
 _COSTLIEST = 10
+_IN_FLIGHT = 3
 _NAMED_IN_A_NOTICE = 5
 _MAX_INDENT = 8
 _BAR_WIDTH = 25
@@ -23,7 +25,7 @@ _TOTAL = "(total)"
 
 def summary(profile: ProfileData) -> str:
     parts = [
-        fields([*_session_fields(profile), *_run_fields(profile), *_abandoned_fields(profile)])
+        fields([*_session_fields(profile), *_run_fields(profile), *_unfinished_fields(profile)])
     ]
     if profile.operators:
         parts += [
@@ -102,10 +104,15 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     return rows
 
 
-def _abandoned_fields(profile: ProfileData) -> list[tuple[str, str]]:
+def _unfinished_fields(profile: ProfileData) -> list[tuple[str, str]]:
     count = sum(is_abandoned(run) for run in profile.slow_runs)
     text = f"{counted(count, 'kept run')} in flight when a process died; see `explain --run 0`"
-    return [("Abandoned", text)] if count else []
+    rows = [("Abandoned", text)] if count else []
+    hanging = longest_first(profile.in_flight)
+    rows += [("In flight", in_flight_text(each)) for each in hanging[:_IN_FLIGHT]]
+    if more := hanging[_IN_FLIGHT:]:
+        rows.append(("In flight", f"and {counted(len(more), 'more run')}; see `explain`"))
+    return rows
 
 
 def _why_no_operators(profile: ProfileData) -> str:

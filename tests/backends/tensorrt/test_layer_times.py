@@ -16,9 +16,11 @@ from tests.support import shared_data
 trt = pytest.importorskip("tensorrt_rtx")
 
 
-def recorded(runs, layers=(), capacity=8):
+def recorded(runs, layers=()):
     """The operators, after runs in which TensorRT reports these names and milliseconds."""
-    recorder = _native.Recorder.allocate(capacity, 1000, 1, 0, True)
+    recorder = _native.Recorder.allocate(
+        _native.estimated_size(1, has_loops=True), 1000, 1, 0, True
+    )
     times = _native.LayerTimes(recorder, lambda name: dict(layers).get(name, Layer()))
     profiler, reports = profiler_for(trt, times), iter(runs)
 
@@ -35,7 +37,9 @@ def recorded(runs, layers=(), capacity=8):
     _native.attach_runner(session, _native.TensorRtRunner(recorder, lanes, True), rules)
     for _ in runs:
         session.run(np.array(0))
-    return Snapshot(recorder.snapshot()).operators("device"), recorder.fault
+    return [
+        op for copy in recorder.snapshots() for op in Snapshot(copy).operators("device")
+    ], recorder.fault
 
 
 def totals(runs):
@@ -56,10 +60,11 @@ def test_a_time_that_is_none_counts_as_zero(ms):
     assert totals([[("a", ms)]]) == [("a", 1, 0)]
 
 
-def test_more_layers_than_the_table_holds_cost_only_themselves():
-    operators, fault = recorded([[(name, 1) for name in "abc"]] * 2, capacity=2)
-    assert [(op.name, op.time.count) for op in operators] == [("a", 2), ("b", 2)]
-    assert fault == "the operator table is full"
+def test_the_table_grows_for_more_layers_than_were_expected():
+    names = [f"layer {number}" for number in range(100)]
+    operators, fault = recorded([[(name, 1) for name in names]] * 2)
+    assert [(op.name, op.time.count) for op in operators] == [(name, 2) for name in names]
+    assert fault is None
 
 
 def test_a_layer_has_its_type_and_its_onnx_nodes():

@@ -47,7 +47,7 @@ class Attachment:
             settings,
             {
                 "native": lambda: self._hook(
-                    session, lambda count: allocate(ONNXRUNTIME, settings, count)
+                    session, lambda size: allocate(ONNXRUNTIME, settings, size)
                 )
             },
         )
@@ -55,12 +55,12 @@ class Attachment:
         return capture
 
     def _hook(
-        self, session: Any, recorder_for: Callable[[int], _native.Recorder]
+        self, session: Any, recorder_for: Callable[["_native.ModelSize"], _native.Recorder]
     ) -> _native.Recorder:
         """Attach the hook (native/onnxruntime/hook.h) to every kernel, and return the recorder."""
         layout = checked_layout(RUNTIME, "native")
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
-        recorder = recorder_for(len(kernels))
+        recorder = recorder_for(kernels.model_size())
         kernels.attach(recorder)
         self._layout = layout
         mode = session._sess.session_options.execution_mode
@@ -71,7 +71,7 @@ class Attachment:
         """Hook the session again after it has rebuilt its kernels, as `set_providers` does."""
         if self.capture.level == "native":
             try:
-                self._hook(session, lambda count: self.recorder)
+                self._hook(session, lambda size: self.recorder)
             except Exception as error:
                 self.capture.fall_back_to_runs(error)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from opscope import _native
 from opscope._backends.onnxruntime.runtime import StockSession, has_global_pool, ort
-from opscope._block.snapshot import Snapshot
+from opscope._capture.canary_record import canary_recorder, recorded
 from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.onnx")  # From scripts/make_canaries.py.
@@ -49,7 +49,7 @@ def _learn(first: Any, second: Any) -> "_native.OnnxRuntimeLayout":
 def check(module: object, level: str) -> "_native.OnnxRuntimeLayout":
     canary = _canary()
     layout = _learn(_canary(), canary)
-    recorder = _native.Recorder.allocate(8, 16, 1)
+    recorder = canary_recorder()
     _native.OnnxRuntimeKernels(layout, canary._sess).attach(recorder)
 
     recorder.record(_run, (canary, True, None), None)
@@ -57,11 +57,10 @@ def check(module: object, level: str) -> "_native.OnnxRuntimeLayout":
     with recorder.begin_elsewhere(None, layout.run_key(options)):
         _run(canary, False, options)
 
-    snapshot = Snapshot(recorder.snapshot())
-    operators = snapshot.operators()
+    operators, events = recorded(recorder)
     expect(
         "operators",
-        [(op.name, op.op_type, op.placement, op.parent and op.parent.name) for op in operators],
+        [(op.name, op.op_type, op.placement, op.parent) for op in operators],
         [
             ("first", "Neg", _CPU, None),
             ("second", "Abs", _CPU, None),
@@ -70,10 +69,11 @@ def check(module: object, level: str) -> "_native.OnnxRuntimeLayout":
             ("else", "Neg", _CPU, "choice"),
         ],
     )
-    events = [name for branch in ("then", "else") for name in ("first", "second", branch, "choice")]
-    expect("events", snapshot.ring_events(), events)
-    inputs = [(spec.name, spec.dtype, spec.shape) for spec in operators[0].inputs]
-    expect("inputs", inputs, [("x", _X.dtype, _X.shape)])
+    expected = [
+        name for branch in ("then", "else") for name in ("first", "second", branch, "choice")
+    ]
+    expect("events", events, expected)
+    expect("inputs", operators[0].inputs, [("x", "float32", [3])])
     del canary
     expect("hooks left after its end", recorder.hook_count, 0)
     return layout

@@ -16,7 +16,7 @@ from opscope._backends.tensorrt.layers import Layer, inspect_layers
 from opscope._backends.tensorrt.tensors import Refusal, Tensors
 from opscope._capture.levels import cause_of
 from opscope._errors import OpscopeError, logger
-from opscope._native import LayerTimes, Recorder
+from opscope._native import LayerTimes, Recorder, estimated_size
 from opscope._words import counted
 
 # Enough lanes for input copies, computation and output copies to overlap. Each lane needs its own
@@ -63,15 +63,16 @@ class Lanes:
             raise
         self.give_back(self._all[0])
 
-    def time_layers(self, allocate: Callable[[int], Recorder]) -> Recorder:
+    def time_layers(self, allocate: Callable[[dict[str, int]], Recorder]) -> Recorder:
         """Start timing layers, and return the recorder. Call this before any run.
 
-        `allocate` takes the number of layers and makes a recorder.
+        `allocate` takes the engine's size and makes a recorder.
         """
 
         def start(context: Any) -> LayerTimes:
             self._layers = inspect_layers(self._loaded, context)
-            self._recorder = allocate(max(len(self._layers), self._loaded.engine.num_layers))
+            layers = max(len(self._layers), self._loaded.engine.num_layers)
+            self._recorder = allocate(estimated_size(layers, has_loops=True))
             return self._new_times(self._recorder)
 
         try:

@@ -58,7 +58,7 @@ class Attachment:
         layout = checked_layout(runtime_of(self._module), level)
         if self.hook is None:
             raise MemoryError  # The self-check passed, so `delegates` failed to allocate the hook.
-        recorder = recorder or allocate(TFLITE, self._settings, self.hook.node_count())
+        recorder = recorder or allocate(TFLITE, self._settings, self.hook.model_size())
         self.hook.start(recorder, layout)
         return recorder
 

@@ -8,7 +8,7 @@ import numpy as np
 from opscope import _native
 from opscope._backends.tflite.delegates import keep_alive, with_hook
 from opscope._backends.tflite.runtime import stock_class
-from opscope._block.snapshot import Snapshot
+from opscope._capture.canary_record import canary_recorder, recorded
 from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.tflite")  # From scripts/make_canaries.py.
@@ -18,7 +18,7 @@ _INSIDE = [("first", "SUB"), ("second", "MUL"), ("third", "MAXIMUM"), ("fourth",
 class _Canary:
     def __init__(self, module: Any) -> None:
         self.hook = _native.TfliteHook()
-        self.recorder = _native.Recorder.allocate(16, 32, 1)
+        self.recorder = canary_recorder()
         self._interpreter = stock_class(module)(
             model_content=_MODEL.read_bytes(),
             experimental_delegates=with_hook(self.hook, None),
@@ -55,16 +55,15 @@ def check(module: Any, level: str) -> dict[str, int] | None:
     canary.run()  # This run is timed in the same way as all later runs.
     expect("faults", recorder.fault, None)
 
-    snapshot = Snapshot(recorder.snapshot())
-    partition, *inside, last = snapshot.operators()
-    expect("partition's sources", partition.sources, tuple(name for name, _ in _INSIDE))
+    (partition, *inside, last), events = recorded(recorder)
+    expect("partition's sources", partition.sources, [name for name, _ in _INSIDE])
     expect("operators", [(op.name, op.op_type) for op in inside], _INSIDE)
     expect("last operator", (last.name, last.op_type, last.parent), ("y", "FLOOR_MOD", None))
-    inputs = [(spec.name, spec.dtype, len(spec.shape or ())) for spec in inside[0].inputs]
-    expect("inputs", inputs, [("a", np.float32, 2), ("b", np.float32, 2)])
+    inputs = [(name, dtype, len(shape)) for name, dtype, shape in inside[0].inputs]
+    expect("inputs", inputs, [("a", "float32", 2), ("b", "float32", 2)])
     expect(
         "events",
-        snapshot.ring_events(),
+        events,
         ["first", "second", "third", "fourth", partition.name, "y"] * 2,
     )
     del canary

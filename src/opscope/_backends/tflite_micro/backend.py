@@ -106,7 +106,8 @@ def open_model(
         return Loaded(stock, graphs, hook(module, stock, graphs, layout, recorder))
 
     def attempt() -> _native.Recorder:
-        recorder = allocate(TFLITE_MICRO, settings, len(graphs.nodes))
+        size = _native.estimated_size(len(graphs.nodes), has_loops=graphs.has_subgraphs)
+        recorder = allocate(TFLITE_MICRO, settings, size)
         first[0] = hooked(stock, recorder)
         return recorder
 

@@ -10,7 +10,7 @@ from opscope._backends.tflite_micro.backend import Loaded
 from opscope._backends.tflite_micro.hook import hook
 from opscope._backends.tflite_micro.model import Graphs
 from opscope._backends.tflite_micro.runtime import GRAPH_CONSTRUCTOR, INPUT, exported, new_wrapper
-from opscope._block.snapshot import Snapshot
+from opscope._capture.canary_record import canary_recorder, recorded
 from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.tflite")  # From scripts/make_canaries.py.
@@ -32,7 +32,7 @@ def check(module: Any, level: str) -> dict[str, int]:
     layout = _learn(module)
     content = _MODEL.read_bytes()
     canary = new_wrapper(module, content, _ARENA_BYTES)
-    recorder = _native.Recorder.allocate(16, 32, 1)
+    recorder = canary_recorder()
     graphs = Graphs(module, content)
     loaded = Loaded(canary, graphs, hook(module, canary, graphs, layout, recorder))
     runner = _native.TfliteRunner(recorder, loaded, lambda: Loaded(canary, graphs))
@@ -43,10 +43,10 @@ def check(module: Any, level: str) -> dict[str, int]:
         expect("outputs", [y.tolist(), canary.GetOutputTensor(0).tolist()], [answer] * 2)
     expect("faults", recorder.fault, None)
 
-    snapshot = Snapshot(recorder.snapshot())
+    operators, events = recorded(recorder)
     runs = [["first", "second", branch, "choice", "y"] for branch in ("same", "opposite")]
-    expect("events", snapshot.ring_events(), runs[0] + runs[1])
-    parents = {op.name: op.parent.name for op in snapshot.operators() if op.parent}
+    expect("events", events, runs[0] + runs[1])
+    parents = {op.name: op.parent for op in operators if op.parent}
     expect("parents", parents, {"same": "choice", "opposite": "choice"})
     del session, runner, loaded
     expect("hooks left after its end", recorder.hook_count, 0)

@@ -108,6 +108,7 @@ class Graphs:
         self._details: tuple[list[Any], list[Any]] | None = None
 
         main = _item(model.subgraphs, 0, "subgraph")
+        self.has_subgraphs = len(model.subgraphs) > 1
         self.tensors: list[Tensor] = []
         self.nodes: list[Node] = []
         for number, subgraph in enumerate(model.subgraphs):

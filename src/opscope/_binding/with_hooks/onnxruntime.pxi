@@ -8,8 +8,12 @@ cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
 
     cppclass Kernel
 
-    Layout learn_layout(uintptr_t first_canary, uintptr_t second_canary) except +
     vector[Kernel] find_kernels(const Layout&, uintptr_t session) except +
+
+cdef extern from "onnxruntime/python_objects.h" namespace "opscope::onnxruntime::python":
+    Layout learn_from_canaries(uintptr_t first_canary, uintptr_t second_canary) except +
+    uintptr_t session_in(const Layout&, uintptr_t session_object) except +
+    uintptr_t options_in(const Layout&, uintptr_t options_object)
 
 cdef extern from "onnxruntime/probe.h" namespace "opscope::onnxruntime":
     void start_probe(const Layout&, const vector[Kernel]&) except +
@@ -19,6 +23,7 @@ cdef extern from "onnxruntime/hook.h" namespace "opscope::onnxruntime":
     cppclass Bypass:
         Bypass(const vector[Kernel]&) except +
 
+    ModelSize size_of(const vector[Kernel]&)
     void attach(const Layout&, const vector[Kernel]&, const shared_ptr[CRecorder]&) except +
     void detach(const vector[Kernel]&)
     uintptr_t run_key(const Layout&, uintptr_t options)
@@ -46,15 +51,16 @@ cdef class OnnxRuntimeLayout:
     @staticmethod
     def learn(first_canary, second_canary, run_first, run_options):
         cdef OnnxRuntimeLayout self = OnnxRuntimeLayout()
-        self.offsets = learn_layout(id(first_canary), id(second_canary))
-        cdef vector[Kernel] kernels = find_kernels(self.offsets, id(first_canary))
+        self.offsets = learn_from_canaries(id(first_canary), id(second_canary))
+        cdef uintptr_t session = session_in(self.offsets, id(first_canary))
+        cdef vector[Kernel] kernels = find_kernels(self.offsets, session)
         start_probe(self.offsets, kernels)
         run_first(run_options)
-        self.offsets = finish_probe(self.offsets, kernels, id(run_options))
+        self.offsets = finish_probe(self.offsets, kernels, options_in(self.offsets, id(run_options)))
         return self
 
     def run_key(self, run_options):
-        return run_key(self.offsets, id(run_options))
+        return run_key(self.offsets, options_in(self.offsets, id(run_options)))
 
 
 @cython.no_gc_clear
@@ -67,10 +73,10 @@ cdef class OnnxRuntimeKernels:
     def __cinit__(self, OnnxRuntimeLayout layout not None, session):
         self.session = session
         self.layout = layout.offsets
-        self.kernels = find_kernels(self.layout, id(session))
+        self.kernels = find_kernels(self.layout, session_in(self.layout, id(session)))
 
-    def __len__(self):
-        return self.kernels.size()
+    def model_size(self):
+        return size_of(self.kernels)
 
     def attach(self, Recorder recorder not None):
         attach(self.layout, self.kernels, recorder.recorder)

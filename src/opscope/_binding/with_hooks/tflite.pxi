@@ -22,6 +22,7 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
         uintptr_t delegate_before()
         uintptr_t delegate_after()
         size_t node_count()
+        size_t subgraph_count()
         void start(shared_ptr[CRecorder], const XnnpackLayout*) except +
         void start_learning(shared_ptr[CRecorder]) except +
         XnnpackLayout learnt_layout() except +
@@ -80,8 +81,8 @@ cdef class TfliteHook:
     def delegate_addresses(self):
         return self.hook.get().delegate_before(), self.hook.get().delegate_after()
 
-    def node_count(self):
-        return self.hook.get().node_count()
+    def model_size(self):
+        return estimate_size(self.hook.get().node_count(), self.hook.get().subgraph_count() > 1)
 
     def start(self, Recorder recorder not None, layout):
         cdef XnnpackLayout offsets

@@ -91,7 +91,7 @@ function readMinute(saved, where, { length }) {
  * ring, the ring's copy is used, because it may have more of the events.
  */
 function eachOnce(ring, slow, usual) {
-  const identity = (run) => [run.host, run.pid, run.id, run.duration].join(" ");
+  const identity = (run) => [run.session, run.host, run.pid, run.id, run.duration].join(" ");
   const ids = new Set([...slow, ...usual].map((run) => run.id));
   const known = new Map(ring.filter((run) => ids.has(run.id)).map((run) => [identity(run), run]));
   const once = (run) => {

@@ -39,6 +39,7 @@ export function runFacts(run) {
   return facts([
     ["Started", run.startedAt !== null && `${moment(run.startedAt)} UTC`],
     ["Process", run.pid !== null && `${run.pid}${host}${thread}`],
+    ["Session", run.session],
     ["Inputs", run.inputs],
     ["On the CPU", run.cpu !== null && duration(run.cpu)],
     ["Idle before", run.idle !== null && duration(run.idle)],

@@ -38,6 +38,8 @@ export function readRuns(saved, where, operators) {
     numbers(key)
   );
   const [host, tag, error] = ["host", "tag", "error"].map((key) => lookedUp(key, printable));
+  // Files of format 1.0 have no sessions.
+  const session = saved.session_id === undefined ? [] : lookedUp("session_id", printable);
   const inputs = lookedUp("input_shapes", (shapes) => shapes.map(tensorText).join(", "));
   const steps = saved.origin_s !== null && numbers("started_at_delta_ns", Number.isInteger);
 
@@ -51,6 +53,7 @@ export function readRuns(saved, where, operators) {
       id,
       startedAt: steps ? saved.origin_s * 1000 + Math.floor(sinceOrigin / 1e6) : null,
       duration: duration[at],
+      session: session[at] ?? null,
       host: host[at],
       pid: pid[at],
       thread: thread[at],

@@ -67,7 +67,8 @@ function explanationOf(profile, run, showInTimeline) {
 
 function unexplained(profile, run, usual) {
   const shapes = usual?.inputs === run.inputs ? "the same" : "other";
-  const which = `--run ${run.id}${run.pid ? ` --pid ${run.pid}` : ""}`;
+  const process = run.pid ? ` --pid ${run.pid}` : "";
+  const which = `--run ${run.id}${run.session ? ` --session ${shellWord(run.session)}` : process}`;
   const command = profile.file
     ? `opscope explain ${shellWord(profile.file)} ${which}`
     : `profile.explain(${run.id})`;

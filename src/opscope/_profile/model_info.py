@@ -1,0 +1,19 @@
+"""What names a model and its surroundings. A process that only records imports this too."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Environment = Mapping[str, str | int | float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    """A model's name and fingerprint.
+
+    The fingerprint is the size of the model's file and a hash of samples of its content. An
+    imported profile has no fingerprint. Its name is the name of the imported file, unless that file
+    names the model.
+    """
+
+    name: str
+    fingerprint: str | None

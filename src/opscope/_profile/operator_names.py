@@ -1,0 +1,39 @@
+"""The names that ONNX Runtime makes up with a counter, which differs between sessions.
+
+opscope replaces the counter with the name of a value; see native/onnxruntime/stable_names.h. The
+files of opscope 0.2.0 and of the runtime's own profiler still have the counters.
+"""
+
+import re
+from collections.abc import Sequence
+
+from opscope._profile.operator import Operator
+
+_TOKEN = re.compile(r"(?:_token_\d+)+$")
+_TOKEN_OR_VALUE = re.compile(r"(?:_token_\d+)+$|@.*", re.DOTALL)
+
+
+def _is_compiled(operator: Operator, mark: str) -> bool:
+    return operator.name.startswith(f"{operator.placement}_{operator.op_type}{mark}")
+
+
+def stem(operator: Operator) -> str:
+    """Return what the operator's name has in common with its name in any other file."""
+    if _is_compiled(operator, "_") or _is_compiled(operator, "@"):
+        return str(operator.placement)
+    return _TOKEN_OR_VALUE.sub("", operator.name)
+
+
+def plain_op_type(operator: Operator) -> str:
+    """Return the type, without the counter that a compiled subgraph's type has."""
+    op_type = operator.op_type or ""
+    return re.sub(r"(?:_\d+)+$", "", op_type) if _is_compiled(operator, "_") else op_type
+
+
+def names_by_chance(operators: Sequence[Operator]) -> set[str]:
+    """Return the names that may belong to other nodes in another session."""
+    counted = {op.name for op in operators if _TOKEN.search(op.name) or _is_compiled(op, "_")}
+    stems = {_TOKEN.sub("", name) for name in counted}
+    # The first of these nodes has no counter, and which node comes first is chance too.
+    firsts = (op for op in operators if op.name in stems and op.name.startswith("Reorder"))
+    return counted | {op.name for op in firsts}
