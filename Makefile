@@ -43,7 +43,7 @@ demo: install ## Profile a real ONNX model and a real TFLite model
 	$(BIN)/opscope summary build/face_detection.json
 
 test: tools ## Run the tests; those that need a real model or another's program skip if it cannot be fetched
-	-$(BIN)/python scripts/fetch_models.py magika face_detection minilm
+	-$(BIN)/python scripts/fetch_models.py magika face_detection ocr_detect ocr_turn ocr_read minilm
 	-scripts/fetch_prometheus.sh
 	-scripts/fetch_viewers.sh
 	$(BIN)/pytest $(ARGS)

@@ -8,6 +8,7 @@ from benchmarks import diff
 from benchmarks.calls import calls
 from benchmarks.chains import chains, folder_cost
 from benchmarks.creation import creation
+from benchmarks.footprint import footprint
 from benchmarks.memory import memory
 from benchmarks.micro import micro
 from benchmarks.models import CASES, model
@@ -26,6 +27,7 @@ GROUPS = {
     "parts": parts,
     "calls": calls,
     "creation": creation,
+    "footprint": footprint,
     "saving": saving,
     "scaling": scaling,
     "micro": micro,

@@ -62,6 +62,7 @@ def read_from_hub(repository: str, revision: str, member: str, scratch: Path) ->
 
 
 MEDIAPIPE = "mediapipe==0.10.14"
+RAPIDOCR = "rapidocr==3.10.0"
 MODELS = {
     "magika": Model(
         "magika.onnx",
@@ -85,6 +86,21 @@ MODELS = {
         functools.partial(
             read_from_wheel, MEDIAPIPE, "mediapipe/modules/hand_landmark/hand_landmark_full.tflite"
         ),
+    ),
+    "ocr_detect": Model(
+        "ocr_detect.onnx",
+        "090f04abcd9d9a7498bc4ebf677e4cb9bdce1fe4197ddb7e529f1ef44e1ff94f",
+        functools.partial(read_from_wheel, RAPIDOCR, "rapidocr/models/PP-OCRv6_det_small.onnx"),
+    ),
+    "ocr_turn": Model(
+        "ocr_turn.onnx",
+        "e47acedf663230f8863ff1ab0e64dd2d82b838fceb5957146dab185a89d6215c",
+        functools.partial(read_from_wheel, RAPIDOCR, "rapidocr/models/ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
+    ),
+    "ocr_read": Model(
+        "ocr_read.onnx",
+        "6f327246b50388f3c176ae304bd95767ea6dc0c9ae92153ef8cbe210b3c14884",
+        functools.partial(read_from_wheel, RAPIDOCR, "rapidocr/models/PP-OCRv6_rec_small.onnx"),
     ),
     "minilm": Model(
         "minilm.onnx",

@@ -180,7 +180,7 @@ def test_while_another_thread_imports_the_runtime(check):
     check("""
     import threading
     import opscope._patch
-inside, finish = threading.Event(), threading.Event()
+    inside, finish = threading.Event(), threading.Event()
 
     def hold(frame, event, argument):
         if frame.f_globals.get("__name__") in opscope._patch._TARGETS:

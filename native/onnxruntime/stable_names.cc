@@ -31,6 +31,8 @@ bool is_made_up(std::string_view value) {
   return value.empty() || without_token(value) == "reorder";
 }
 
+bool is_reorder(const OperatorDescription& node) { return node.op_type.rfind("Reorder", 0) == 0; }
+
 bool is_compiled(const OperatorDescription& node) {
   const std::string start = node.placement + '_' + node.op_type + '_';
   return node.name.compare(0, start.size(), start) == 0;
@@ -42,14 +44,15 @@ class Namer {
     for (const GraphNode& node : nodes) {
       for (const std::string& output : node.outputs) writers_.emplace(output, &node);
       const std::string& name = node.description.name;
-      if (without_token(name) != name) counted_.emplace(without_token(name));
+      if (without_token(name) != name && is_reorder(node.description)) counted_.emplace(without_token(name));
     }
   }
 
-  // The node that got the plain name is as much a matter of chance as the counters of the others.
+  // All nodes of a graph share one counter, so none of its numbers is trusted once it has numbered
+  // a reorder. Which reorder got the plain name is a matter of chance too.
   bool has_token(const OperatorDescription& node) const {
-    return without_token(node.name) != node.name ||
-           (node.op_type.rfind("Reorder", 0) == 0 && counted_.count(node.name));
+    if (counted_.empty()) return false;
+    return without_token(node.name) != node.name || (is_reorder(node) && counted_.count(node.name));
   }
 
   // The model's value that the node writes, or else the one that its input comes from.
@@ -70,7 +73,7 @@ class Namer {
 
  private:
   std::unordered_map<std::string_view, const GraphNode*> writers_;
-  std::unordered_set<std::string_view> counted_;  // The names that occur with a counter.
+  std::unordered_set<std::string_view> counted_;  // The reorders' names that have a counter.
 };
 
 }  // namespace

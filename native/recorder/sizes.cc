@@ -55,7 +55,7 @@ ModelSize estimate_size(uint64_t nodes, bool has_loops) {
   const uint64_t operators = 2 * nodes + 8;
   // The larger models are also the ones with long names.
   const uint64_t text_bytes = operators * (operators <= 32 ? 384 : 1024);
-  return {operators, text_bytes + 2048, 1, nodes + nodes / 2 + 1, has_loops};
+  return {operators, text_bytes + 2048, 1, nodes + std::max<uint64_t>(nodes / 2, 1), has_loops};
 }
 
 BlockSizes full_sizes(const Needs& needs) {

@@ -66,7 +66,11 @@ Layout learn_objects(Address graph_constructor, Address first_canary, Address se
     if (is_holder || !holds_resolver(peek, wrapper)) continue;
     const std::vector<Address> members = peek.words(wrapper, kWrapperBytes);
     for (size_t member = 0; member < members.size(); ++member) {
-      if (!members[member]) continue;
+      // The search goes past the wrapper's end, where the heap may have the same pointer again.
+      const auto is_found = [&](const Layout& found) {
+        return found.wrapper == layout.wrapper && members[found.interpreter / kWord] == members[member];
+      };
+      if (!members[member] || std::any_of(candidates.begin(), candidates.end(), is_found)) continue;
       const std::vector<Address> words = peek.words(members[member], kInterpreterBytes);
       for (size_t word = 0; word < words.size(); ++word) {
         if (words[word] != layout.graph_vtable) continue;

@@ -280,7 +280,8 @@ def test_a_frozen_application_is_not_started_again(backend, untested, answers, m
     assert not log.exists()
 
 
-def test_a_failed_allocation(backend):
+@pytest.mark.parametrize("free_kib", [200_000, 400])
+def test_little_address_space(backend, free_kib):
     if os.uname().machine != "x86_64":
         pytest.skip("an emulator does not limit the address space")
     program = """
@@ -288,13 +289,19 @@ def test_a_failed_allocation(backend):
         from tests.backends_under_test import *
         backend = BACKENDS[sys.argv[1]]
         backend.session().run(X)
+        backend.session().profile()
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (200 << 20), resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[2]) << 10), resource.RLIM_INFINITY))
         session = backend.session(buffer_events=1 << 24)
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
         assert session.run(X)["y"].tolist() == Y.tolist()
         print(session.profile().capture, session.profile().capture_reason)
     """
-    done = run_python(program, backend.name)
+    done = run_python(program, backend.name, free_kib)
+    if free_kib > 400:
+        assert done.stdout.startswith("native the self-check passed; but for lack of room in the add")
+        assert "opscope" not in done.stderr and "recorded" not in done.stderr
+        return
     cause = "there is not enough memory for a ring of 16,777,216 events"
     assert done.stdout.startswith(f"off native cannot be had: {cause}")
     assert len([line for line in done.stderr.splitlines() if cause in line]) == 1

@@ -151,7 +151,7 @@ def test_a_runtime_that_is_not_installed(backend, tmp_path):
 
 def test_importing_opscope_imports_no_runtime():
     output = run_python("import opscope, sys; print(*sys.modules)").stdout.split()
-    assert "numpy" in output
+    assert "opscope" in output
     assert not {name for backend in BACKENDS.values() for name in backend.packages} & set(output)
 
 

@@ -42,7 +42,7 @@ PROGRAM = """
         "new": [opscope.load(new).runs[1].queue_ns, opscope.load(new).operators[0].flops],
         "merged": [merged["runs"]["queue_ns"], [each["flops"] for each in merged["operators"]]],
         "optional": [
-            list(definitions[name]["properties"].keys() - definitions[name]["required"])
+            sorted(definitions[name]["properties"].keys() - definitions[name]["required"])
             for name in ("SavedRuns", "SavedOperator")
         ],
     }))
@@ -68,7 +68,7 @@ def test_a_new_column_is_read_merged_written_and_described_without_other_edits(t
         "old": [None, None],
         "new": [8, 99],
         "merged": [[7, None, 8, None], [99, None, None]],
-        "optional": [["queue_ns"], ["flops"]],
+        "optional": [["queue_ns", "session_id"], ["flops"]],
     }
 
 

@@ -89,7 +89,7 @@ def test_a_profile_can_be_a_part_of_another_document():
     with pytest.raises(OpscopeError, match="outer is damaged: total has not one count"):
         json_reader.stats_of(saved.latency, "total", "outer")
     saved.version.major = 2
-    with pytest.raises(OpscopeError, match=r"outer has format version 2\.0"):
+    with pytest.raises(OpscopeError, match=r"outer has format version 2\.1"):
         json_reader.profile_of(saved, "outer")
 
 

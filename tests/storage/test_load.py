@@ -119,7 +119,7 @@ def test_a_pipe_is_read_up_to_the_limit(monkeypatch):
 @pytest.mark.parametrize(
     ("keys", "value", "cause"),
     [
-        (("version", "major"), 0, "no format version 0.0"),
+        (("version", "major"), 0, "no format version 0.1"),
         (("load_ns",), 2**63, "$.load_ns"),
         (("latency", "buckets"), [286, 1280], "$.latency.buckets[1]"),
         (("latency", "buckets"), [302, 286], "latency.buckets do not ascend"),

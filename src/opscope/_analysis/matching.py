@@ -29,7 +29,7 @@ _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.
 # The prefixes and suffixes that ONNX Runtime's optimiser and quantiser add to the name of a node
 # that they replace. `_nchwc` is left out on purpose. Such a node is named after a tensor, and that
 # tensor may belong to a later node.
-_REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|@[^@]*|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
+_REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
 _MAX_REWRITES = 4
 
 

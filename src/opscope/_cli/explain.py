@@ -66,15 +66,15 @@ def _explain_matches(profile: ProfileData, matches: RunTable, is_chosen: bool) -
     worst, *others = worst_first(profile, matches, baselines)
     parts = _report(diagnose(profile, worst, baselines))
     if others and is_chosen:
-        headings = ("run", "session", "pid", "host", "when (UTC)", "took")
+        headings = ("run", "pid", "host", "when (UTC)", "took", "session")
         rows = [
             (
                 str(r.id),
-                r.session_id or MISSING,
                 MISSING if r.pid is None else str(r.pid),
                 r.host or MISSING,
                 _when(r),
                 duration(None if is_abandoned(r) else r.duration_ns, profile.time_unit),
+                r.session_id or MISSING,
             )
             for r in others[:_OTHER_MATCHES]
         ]

@@ -32,8 +32,8 @@ def plain_op_type(operator: Operator) -> str:
 
 def names_by_chance(operators: Sequence[Operator]) -> set[str]:
     """Return the names that may belong to other nodes in another session."""
-    counted = {op.name for op in operators if _TOKEN.search(op.name) or _is_compiled(op, "_")}
-    stems = {_TOKEN.sub("", name) for name in counted}
-    # The first of these nodes has no counter, and which node comes first is chance too.
-    firsts = (op for op in operators if op.name in stems and op.name.startswith("Reorder"))
-    return counted | {op.name for op in firsts}
+    compiled = {op.name for op in operators if _is_compiled(op, "_")}
+    counted = {op.name for op in operators if _TOKEN.search(op.name)}
+    # The first reorder has no counter, and which one comes first is chance too.
+    firsts = {_TOKEN.sub("", name) for name in counted if name.startswith("Reorder")}
+    return compiled | counted | firsts if firsts else compiled

@@ -89,7 +89,7 @@ def test_the_layers_of_a_real_gpus_run():
     information = shared_data("profiles/trtexec_resnet_a100_int8.layerinfo.json").read_text()
     _, *rows = json.loads(shared_data("profiles/trtexec_resnet_a100_int8.profile.json").read_text())
     reports = [(row["name"], row["averageMs"]) for row in rows]
-    operators, _ = recorded([reports], list(read_layers(information)), len(rows))
+    operators, _ = recorded([reports], list(read_layers(information)))
     assert [op.index for op in operators] == list(range(len(rows)))
     assert [op.op_type for op in operators[:2]] == ["Reformat", "CaskConvolution"]
     assert [op.self_ns for op in operators] == pytest.approx([ms * 1e6 for _, ms in reports], abs=1)

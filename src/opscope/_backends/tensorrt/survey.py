@@ -8,7 +8,7 @@ from opscope._backends.runtime_status import RuntimeStatus
 from opscope._backends.tensorrt.cuda import open_device
 from opscope._backends.tensorrt.engine import start_runtime
 from opscope._backends.tensorrt.runtime import runtime_name, tensorrt_module
-from opscope._capture.levels import allocate, cause_of, choose_level
+from opscope._capture.levels import NO_OPERATORS, allocate, cause_of, choose_level
 from opscope._capture.settings import Settings
 from opscope._descriptors import TENSORRT, RuntimePackage
 
@@ -24,5 +24,5 @@ def survey(installed: Sequence[RuntimePackage], settings: Settings) -> list[Runt
         start_runtime(trt, device)
     except Exception as error:
         return [replace(status, reason=cause_of(error))]
-    choice = choose_level(TENSORRT, settings, {"builtin": partial(allocate, TENSORRT, settings, 0)})
+    choice = choose_level(TENSORRT, settings, {"builtin": partial(allocate, TENSORRT, settings, NO_OPERATORS)})
     return [replace(status, capture=choice.level, reason=choice.reason)]
