@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -64,7 +65,9 @@ def _size(label: str, model: Path | bytes, limit: int) -> Figure:
     series = next(count for name, *_, count in arrays(content) if name == "totals.count")
     room = _CLASSES * (_SERIES_BYTES + _BYTES_PER_OPERATOR * series)
     mib = (len(content) + room) / _MIB
-    return Figure(label, f"{mib:.2f} ({room / _MIB:.2f} is that room)", "", str(limit), mib <= limit)
+    return Figure(
+        label, f"{mib:.2f} ({room / _MIB:.2f} is that room)", "", str(limit), mib <= limit
+    )
 
 
 def _recorded(path: Path, folder: Path) -> Callable[[], opscope.onnxruntime.InferenceSession]:
@@ -90,7 +93,9 @@ def _further_session(path: Path) -> Iterator[Figure]:
         recorded = arm(_recorded(path, folder), is_emptied=is_emptied)
         ns = take_turns({"recorded": recorded, "stock": stock, "control": stock}, 200, 1)
         more, control = ((ns[name] - ns["stock"]) / 1e6 for name in ("recorded", "control"))
-        yield judged(f"ms added to a further session that {how}", more, control, "+.2f", 2)
+        figure = judged(f"ms added to a further session that {how}", more, control, "+.2f", 2)
+        # Most of a new file's time is the kernel's, for reserving its space. It has no limit.
+        yield replace(figure, limit="", holds=None) if is_emptied else figure
 
 
 def _first_run_after_fork(path: Path) -> Figure:
@@ -118,8 +123,16 @@ def _first_run_after_fork(path: Path) -> Figure:
 def _launch(path: Path) -> Iterator[Figure]:
     """The CPU time is that of every process, also of the watcher, which nobody else waits for."""
 
+    # An installed package has its bytecode. Here the first round writes it.
+    environment = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(path.parent),
+    }
+
     def cost(*prefix: str | Path) -> tuple[float, float]:
-        output = subprocess.Popen([*prefix, sys.executable, "-c", _PROGRAM, path], stdout=subprocess.PIPE)
+        output = subprocess.Popen(
+            [*prefix, sys.executable, "-c", _PROGRAM, path], stdout=subprocess.PIPE, env=environment
+        )
         assert output.stdout is not None
         kib, seconds = int(output.stdout.read()), 0.0
         while True:

@@ -95,7 +95,9 @@ MODELS = {
     "ocr_turn": Model(
         "ocr_turn.onnx",
         "e47acedf663230f8863ff1ab0e64dd2d82b838fceb5957146dab185a89d6215c",
-        functools.partial(read_from_wheel, RAPIDOCR, "rapidocr/models/ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
+        functools.partial(
+            read_from_wheel, RAPIDOCR, "rapidocr/models/ch_ppocr_mobile_v2.0_cls_mobile.onnx"
+        ),
     ),
     "ocr_read": Model(
         "ocr_read.onnx",

@@ -26,9 +26,9 @@ std::string_view without_counters(std::string_view name, std::string_view marker
 
 std::string_view without_token(std::string_view name) { return without_counters(name, "_token_"); }
 
-// The runtime gives these names to the values in its own layout of channels.
+// The runtime names the values that it adds "reorder" or "reshape", or gives them a counter.
 bool is_made_up(std::string_view value) {
-  return value.empty() || without_token(value) == "reorder";
+  return value.empty() || value == "reorder" || value == "reshape" || without_token(value) != value;
 }
 
 bool is_reorder(const OperatorDescription& node) { return node.op_type.rfind("Reorder", 0) == 0; }
@@ -44,7 +44,8 @@ class Namer {
     for (const GraphNode& node : nodes) {
       for (const std::string& output : node.outputs) writers_.emplace(output, &node);
       const std::string& name = node.description.name;
-      if (without_token(name) != name && is_reorder(node.description)) counted_.emplace(without_token(name));
+      if (without_token(name) != name && is_reorder(node.description))
+        counted_.emplace(without_token(name));
     }
   }
 
@@ -57,14 +58,13 @@ class Namer {
 
   // The model's value that the node writes, or else the one that its input comes from.
   std::string value_of(const GraphNode& node, int steps = 0) const {
-    if (!node.outputs.empty() && !is_made_up(node.outputs[0]))
-      return std::string(without_token(node.outputs[0]));
+    if (!node.outputs.empty() && !is_made_up(node.outputs[0])) return node.outputs[0];
     return source_of(node, steps);
   }
 
   std::string source_of(const GraphNode& node, int steps = 0) const {
     if (node.inputs.empty()) return {};
-    if (!is_made_up(node.inputs[0])) return std::string(without_token(node.inputs[0]));
+    if (!is_made_up(node.inputs[0])) return node.inputs[0];
     const auto writer = writers_.find(node.inputs[0]);
     if (writer == writers_.end() || steps == kMaxSteps) return {};
     const OperatorDescription& other = writer->second->description;

@@ -6,8 +6,9 @@
 //   OpenVINOExecutionProvider_OpenVINO-EP-subgraph_3_0   A compiled subgraph has a counter that
 //   runs
 //                           on through the process, in its name and in its type.
-// Such a node is named after a value of the model instead, as in ReorderOutput@conv2. A graph without
-// numbered reorders keeps its other counters, such as BiasGelu_token_5, because they do not vary.
+// Such a node is named after a value of the model instead, as in ReorderOutput@conv2. A graph
+// without numbered reorders keeps its other counters, such as BiasGelu_token_5, because they do not
+// vary.
 #pragma once
 
 #include <string>

@@ -68,7 +68,8 @@ Layout learn_objects(Address graph_constructor, Address first_canary, Address se
     for (size_t member = 0; member < members.size(); ++member) {
       // The search goes past the wrapper's end, where the heap may have the same pointer again.
       const auto is_found = [&](const Layout& found) {
-        return found.wrapper == layout.wrapper && members[found.interpreter / kWord] == members[member];
+        return found.wrapper == layout.wrapper &&
+               members[found.interpreter / kWord] == members[member];
       };
       if (!members[member] || std::any_of(candidates.begin(), candidates.end(), is_found)) continue;
       const std::vector<Address> words = peek.words(members[member], kInterpreterBytes);

@@ -1,8 +1,4 @@
-"""The errors that opscope raises, and the logger that carries its warnings."""
-
-import logging
-
-logger = logging.getLogger("opscope")
+"""The errors that opscope raises."""
 
 
 class OpscopeError(Exception):

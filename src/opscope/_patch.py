@@ -18,7 +18,7 @@ from opscope._backends.modules import backend_module
 from opscope._backends.subclassing import Recorded, Unrecorded
 from opscope._capture.settings import Recording, require_recording
 from opscope._descriptors import BACKENDS
-from opscope._errors import logger
+from opscope._log import logger
 
 # Maps the name of a runtime's module to the class to patch in it and the backend that records it.
 _TARGETS = {

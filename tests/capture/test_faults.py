@@ -291,7 +291,8 @@ def test_little_address_space(backend, free_kib):
         backend.session().run(X)
         backend.session().profile()
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[2]) << 10), resource.RLIM_INFINITY))
+        free = int(sys.argv[2]) << 10
+        resource.setrlimit(resource.RLIMIT_AS, (used + free, resource.RLIM_INFINITY))
         session = backend.session(buffer_events=1 << 24)
         resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
         assert session.run(X)["y"].tolist() == Y.tolist()
@@ -299,7 +300,9 @@ def test_little_address_space(backend, free_kib):
     """
     done = run_python(program, backend.name, free_kib)
     if free_kib > 400:
-        assert done.stdout.startswith("native the self-check passed; but for lack of room in the add")
+        assert done.stdout.startswith(
+            "native the self-check passed; but for lack of room in the add"
+        )
         assert "opscope" not in done.stderr and "recorded" not in done.stderr
         return
     cause = "there is not enough memory for a ring of 16,777,216 events"

@@ -123,7 +123,7 @@ def test_nothing_is_imported_before_a_runtime(folder):
 
 
 def test_the_hook_waits_for_the_modules_that_patch_knows():
-    spec = importlib.util.spec_from_file_location("hook", BOOTSTRAP / "_opscope_bootstrap.py")
+    spec = importlib.util.spec_from_file_location("hook", f"{BOOTSTRAP}/_opscope_bootstrap.py")
     hook = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(hook)
     assert set(hook.RUNTIME_MODULES) == set(_patch._TARGETS)

@@ -21,10 +21,10 @@ def native_fuzzer():
         sys.exit("the native target needs clang++ and libFuzzer; set CLANG if it has another name")
     program = WORK / "native-fuzzer"
     sources = [ROOT / "tests/fuzz/block.cc", *ROOT.glob("native/reader/*.cc")]
-    sources += ROOT.glob("native/recorder/*.cc")
+    sources += [*ROOT.glob("native/recorder/*.cc"), ROOT / "native/folder/packing.cc"]
     if not program.exists() or any(
         path.stat().st_mtime > program.stat().st_mtime
-        for path in (*sources, *ROOT.glob("native/re*/*.h"))
+        for path in (*sources, *ROOT.glob("native/*/*.h"))
     ):
         checks = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
         flags = ["-std=c++17", "-O1", "-g", "-D_GLIBCXX_ASSERTIONS", "-I", ROOT / "native"]

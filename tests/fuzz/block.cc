@@ -1,4 +1,5 @@
-// The native reader, on a sound block after the edits of blocks.py, whose meaning this shares.
+// The native reader and the next session, on a sound block after the edits of blocks.py, whose
+// meaning this shares.
 #include <sanitizer/asan_interface.h>
 
 #include <cstdlib>
@@ -8,8 +9,10 @@
 #include <stdexcept>
 #include <vector>
 
+#include "folder/packing.h"
 #include "reader/block_view.h"
-#include "reader/snapshot.h"
+#include "reader/own_snapshots.h"
+#include "recorder/upkeep.h"
 
 namespace {
 
@@ -44,7 +47,8 @@ void write(uint64_t at, uint64_t bytes, uint64_t value) {
 
 void apply(const Edit& edit) {
   const auto& header = *reinterpret_cast<const Header*>(sound.data());
-  const ArrayEntry& entry = header.arrays[edit.array % header.array_count];
+  const ArrayEntry& entry =
+      reinterpret_cast<const ArrayEntry*>(&header + 1)[edit.array % header.array_count];
   const auto place = [&](uint64_t item) {
     return entry.offset + item % entry.count * entry.stride_bytes;
   };
@@ -66,11 +70,50 @@ void apply(const Edit& edit) {
   }
 }
 
-void read(size_t size, opscope::Request request) try {
+void read(size_t size, opscope::Request request, bool is_dead) try {
   const auto* const data = reinterpret_cast<const std::byte*>(block.data());
   // A live writer in the middle of a change is waited for, which would be most of the time spent.
-  request.writer_is_dead |= opscope::BlockView(data, size).counter("sequence").get() % 2;
+  if (is_dead || opscope::BlockView(data, size).counter("sequence").get(0) % 2) {
+    request.dead_session = opscope::session_in(data, size);
+  }
   opscope::take_snapshot(data, size, request);
+} catch (const opscope::DamagedBlock&) {
+}
+
+// A session takes the block over if the folder would let it, records, and later retires it.
+void go_on(size_t size) try {
+  using namespace opscope;
+  Pages pages(size);
+  std::memcpy(pages.data(), block.data(), size);
+  std::unique_ptr<Block> opened = Block::open(std::move(pages));
+  if (!opened) return;
+  take_snapshot(opened->data(), size, {0, true, session_in(opened->data(), size)});
+  struct Once : Storage {
+    void claim(const Tenant& tenant) override {
+      if (block && tenant.can_use(*block)) tenant.move_in(std::move(block), nullptr);
+    }
+    std::unique_ptr<Block> block;
+  };
+  auto storage = std::make_unique<Once>();
+  storage->block = std::move(opened);
+  Recorder recorder({1}, 1, 1);
+  recorder.store_in(std::move(storage), {});
+  const OperatorId op = recorder.add_operator({"new", "", "", -1, kNoOperator, {}});
+  recorder.first_seen(op, {});
+  for (const Ticks takes : {10, 10, 10, 10, 100'000, 0, 10}) {
+    if (!takes) recorder.clear();
+    Run* const run = recorder.begin();
+    run->start();
+    for (int i = 0; i < 20; ++i) run->add(op, now(), now());
+    if (takes > 10) run->set_error("bad");
+    recorder.end(run, now() + takes);
+  }
+  const auto writer = recorder.parts().back().writer;
+  own_snapshots(recorder);
+  give_up_ring_and_history(writer->block());
+  const std::string packed = pack(writer->block().data(), writer->block().size());
+  const Pages again = unpack(reinterpret_cast<const std::byte*>(packed.data()), packed.size());
+  if (std::memcmp(again.data(), writer->block().data(), again.size()) != 0) std::abort();
 } catch (const opscope::DamagedBlock&) {
 }
 
@@ -84,9 +127,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t bytes) {
     if (edit.cut >= kCutsFrom) size = (edit.cut - kCutsFrom) % block.size();
   }
   ASAN_POISON_MEMORY_REGION(block.data() + size, block.size() - size);
-  read(size, {0, false, true});
-  read(size, {3, false, false});
-  read(size, {0, true, true});
+  read(size, {0, false}, true);
+  read(size, {3, false}, false);
+  read(size, {0, true}, true);
+  if (size) go_on(size);
   ASAN_UNPOISON_MEMORY_REGION(block.data() + size, block.size() - size);
   for (const auto& [at, count] : changed) std::memcpy(&block[at], &sound[at], count);
   changed.clear();

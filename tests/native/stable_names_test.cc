@@ -36,14 +36,16 @@ TEST(a_node_with_a_counter_is_named_after_a_value_of_the_model) {
 }
 
 TEST(a_node_between_made_up_values_is_named_after_the_node_before_it) {
-  CHECK_EQ(stable_names({graph_node("conv", "Conv", "x", "reorder_token_3"),
-                         graph_node("scale_token_8", "Mul", "reorder_token_3", "reorder_token_5"),
- graph_node("ReorderOutput_token_9", "ReorderOutput", "reorder_token_5", "y")}),
-           Texts{"ReorderOutput@y ReorderOutput 1", "conv Conv 1", "scale@conv Mul 1"});
+  CHECK_EQ(
+      stable_names({graph_node("conv", "Conv", "x", "reorder_token_3"),
+                    graph_node("scale_token_8", "Mul", "reorder_token_3", "reorder_token_5"),
+                    graph_node("ReorderOutput_token_9", "ReorderOutput", "reorder_token_5", "y")}),
+      Texts{"ReorderOutput@y ReorderOutput 1", "conv Conv 1", "scale@conv Mul 1"});
 }
 
 TEST(a_graph_without_reorders_keeps_its_counters) {
-  CHECK_EQ(stable_names({graph_node("Gelu_token_5", "Gelu", "x", "y")}), Texts{"Gelu_token_5 Gelu 1"});
+  CHECK_EQ(stable_names({graph_node("Gelu_token_5", "Gelu", "x", "y")}),
+           Texts{"Gelu_token_5 Gelu 1"});
 }
 
 TEST(a_compiled_subgraph_loses_the_counters_of_its_name_and_its_type) {

@@ -5,7 +5,8 @@ from typing import Any
 
 from opscope._analysis.changes import Changes, Row, compare, fraction
 from opscope._api.profile import Profile, data_of
-from opscope._errors import UsageError, logger
+from opscope._errors import UsageError
+from opscope._log import logger
 from opscope._text.diff_text import as_text
 
 

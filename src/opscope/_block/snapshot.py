@@ -1,7 +1,7 @@
 """Turns the columns of a native snapshot into a ProfileData, or into Counters.
 
-native/reader/snapshot.h lists the columns. They come from `Recorder.snapshots` for a session in this
-process (_capture/capture.py), or from `read_block` for a file (_folder/recordings.py).
+native/reader/snapshot.h lists the columns. They come from `Recorder.snapshots` for a session in
+this process (_capture/capture.py), or from `read_block` for a file (_folder/recordings.py).
 """
 
 from collections.abc import Mapping, Sequence

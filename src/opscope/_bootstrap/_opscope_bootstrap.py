@@ -71,14 +71,16 @@ def _wait_for_watcher(pid: int, address: str) -> None:
     """Wait for `opscope._cli.run_watcher`, so that its message comes before the shell's prompt."""
     if os.getpid() != pid:  # A forked child inherits exit functions.
         return
+    import _socket  # Importing `socket` would add several milliseconds to every program.
     import contextlib
-    import socket
 
     # The connection is refused if the watcher has already seen a run and exited.
-    with contextlib.suppress(OSError, KeyboardInterrupt), socket.socket(socket.AF_UNIX) as watcher:
-        watcher.settimeout(_MAX_WAIT_S)
-        watcher.connect("\0" + address)
-        watcher.recv(1)
+    with contextlib.suppress(OSError, KeyboardInterrupt):
+        watcher = _socket.socket(_socket.AF_UNIX)
+        with contextlib.closing(watcher):
+            watcher.settimeout(_MAX_WAIT_S)
+            watcher.connect("\0" + address)
+            watcher.recv(1)
 
 
 def _warn_unless_recorded(pid: int, folder: str, before: "dict[str, int]") -> None:
@@ -108,7 +110,7 @@ def runs_by_file(folder: str) -> "dict[str, int]":
 
 def _names_in(folder: str) -> "list[str]":
     try:
-        return os.listdir(folder)  # noqa: PTH208
+        return os.listdir(folder)
     except OSError:
         return []
 

@@ -11,7 +11,7 @@ try:
     if sys.version_info >= (3, 6):  # noqa: UP036
         __import__("_opscope_bootstrap").install()
 finally:
-    here = os.path.dirname(__file__)  # noqa: PTH120
+    here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
     # Keep a reference, because Python 2 clears the globals of a module that nothing refers to.
     this_module = sys.modules.pop(__name__)

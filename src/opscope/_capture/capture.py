@@ -12,7 +12,8 @@ from opscope import _native
 from opscope._arguments import is_whole
 from opscope._capture.settings import Settings
 from opscope._descriptors import Backend
-from opscope._errors import UsageError, logger
+from opscope._errors import UsageError
+from opscope._log import logger
 from opscope._native import Recorder
 from opscope._profile.model_info import Environment, ModelInfo
 

@@ -18,10 +18,13 @@ def fingerprint(source: Model | Path) -> str:
     """Return the size and a hash of evenly spaced samples. Up to 256 KiB, every byte is hashed."""
     with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
         size = file.seek(0, os.SEEK_END)
-        digest = hashlib.sha256()
+        digest, place, content = hashlib.sha256(), None, b""
         for sample in range(_SAMPLES):
-            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // (_SAMPLES - 1))
-            digest.update(file.read(_SAMPLE_BYTES))
+            start = max(size - _SAMPLE_BYTES, 0) * sample // (_SAMPLES - 1)
+            if start != place:  # A small file has the same sample many times.
+                place = file.seek(start)
+                content = file.read(_SAMPLE_BYTES)
+            digest.update(content)
     return f"{size}-{digest.hexdigest()[:16]}"
 
 

@@ -14,7 +14,8 @@ from opscope._capture.machine import describe_machine
 from opscope._capture.sessions import register
 from opscope._capture.settings import LEVELS, Settings
 from opscope._descriptors import Backend
-from opscope._errors import OpscopeError, logger
+from opscope._errors import OpscopeError
+from opscope._log import logger
 from opscope._native import Recorder
 from opscope._profile.model_info import ModelInfo
 

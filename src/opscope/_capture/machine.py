@@ -17,23 +17,31 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(errors="replace")
+        return path.read_bytes().decode(errors="replace")
     except OSError:
         return ""
 
 
-def _quotas() -> Iterator[float]:
-    """Yield the CPU limits of this process's cgroup and its ancestors, for cgroup v1 or v2."""
-    for line in _read(_OWN_CGROUPS).splitlines():
+@functools.lru_cache(maxsize=1)
+def _quota_files(cgroups: Path, own_cgroups: str) -> list[list[Path]]:
+    """Return the files that can hold a CPU limit of this process's cgroup or of an ancestor."""
+    found = []
+    for line in own_cgroups.splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
         own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / controllers / part for part in (own, *own.parents)):
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            words = " ".join(_read(folder / name) for name in files).split()
-            if len(words) == 2 and all(map(str.isdecimal, words)):
-                yield int(words[0]) / int(words[1])
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        found += [[cgroups / controllers / part / n for n in names] for part in (own, *own.parents)]
+    return found
+
+
+def _quotas() -> Iterator[float]:
+    """Yield the CPU limits that apply to this process, for cgroup v1 or v2."""
+    for files in _quota_files(_CGROUPS, _read(_OWN_CGROUPS)):
+        words = " ".join(map(_read, files)).split()
+        if len(words) == 2 and all(map(str.isdecimal, words)):
+            yield int(words[0]) / int(words[1])
 
 
 def cpus_allowed() -> int | float:

@@ -6,7 +6,8 @@ from typing import Any
 
 from opscope import _native
 from opscope._arguments import is_whole
-from opscope._errors import UsageError, logger
+from opscope._errors import UsageError
+from opscope._log import logger
 
 LEVELS = ("native", "builtin", "runs")
 _RULES = _native.rules_of_settings()  # native/recorder/settings.cc has the limits and defaults.

@@ -4,8 +4,9 @@ import logging
 import os
 from pathlib import Path
 
-from opscope._errors import OpscopeError, UsageError, logger
+from opscope._errors import OpscopeError, UsageError
 from opscope._folder.reader import ModelStatus, read_status
+from opscope._log import logger
 
 
 def folder_to_follow(name: str) -> Path:

@@ -3,12 +3,14 @@
 This process replaces itself with the command, through `exec`. So the command keeps the pid,
 signals, terminal and file descriptors, and its exit status goes straight to the caller. Nothing has
 to be forwarded. Recording starts in _bootstrap/sitecustomize.py.
+
+Every start of the program waits for this module, so it does without pathlib, which is slow to
+import.
 """
 
 import argparse
 import os
 import signal
-from pathlib import Path
 
 from opscope._cli.run_watcher import watching
 from opscope._errors import UsageError
@@ -16,7 +18,7 @@ from opscope._errors import UsageError
 HELP = "record an unchanged Python program and its workers"
 # This folder goes on PYTHONPATH. It holds only the startup code, so the program sees none of the
 # packages in our environment.
-BOOTSTRAP = Path(__file__).resolve().parent.parent / "_bootstrap"
+BOOTSTRAP = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "_bootstrap")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +41,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("give a command to record: opscope run -o DIR -- COMMAND...")
     folder = _writable_folder(args.output)
     environment = _given_environment()
-    paths = [str(BOOTSTRAP), environment.get("PYTHONPATH")]
+    paths = [BOOTSTRAP, environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    environment["OPSCOPE_DIRECTORY"] = str(folder)
+    environment["OPSCOPE_DIRECTORY"] = folder
     with watching(folder) as address:
         environment["OPSCOPE_RUN_WATCHER"] = f"{os.getpid()}:{address}"
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -55,14 +57,17 @@ def run(args: argparse.Namespace) -> int:
             ) from error
 
 
-def _writable_folder(name: str) -> Path:
+def _writable_folder(name: str) -> str:
     """Check that the folder is writable or can be created, and return its absolute path.
 
     The folder is not created here, because the workers may run as another user.
     """
-    folder = Path(name).absolute()
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not (name and existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+    existing = folder = (name if os.path.isabs(name) else os.path.join(os.getcwd(), name)).rstrip(
+        "/"
+    ) or "/"
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    if not (name and os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)):
         raise UsageError(
             f"cannot record to {name!r}: name a folder that you may write to or create"
         )
@@ -74,6 +79,7 @@ def _given_environment() -> dict[str, str]:
 
     `os.environ` can differ from it, because Python adds LC_CTYPE in the C locale.
     """
-    entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+    with open("/proc/self/environ", "rb") as file:
+        entries = os.fsdecode(file.read()).split("\0")
     pairs = (entry.partition("=") for entry in entries)
     return {name: value for name, _, value in pairs if name}

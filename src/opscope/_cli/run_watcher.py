@@ -1,15 +1,15 @@
 """The watcher: a background process that warns if `opscope run` has recorded nothing.
 
-The watcher exits as soon as it sees a recorded run.
+The watcher exits as soon as it sees a recorded run. Like run.py, it avoids modules that are slow to
+import.
 """
 
+import _socket
 import contextlib
 import itertools
 import os
 import select
-import socket
 from collections.abc import Iterator
-from pathlib import Path
 
 from opscope._bootstrap._opscope_bootstrap import has_recorded, nothing_recorded, runs_by_file
 
@@ -19,21 +19,22 @@ _STDERR = 2
 
 
 @contextlib.contextmanager
-def watching(folder: Path) -> Iterator[str]:
+def watching(folder: str) -> Iterator[str]:
     """Start a watcher for the command that this process is about to `exec`.
 
     If the `with` block is left, the `exec` has failed, and the watcher is cancelled.
 
-    Yield "" if there can be no watcher. A Python command then checks the folder itself at exit.
-    Otherwise, yield the name of an abstract Unix socket. A Python command connects to that socket at exit
+    Yield the name of an abstract Unix socket. A Python command connects to that socket at exit
     (_bootstrap/_opscope_bootstrap.py), and waits until the watcher has printed its message. For any
     other command, the watcher notices the exit a moment later, by polling.
+
+    Yield "" if there can be no watcher. A Python command then checks the folder itself at exit.
     """
-    runs_before = runs_by_file(str(folder))
+    runs_before = runs_by_file(folder)
     status = os.open(f"/proc/{os.getpid()}/stat", os.O_RDONLY)
     called_off, call_off = os.pipe()  # A successful exec closes this pipe without writing to it.
     hear_pid, tell_pid = os.pipe()
-    with socket.socket(socket.AF_UNIX) as ending:
+    with contextlib.closing(_socket.socket(_socket.AF_UNIX)) as ending:
         ending.bind("")
         ending.listen()
         if middle := os.fork():
@@ -75,21 +76,19 @@ def _is_our_child(pid: int) -> bool:
 
 
 def _close_all_but(kept: set[int]) -> None:
-    for descriptor in {int(path.name) for path in Path("/proc/self/fd").iterdir()} - kept:
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - kept:
         # The descriptor that listed the directory is already closed.
         with contextlib.suppress(OSError):
             os.close(descriptor)
 
 
-def _watch(folder: Path, runs_before: dict[str, int], status: int, ending: socket.socket) -> None:
+def _watch(folder: str, runs_before: dict[str, int], status: int, ending: _socket.socket) -> None:
     for poll in itertools.count(1):
         is_over = bool(select.select([ending], [], [], _POLL_S)[0]) or _has_ended(status)
-        if (is_over or poll % _POLLS_BETWEEN_READINGS == 0) and has_recorded(
-            str(folder), runs_before
-        ):
+        if (is_over or poll % _POLLS_BETWEEN_READINGS == 0) and has_recorded(folder, runs_before):
             return
         if is_over:
-            os.write(_STDERR, nothing_recorded(str(folder)))
+            os.write(_STDERR, nothing_recorded(folder))
             return
 
 

@@ -1,4 +1,4 @@
-"""Reads the archives of opscope 0.2.0. Each holds the sum of what dead workers left of one model."""
+"""Reads the archives of opscope 0.2.0. Each sums what dead workers left of one model."""
 
 import os
 from dataclasses import dataclass

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from opscope._errors import DamagedFileError, OpscopeError, logger, reason_of
+from opscope._errors import DamagedFileError, OpscopeError, reason_of
 from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
 from opscope._folder.recordings import UNREADABLE, read_recording
+from opscope._log import logger
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
 from opscope._profile.merge import by_model, merge
@@ -60,7 +61,7 @@ def _read_each(
 
 def _warn_of_missing(marker: Path) -> None:
     logger.warning(
-        "a session of %r found no room in the folder at %s, so its runs are missing. "
+        "a session of %r is missing: it could not make its file at %s. "
         "Make room or raise folder_bytes, and then delete %r",
         marker.name.removesuffix(files.MISSING),
         f"{utc_time(marker.lstat().st_mtime_ns):%Y-%m-%d %H:%M} UTC",

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
-from opscope._errors import OpscopeError, logger
+from opscope._errors import OpscopeError
+from opscope._log import logger
 from opscope._words import printable
 
 Progress = Callable[[int, int], None]

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from opscope._profile.operator import (
     positions_by_name,
     rows_of,
 )
-from opscope._profile.operator_names import stem
+from opscope._profile.operator_names import names_by_chance, stem
 from opscope._profile.run_table import RunTable
 from opscope._profile.stats import sum_stats
 from opscope._profile.tree import OperatorTree
@@ -58,7 +59,11 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
             return f"their operator {ours.name!r} differs in type, placement or parent"
     # With one entry point, every run calls all the outermost operators, unless it fails.
     if one.is_imported or not backend_named(one.backend).has_several_entry_points:
-        outermost = ({stem(op) for op in each.operators if not op.parent} for each in (one, other))
+        has_counters = any(names_by_chance(each.operators) for each in (one, other))
+        name_of = stem if has_counters else attrgetter("name")
+        outermost = (
+            {name_of(op) for op in each.operators if not op.parent} for each in (one, other)
+        )
         fewer, more = sorted(outermost, key=len)
         # An imported profile has no fingerprint, so only its operators identify the model.
         if one.is_imported and (extra := fewer ^ more):

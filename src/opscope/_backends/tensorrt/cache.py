@@ -17,7 +17,8 @@ from pathlib import Path
 
 from opscope._backends.tensorrt.progress import Progress
 from opscope._capture.machine import cache_folder
-from opscope._errors import OpscopeError, logger, reason_of
+from opscope._errors import OpscopeError, reason_of
+from opscope._log import logger
 from opscope._storage.atomic import replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

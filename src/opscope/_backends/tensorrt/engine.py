@@ -31,8 +31,9 @@ from opscope._backends.tensorrt.runtime import (
     tensorrt_module,
 )
 from opscope._descriptors import ENGINE
-from opscope._errors import OpscopeError, UsageError, logger
+from opscope._errors import OpscopeError, UsageError
 from opscope._inputs import listing
+from opscope._log import logger
 
 # The position of the four version numbers in a plan. NVIDIA does not guarantee this position, and
 # some engines do load in other versions. So these bytes are used only to word an error.

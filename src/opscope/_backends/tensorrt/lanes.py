@@ -15,7 +15,8 @@ from opscope._backends.tensorrt.lane import Lane
 from opscope._backends.tensorrt.layers import Layer, inspect_layers
 from opscope._backends.tensorrt.tensors import Refusal, Tensors
 from opscope._capture.levels import cause_of
-from opscope._errors import OpscopeError, logger
+from opscope._errors import OpscopeError
+from opscope._log import logger
 from opscope._native import LayerTimes, Recorder, estimated_size
 from opscope._words import counted
 

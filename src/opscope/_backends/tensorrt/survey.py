@@ -24,5 +24,7 @@ def survey(installed: Sequence[RuntimePackage], settings: Settings) -> list[Runt
         start_runtime(trt, device)
     except Exception as error:
         return [replace(status, reason=cause_of(error))]
-    choice = choose_level(TENSORRT, settings, {"builtin": partial(allocate, TENSORRT, settings, NO_OPERATORS)})
+    choice = choose_level(
+        TENSORRT, settings, {"builtin": partial(allocate, TENSORRT, settings, NO_OPERATORS)}
+    )
     return [replace(status, capture=choice.level, reason=choice.reason)]
