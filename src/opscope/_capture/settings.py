@@ -48,7 +48,7 @@ def _accepts(name: str, value: Any) -> bool:
     if name == "capture":
         return value in ("auto", *LEVELS)
     if name == "directory" and isinstance(value, os.PathLike):
-        return os.fspath(value) != ""
+        return bool(os.fspath(value) != "")
     return isinstance(value, str) and value != ""
 
 

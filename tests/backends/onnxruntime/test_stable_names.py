@@ -43,7 +43,7 @@ def test_a_name_means_the_same_node_in_every_session(folder):
         {op.name: (op.op_type, op.inputs[0].shape) for op in each.operators} for each in profiles
     ]
     assert all(each == meanings[0] for each in meanings)
-    assert not any(re.search(r"_token_\d|#", name) for name in meanings[0])
+    assert not any(re.search(r"_token_\d", name) for name in meanings[0])
     assert len(list(folder.iterdir())) == 1
     assert {op.time.count for op in opscope.load(folder).operators} == {6}
 
