@@ -93,7 +93,8 @@ BlockSizes full_sizes(const Needs& needs) {
 
 std::optional<BlockSizes> sizes_within(const Needs& needs, Room room) {
   const BlockSizes full = full_sizes(needs);
-  for (int step = 0; step < kSteps; ++step) {
+  if (Block::bytes_for(full) <= std::min(room.share, room.most)) return full;
+  for (int step = 1; step < kSteps; ++step) {
     const BlockSizes sizes = cut_sizes(full, std::exp2(-double(step) / kStepsPerHalving));
     if (Block::bytes_for(sizes) <= std::min(room.share, room.most)) return sizes;
   }
