@@ -55,6 +55,8 @@ class Folder : public Storage {
     const bool is_shut_out = !workers_.empty() && !can_use(path_);
     const std::string& place = is_shut_out ? workers_ : path_;
     make_folder(place);
+    full_bytes_ = Block::bytes_for(full_sizes(tenant.needs));
+    least_bytes_ = Block::bytes_for(*sizes_within(tenant.needs, {0, kAbsent}));
     try {
       claim_in(place, tenant, is_shut_out ? bytes_outside_workers_ : 0);
     } catch (const std::exception&) {
@@ -85,7 +87,10 @@ class Folder : public Storage {
     checked(fchmod(own.get(), 0711));
     allow_passing_through();
     const std::string workers = parent + '/' + name;
-    const uint64_t all = Budget(path_, budget_, 0).used();
+    // The workers cannot retire root's unused slots, such as those of earlier deploys.
+    Budget budget(path_, budget_, 0);
+    budget.make_room(full_bytes_, least_bytes_);
+    const uint64_t all = budget.used();
     bytes_outside_workers_ = all - std::min(all, Budget(workers, budget_, 0).used());
     workers_ = workers;
   } catch (const std::exception&) {
@@ -94,12 +99,16 @@ class Folder : public Storage {
 
  private:
   // Others can then reach a file of the folder if they know its name, but cannot list the folder.
-  // Our own files stay closed to them. A folder that has other files is left as it is.
+  // Our own files stay closed to them. A folder that has any other file is left as it is.
   void allow_passing_through() const {
     const std::vector<std::string> names = names_in(path_);
-    const bool is_all_ours = std::all_of(names.begin(), names.end(), [](const std::string& name) {
-      return name.find(kSlotEnd) != std::string::npos || '/' + name == kWorkers ||
-             name.rfind(".lock-", 0) == 0;
+    const bool is_all_ours = std::all_of(names.begin(), names.end(), [&](const std::string& name) {
+      if ('/' + name == kWorkers) return true;
+      const bool is_ours = ends_with(name, kSlotEnd) || ends_with(name, kUnfinishedEnd) ||
+                           ends_with(name, kMissingEnd) || ends_with(name, ".opscope-archive") ||
+                           name.rfind(".lock-", 0) == 0;
+      struct stat file;
+      return is_ours && (lstat((path_ + '/' + name).c_str(), &file) != 0 || !(file.st_mode & 0077));
     });
     struct stat status;
     if (is_all_ours && stat(path_.c_str(), &status) == 0)
@@ -107,8 +116,7 @@ class Folder : public Storage {
   }
 
   void claim_in(const std::string& place, const Tenant& tenant, uint64_t unseen_bytes) const {
-    const uint64_t full = Block::bytes_for(full_sizes(tenant.needs));
-    const uint64_t least = Block::bytes_for(*sizes_within(tenant.needs, {0, kAbsent}));
+    const uint64_t full = full_bytes_, least = least_bytes_;
     const Room addresses = address_space_room();
     // A little more than a new slot would get, so that a restart finds its old slot good enough.
     const uint64_t mappable =
@@ -159,6 +167,7 @@ class Folder : public Storage {
   const uint64_t budget_;
   std::string workers_;  // The folder for children that drop their privileges, once there is one.
   uint64_t bytes_outside_workers_ = 0;
+  uint64_t full_bytes_ = 0, least_bytes_ = 0;  // The largest and the smallest slot of this session.
 };
 
 }  // namespace

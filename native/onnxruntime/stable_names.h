@@ -3,9 +3,8 @@
 // The runtime numbers some of the nodes that it makes, and the numbers differ between sessions:
 //   ReorderOutput_token_7   A name that was taken gets a counter. Which node comes first depends on
 //                           addresses in memory.
-//   OpenVINOExecutionProvider_OpenVINO-EP-subgraph_3_0   A compiled subgraph has a counter that
-//   runs
-//                           on through the process, in its name and in its type.
+//   OpenVINOExecutionProvider_OpenVINO-EP-subgraph_3_0   A compiled subgraph has a counter
+//                           that runs on through the process, in its name and in its type.
 // Such a node is named after a value of the model instead, as in ReorderOutput@conv2. A graph
 // without numbered reorders keeps its other counters, such as BiasGelu_token_5, because they do not
 // vary.

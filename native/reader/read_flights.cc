@@ -95,8 +95,9 @@ void add_run(Reading& reading, StoreCopy& kept, const FlightCopy& flight,
   for (const int64_t word : flight.details) kept.add_word(word);
 
   kept.add_blank_record();
-  // A live run may have reached an operator that is newer than this snapshot.
-  const bool is_new = flags & kInFlight && record.reached.get() >= reading.series_count() - 1;
+  // The run may have reached an operator that is newer than this snapshot, or that is in the
+  // session's next block.
+  const bool is_new = record.reached.get() >= reading.series_count() - 1;
   kept.run("reached").push_back(is_new ? kAbsent : record.reached.get());
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, uint64_t>>{
            {"session", flight.owner.session.get()},

@@ -16,6 +16,9 @@ namespace opscope {
 struct Description {
   std::string name, fingerprint, backend, level, timed_on = "host";
   std::vector<std::pair<std::string, std::string>> environment;  // Each value is JSON.
+  // Tells apart sessions whose graphs differ, on a runtime that adds its operators only at the
+  // first run. It is not written to the block.
+  std::string graph_variant;
   // These two may differ between the sessions of one block.
   std::string reason;
   uint64_t load_ns = 0;

@@ -27,7 +27,7 @@ void Recorder::store_in(std::unique_ptr<Storage> storage, const Description& des
     storage_ = std::move(storage);
     // Fixed now. Some runtimes add their operators at the first run, and a child that is forked
     // after that must still find the blocks that its parent would find.
-    graph_ = operators_.hash();
+    graph_ = operators_.hash() ^ hash_of(description.graph_variant);
     claim_block();
   });
 }

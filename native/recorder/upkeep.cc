@@ -70,7 +70,14 @@ void mend(const Block& block) {
   for (uint64_t index = 0; index < block.kept_versions.size; ++index) {
     if (block.kept_versions[index].get() % 2) remove_kept_run(block, index);
   }
-  if (block.counters[0].clears.get() % 2) finish_clear(block);
+  if (block.counters[0].clears.get() % 2) {
+    // Only the dead session knew which samples were earlier sessions'. If none were, all can go.
+    Statistics statistics(block.series.totals.items, block.histograms.counts());
+    for (uint64_t series = 0; series < block.series_count(); ++series) {
+      if (!block.series.earlier[series].count.get()) statistics.reset_distribution(series);
+    }
+    finish_clear(block);
+  }
   keep_abandoned_runs(block);
 }
 

@@ -8,9 +8,10 @@ import threading
 import pytest
 
 import opscope
+from opscope._backends.tflite.runtime import preferred_module
 from opscope._cli.main import main
 from opscope._folder.reader import read_status
-from tests.backends_under_test import ONNX, X, installed, loop_inputs
+from tests.backends_under_test import ONNX, TFLITE, X, installed, loop_inputs
 from tests.kept.reading import file_of_0_2_0
 from tests.profiles import contents
 from tests.support import run_python
@@ -21,6 +22,7 @@ PRELUDE = """
     from tests.backends_under_test import *
     backend, folder = BACKENDS[sys.argv[1]], sys.argv[2]
 """
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can drop its privileges")
 
 
 def work(backend, folder, runs=3, **recording):
@@ -237,7 +239,7 @@ def test_a_thousand_kills_keep_the_counts_exact_and_the_folder_flat(folder):
     assert len(list(folder.glob("*.opscope-new"))) <= 1
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can drop its privileges")
+@needs_root
 def test_workers_that_drop_their_privileges_are_recorded(backend, folder):
     program = """
     session = backend.session(directory=folder)
@@ -256,6 +258,66 @@ def test_workers_that_drop_their_privileges_are_recorded(backend, folder):
     assert opscope.load(folder).latency.count == 14
     owners = {(each.stat().st_uid, stat.S_IMODE(each.stat().st_mode)) for each in slots(folder)}
     assert (len(slots(folder)), owners) == (2, {(0, 0o600), (65534, 0o600)})
+
+
+@needs_root
+def test_roots_unused_slots_make_room_for_its_workers(backend, folder):
+    program = """
+    def start(name, budget):
+        return backend.session(directory=folder, name=name, folder_bytes=budget)
+
+    for version in range(3):
+        start(f"old-{version}", 1 << 30).run(X)
+    start("new", 1 << 30).run(X)
+    session = start("new", 12 << 20)  # It takes a slot over, and so makes no room for itself.
+    if (pid := os.fork()) == 0:
+        os.setgid(65534), os.setuid(65534)
+        session.run(X)
+        os._exit(0)
+    os.waitpid(pid, 0)
+    """
+    folder.parent.chmod(0o755)
+    assert "recorded" not in run_python(PRELUDE + program, backend.name, folder).stderr
+    assert [each.latency.count for each in opscope.load_all(folder)] == [2, 1, 1, 1]
+
+
+@needs_root
+@pytest.mark.parametrize(
+    ("name", "mode", "is_opened"),
+    [("a.opscope", 0o600, True), ("a.opscope", 0o644, False), ("a.opscope.bak", 0o600, False)],
+)
+def test_a_folder_is_opened_to_workers_only_if_that_lays_no_file_open(
+    folder, name, mode, is_opened
+):
+    folder.mkdir(mode=0o700)
+    (folder / name).touch()
+    (folder / name).chmod(mode)
+    program = "session = backend.session(directory=folder); os.fork() or os._exit(0)"
+    run_python(PRELUDE + "    " + program, installed(ONNX).name, folder)
+    assert stat.S_IMODE(folder.stat().st_mode) == (0o711 if is_opened else 0o700)
+
+
+def test_a_part_of_the_workers_folder_that_cannot_be_listed_is_skipped(
+    backend, folder, warnings_logged
+):
+    work(backend, folder)
+    (folder / ".workers").mkdir(exist_ok=True)
+    (folder / ".workers" / "stray").touch()
+    (folder / ".workers" / "loop").symlink_to("loop")
+    assert opscope.load(folder).latency.count == 3
+    assert "loop' are skipped" in warnings_logged.pop() and not warnings_logged
+
+
+def test_interpreters_with_other_graphs_get_other_files(folder):
+    model, kinds = installed(TFLITE).models.chain(), preferred_module().OpResolverType
+    recording = opscope.Recording(directory=folder)
+    for resolver in (kinds.AUTO, kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES) * 2:
+        options = {"op_resolver": resolver}
+        with opscope.Session(model, options=options, recording=recording) as session:
+            session.run(X)
+        del session
+    assert len(slots(folder)) == 2
+    assert [each.latency.count for each in opscope.load_all(folder)] == [2, 2]
 
 
 def test_a_process_that_only_records_imports_no_reading_code(backend, folder):

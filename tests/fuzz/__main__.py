@@ -56,7 +56,10 @@ def fuzz(target, seconds):
     print("{}: {:,} inputs, {:,} edges".format(target, *map(int, tried[-1])), flush=True)
     if found or done.returncode:
         print(f"  {len(found)} found, in {findings}; see {log}", flush=True)
-    return not found and not done.returncode
+    is_guided = int(tried[-1][1]) > 0
+    if not is_guided:
+        print(f"  no code was instrumented; see {log}", flush=True)
+    return is_guided and not found and not done.returncode
 
 
 def main():

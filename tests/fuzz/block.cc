@@ -49,6 +49,7 @@ void apply(const Edit& edit) {
   const auto& header = *reinterpret_cast<const Header*>(sound.data());
   const ArrayEntry& entry =
       reinterpret_cast<const ArrayEntry*>(&header + 1)[edit.array % header.array_count];
+  if (!entry.count) return;
   const auto place = [&](uint64_t item) {
     return entry.offset + item % entry.count * entry.stride_bytes;
   };

@@ -33,6 +33,8 @@ def edited(sound, data):
     for kind, array, item, _, value in edits(data):
         kind, array = kind % len(Kind), array % len(entries)
         _, size, stride, offset, count = entries[array]
+        if not count:
+            continue
         places = [offset + item % count * stride]
         if kind == Kind.ADD:
             old = int.from_bytes(block[places[0] : places[0] + size], "little")

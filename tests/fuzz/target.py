@@ -22,12 +22,11 @@ def instrument_readers():
     """They alone guide the search, since instrumented code is slow to import and to run."""
     package = Path(importlib.util.find_spec("opscope").origin).parent
     paths = [path.relative_to(package).with_suffix("").as_posix() for path in package.rglob("*.py")]
-    others = [
-        f"opscope.{path.replace('/', '.')}" for path in paths if not path.startswith(_READERS)
-    ]
+    modules = {f"opscope.{path.replace('/', '.')}": path.startswith(_READERS) for path in paths}
+    others = [module for module, is_reader in modules.items() if not is_reader]
     with atheris.instrument_imports(include=["opscope"], exclude=others):
-        for module in ("opscope", "opscope._importers.detection", "opscope._importers.ticks"):
-            importlib.import_module(module)
+        for module in modules.keys() - others:
+            importlib.import_module(module.removesuffix(".__init__"))
 
 
 def mutate(kind, data, most_bytes, seed):

@@ -182,6 +182,21 @@ TEST(a_clear_cut_short_anywhere_forgets_all_or_nothing) {
   CHECK_EQ(stages.size(), 2);
 }
 
+TEST(the_next_session_finds_no_sample_of_a_clear_that_was_cut_short) {
+  const Folder folder;
+  Rig rig({4, 3, 1, 1});
+  std::set<int64_t> counts;
+  at_every_step_in(
+      folder, [&] { folder.admit(rig), rig.record({{0, 4}, {1, 6}}); }, [&] { rig.clear(); },
+      [&](const File& file) {
+        const Seen seen = after_takeover(file);
+        counts.insert(seen.latency.count);
+        CHECK_EQ(seen.column("histogram.bucket"),
+                 seen.latency.count ? Numbers{10, 4, 6} : Numbers{});
+      });
+  CHECK_EQ(counts.size(), 2);
+}
+
 void check_alike(const Seen& one, const Seen& other) {
   for (const char* name :
        {"totals.count", "totals.total_ns", "lifetime.count", "lifetime.total_ns",

@@ -19,7 +19,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
     ModelSize estimate_size(uint64_t nodes, cpp_bool has_loops)
 
     cppclass Description:
-        string name, fingerprint, backend, level, timed_on, reason
+        string name, fingerprint, backend, level, timed_on, graph_variant, reason
         vector[pair[string, string]] environment
         uint64_t load_ns
 
@@ -206,9 +206,10 @@ cdef class Recorder:
     def block_bytes(self):
         return self.recorder.get().block_bytes() if self.recorder else 0
 
-    def store_in(self, folder, uint64_t budget, about):
+    def store_in(self, folder, uint64_t budget, about, graph_variant):
         cdef unique_ptr[Storage] storage = folder_at(os.fsencode(folder), budget)
         cdef Description description = description_of(about)
+        description.graph_variant = encoded(graph_variant)
         if self.recorder:
             with nogil:
                 self.recorder.get().store_in(move(storage), description)
@@ -276,14 +277,13 @@ cdef class Recorder:
     # statistics. `error` is None for a run that succeeded.
     cdef int end(self, Run* run, error) except -1:
         cdef Ticks end = now()
-        if run == NULL:
-            return 0
-        try:
-            if error is not None:
-                run.set_error(error_text(error))
-        finally:
-            self.recorder.get().end(run, end)
-        if self.recorder.get().has_news():
+        if run != NULL:
+            try:
+                if error is not None:
+                    run.set_error(error_text(error))
+            finally:
+                self.recorder.get().end(run, end)
+        if self.recorder and self.recorder.get().has_news():
             self.report_news()
         return 0
 

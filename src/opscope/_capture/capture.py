@@ -33,6 +33,8 @@ class SessionInfo:
     runtime_version: str | None = None
     threads: int | None = None
     details: Mapping[str, str | int | None] = field(default_factory=dict)  # Added to `environment`.
+    # What decides the graph, if the operators are not known yet. Variants do not share a file.
+    graph_variant: str = ""
 
 
 @dataclass
@@ -57,7 +59,7 @@ class _Warnings:
     """
 
     def __init__(self, name: str, folder: str | None) -> None:
-        self._name, self._folder = name, folder
+        self._model_name, self._folder = name, folder
         self.shows_faults = True
         self.has_file = folder is not None
 
@@ -65,9 +67,9 @@ class _Warnings:
         if not is_fault:
             self.has_file = False
             message = "%r is recorded in memory only, not in %r: %s"
-            logger.warning(message, self._name, self._folder, text)
+            logger.warning(message, self._model_name, self._folder, text)
         elif self.shows_faults:
-            logger.warning("%r is recorded in part: %s", self._name, text)
+            logger.warning("%r is recorded in part: %s", self._model_name, text)
 
 
 def _warn_if_on_a_disk(folder: str) -> None:
@@ -132,7 +134,9 @@ class Capture:
         folder = None if level == "off" else settings.directory
         recorder.on_news = self._warnings = _Warnings(session_info.model.name, folder)
         if folder is not None:
-            recorder.store_in(folder, settings.folder_bytes, self.description)
+            recorder.store_in(
+                folder, settings.folder_bytes, self.description, session_info.graph_variant
+            )
             if self._warnings.has_file:
                 _warn_if_on_a_disk(folder)
 

@@ -1,11 +1,15 @@
 """The kinds of file in a recording folder, and how to list and open them."""
 
 import contextlib
+import functools
 import os
 import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+from opscope._errors import reason_of
+from opscope._log import logger
 
 if sys.platform != "win32":
     import fcntl
@@ -17,12 +21,27 @@ _WORKERS = ".workers"
 
 
 def listed(folder: Path, suffix: str) -> list[Path]:
-    places = [folder]
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        places += (folder / _WORKERS).iterdir()
+    """Return the files with this suffix. Raise only if the folder itself cannot be listed."""
     # A listing may miss a file that is replaced meanwhile. Two listings in a row hardly can.
-    paths = {path for place in places * 2 for path in place.iterdir()}
+    paths = {*folder.iterdir(), *folder.iterdir()}
+    for place in _inside(folder / _WORKERS) * 2:
+        paths.update(_inside(place))
     return sorted(path for path in paths if path.name.endswith(suffix))
+
+
+def _inside(place: Path) -> list[Path]:
+    try:
+        return list(place.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        _warn_once(str(place), reason_of(error))
+    return []
+
+
+@functools.lru_cache(maxsize=32)
+def _warn_once(place: str, reason: str) -> None:
+    logger.warning("the workers' recordings in %r are skipped: %s", place, reason)
 
 
 @contextlib.contextmanager

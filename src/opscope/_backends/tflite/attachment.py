@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from opscope import _native
-from opscope._backends.tflite.delegates import keep_alive, with_hook
+from opscope._backends.tflite.delegates import keep_alive, libraries_of, with_hook
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
@@ -23,7 +23,8 @@ class Attachment:
     2. Call `start`, before the interpreter's tensors are allocated.
     """
 
-    def __init__(self, module: Any, settings: Settings) -> None:
+    def __init__(self, module: Any, settings: Settings, resolver: Any) -> None:
+        self._resolver = resolver or module.OpResolverType.AUTO
         self._module = module
         self._settings = settings
         self._capture: Capture | None = None
@@ -71,6 +72,7 @@ class Attachment:
             runtime.name,
             runtime.version,
             int(threads or 1),
+            graph_variant=repr((self._resolver, libraries_of(interpreter))),
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)

@@ -124,11 +124,11 @@ def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
 ) -> OpenedModel:
     module = preferred_module()
-    attachment = Attachment(module, settings)
     signature, their_delegates = options.get("signature"), _delegates(options)
     resolver = options.get("op_resolver") or module.OpResolverType.AUTO
     if not isinstance(resolver, module.OpResolverType):
         raise UsageError(f"op_resolver must be an OpResolverType of the runtime, not {resolver!r}")
+    attachment = Attachment(module, settings, resolver)
     arguments = {
         "model_content" if isinstance(model.source, bytes) else "model_path": model.source,
         "num_threads": threads,

@@ -23,6 +23,15 @@ def with_hook(hook: "_native.TfliteHook", theirs: Iterable[Any] | None) -> list[
     return [before, *theirs, after] if theirs else [after]
 
 
+def libraries_of(interpreter: Any) -> list[str]:
+    """Return the name of the library behind each of the application's delegates."""
+    return [
+        str(getattr(getattr(each, "_library", None), "_name", type(each).__name__))
+        for each in getattr(interpreter, "_delegates", ())
+        if not isinstance(each, _Delegate)
+    ]
+
+
 def keep_alive(needed: object, interpreter: Any) -> None:
     """Keep `needed` alive for as long as the interpreter's C++ object lives.
 

@@ -15,7 +15,13 @@ from opscope._capture.settings import Recording, resolve
 
 # These are the same in every runtime. They are not read from the signature, because another
 # library's wrapper can hide the signature.
-_FIRST_PARAMETERS = ("model_path", "model_content", "experimental_delegates", "num_threads")
+_FIRST_PARAMETERS = (
+    "model_path",
+    "model_content",
+    "experimental_delegates",
+    "num_threads",
+    "experimental_op_resolver_type",
+)
 
 
 def _input_shapes(interpreter: Any) -> dict[str, Any]:
@@ -55,8 +61,9 @@ def recorded_class(module: Any) -> Any:
 
         @overriding(stock.__init__)
         def __init__(self, *args: Any, recording: Recording | None = None, **kwargs: Any) -> None:
-            attachment = Attachment(module, resolve(recording))
             given = dict(zip(_FIRST_PARAMETERS, args, strict=False)) | kwargs
+            resolver = given.get("experimental_op_resolver_type")
+            attachment = Attachment(module, resolve(recording), resolver)
             delegates = attachment.delegates(given.get("experimental_delegates"))
             if len(args) > 2:
                 args = (*args[:2], delegates, *args[3:])
