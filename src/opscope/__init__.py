@@ -97,6 +97,6 @@ def _old_class(name: str) -> object:
 
 
 # The pickles of opscope 0.2.0 name these modules.
-for _public_name in ("_profile.profile", "_formats.diff", "_formats.explanation"):
-    _module = _sys.modules[f"{__name__}.{_public_name}"] = type(_sys)(f"{__name__}.{_public_name}")
+for _old_name in ("_profile.profile", "_formats.diff", "_formats.explanation"):
+    _module = _sys.modules[f"{__name__}.{_old_name}"] = type(_sys)(f"{__name__}.{_old_name}")
     vars(_module)["__getattr__"] = _old_class

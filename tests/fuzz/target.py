@@ -3,6 +3,7 @@
 Given files in place of a corpus, it tries each with every command.
 """
 
+import gc
 import importlib.util
 import logging
 import random
@@ -10,6 +11,7 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
+from types import FunctionType
 
 import atheris
 
@@ -22,11 +24,17 @@ def instrument_readers():
     """They alone guide the search, since instrumented code is slow to import and to run."""
     package = Path(importlib.util.find_spec("opscope").origin).parent
     paths = [path.relative_to(package).with_suffix("").as_posix() for path in package.rglob("*.py")]
-    modules = {f"opscope.{path.replace('/', '.')}": path.startswith(_READERS) for path in paths}
-    others = [module for module, is_reader in modules.items() if not is_reader]
-    with atheris.instrument_imports(include=["opscope"], exclude=others):
-        for module in modules.keys() - others:
-            importlib.import_module(module.removesuffix(".__init__"))
+    readers = {
+        f"opscope.{path.replace('/', '.').removesuffix('.__init__')}"
+        for path in paths
+        if path.startswith(_READERS)
+    }
+    for module in readers:
+        importlib.import_module(module)
+    # `instrument_imports` does nothing to the modules of an editable install.
+    for each in gc.get_objects():
+        if type(each) is FunctionType and each.__module__ in readers:
+            atheris.instrument_func(each)
 
 
 def mutate(kind, data, most_bytes, seed):

@@ -25,7 +25,8 @@ def _check_snapshot(profile):
     assert len(ids) + profile.overwritten_runs == count
     assert all(later == earlier + 1 for earlier, later in itertools.pairwise(ids))
     assert {op.time.count for op in profile.operators if not op.parent} <= {count}
-    for run in (*profile.runs, *profile.slow_runs):
+    # The ring here is so small that the slow runs' spare events can run out.
+    for run in (*profile.runs, *(run for run in profile.slow_runs if not run.truncated)):
         body = [name for name in model_nodes(run.events) if name in _BODY]
         assert body == _BODY * int(run.tag), run
 
@@ -55,7 +56,8 @@ class Workload:
             assert operator_named(steady, "halved").time.count == counts["steady trips"]
             assert steady.latency._bucket_counts.sum() == counts["steady"]
         assert folder["passing"].latency.count == counts["passing in the folder"]
-        assert folder["passing"].failed_runs == counts["failed in the folder"]
+        (passing,) = [each for each in read_status(self._folder) if each.model.name == "passing"]
+        assert passing.counters.failed_runs == counts["failed in the folder"]
 
         self._cleared.recorder.clear()
         self._one_run("cleared", self._cleared, 2)
@@ -107,7 +109,7 @@ class Workload:
                 return
 
     def _pass_with_failures(self):
-        """It is closed, and a later one folds its file."""
+        """It is closed, and a later one takes its file over."""
         with self._session("passing", "lookup", directory=self._folder) as session:
             for _ in range(3):
                 session.run(np.int64([0, 3]))
