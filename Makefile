@@ -32,7 +32,7 @@ tools: install .venv/tools ## Add what the tests, the linters and the benchmarks
 .venv/tools: .venv/ready
 	$(BIN)/pip install --quiet --group test --group lint --group models --group matrix \
 		--group programs --group service --group tensorrt --group tflite-micro \
-		--group viewers --group examples --group report onnx
+		--group viewers --group examples --group report --group freezing onnx
 	touch $@
 
 demo: install ## Profile a real ONNX model and a real TFLite model
@@ -73,8 +73,8 @@ format: .venv/tools ## Format everything
 schema: install ## Write the saved file's JSON Schema again, after a column was added
 	$(BIN)/python -m scripts.make_schema
 
-bench: tools ## Measure the overhead; run nothing else meanwhile
-	$(BIN)/python scripts/fetch_models.py magika face_detection hand_landmark minilm
+bench: tools ## Measure the overhead, or ARGS=quick for the headline in 5 minutes; run nothing else meanwhile
+	$(BIN)/python scripts/fetch_models.py magika face_detection hand_landmark minilm ocr_turn
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-import: tools ## Measure the time and memory to read a 500 MB profile of ONNX Runtime's

@@ -4,7 +4,7 @@ import logging
 import sys
 from functools import partial
 
-from benchmarks import diff
+from benchmarks import diff, processes
 from benchmarks.calls import calls
 from benchmarks.chains import chains, folder_cost
 from benchmarks.creation import creation
@@ -21,7 +21,14 @@ from benchmarks.top import top
 from benchmarks.while_read import while_read
 from opscope._capture.machine import describe_machine
 
+HEADLINE = {
+    f"run-{name}": partial(processes.between_processes, case)
+    for name, case in processes.CASES.items()
+}
 GROUPS = {
+    **HEADLINE,
+    "headline": lambda: (figure for group in HEADLINE.values() for figure in group()),
+    "quick": lambda: (figure for group in HEADLINE.values() for figure in group(is_quick=True)),
     "chains": chains,
     **{name: partial(model, case) for name, case in CASES.items()},
     "parts": parts,
@@ -41,8 +48,8 @@ GROUPS = {
     "report": report,
     "tensorrt": tensorrt,
 }
-# One needs a GPU, and the others judge `diff` and not a cost.
-ONLY_BY_NAME = {"tensorrt", "diff-onnx", "diff-tflite", "diff-slowed"}
+# Two repeat other groups, one needs a GPU, and the others judge `diff` and not a cost.
+ONLY_BY_NAME = {"headline", "quick", "tensorrt", "diff-onnx", "diff-tflite", "diff-slowed"}
 
 
 def main(names: list[str]) -> int:

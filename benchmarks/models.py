@@ -1,6 +1,5 @@
-"""The time that recording adds to a run of a real model."""
+"""The time that `Session` adds to a run of a real model, on one instance in one process."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,11 +52,7 @@ def model(case: Case, directory: Path | None = None) -> Iterator[Figure]:
     if directory is not None:
         return
     yield against_stock(subject)
-    with tempfile.TemporaryDirectory() as scratch:
-        yield _pair(f"  by {subject.runtime}'s profiler", *subject.own_profiler(Path(scratch)), 2)
-    if isinstance(subject, Tflite):
-        yield _pair("  through the drop-in", *subject.drop_in(), 10)
-    else:
+    if isinstance(subject, Onnx):
         name = "  against InferenceSession.run"
         yield _pair(name, subject.recorded(), subject.as_stock(), case.seconds / 4)
 

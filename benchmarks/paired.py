@@ -27,7 +27,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A median, with its 95% confidence interval."""
+    """A value, with its 95% confidence interval."""
 
     value: float
     low: float
@@ -35,9 +35,13 @@ class Estimate:
 
     @classmethod
     def of(cls, samples: Rounds) -> "Estimate":
+        """The median."""
         resampled = np.random.default_rng(0).choice(samples, (2000, len(samples)))
         low, high = np.percentile(np.median(resampled, axis=1), [2.5, 97.5])
         return cls(float(np.median(samples)), float(low), float(high))
+
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
     def text(self, form: str) -> str:
         return f"{self.value:{form}} [{self.low:{form}}, {self.high:{form}}]"

@@ -14,10 +14,9 @@ from typing import Any
 import onnxruntime
 
 import opscope
-from benchmarks.litert import CompiledModel
 from benchmarks.paired import Arm
 from opscope import _native
-from opscope._backends.onnxruntime.runtime import RUNTIME
+from opscope._backends.onnxruntime.runtime import installed_module, runtime_of
 from opscope._backends.tflite.backend import Loaded
 from opscope._backends.tflite.runtime import preferred_module
 from opscope._capture.self_check import checked_layout
@@ -49,12 +48,11 @@ class _Subject:
 
 
 class Onnx(_Subject):
-    runtime = "ONNX Runtime"
-
     def __init__(self, model: Model, shape: Shape | None = None, directory: Path | None = None):
         super().__init__(model, shape, directory)
         self._inner = _inside(self.session, lambda part: type(part).__name__ == "InferenceSession")
-        self._kernels = _native.OnnxRuntimeKernels(checked_layout(RUNTIME, "native"), self._inner)
+        layout = checked_layout(runtime_of(installed_module()), "native")
+        self._kernels = _native.OnnxRuntimeKernels(layout, self._inner)
         self._call = (
             [spec.name for spec in self.session.outputs],
             self.feed,
@@ -137,15 +135,14 @@ def _stock_run(interpreter: Any, values: list[Any]) -> Callable[[], object]:
 
 
 class Tflite(_Subject):
-    runtime = "LiteRT"
-
     def __init__(self, model: Model, directory: Path | None = None) -> None:
         super().__init__(model, None, directory)
-        interpreter = _inside(self.session, lambda part: isinstance(part, Loaded))._interpreter
+        loaded = _inside(self.session, lambda part: isinstance(part, Loaded))
+        interpreter = loaded._interpreter
         # Its own check would take the Session's hold on it for a view. This costs the same.
         interpreter._safe_to_run = lambda: sys.getrefcount(interpreter._interpreter) > 0
         self._interpreter = interpreter
-        self._hook = interpreter._delegates[-1].hook
+        self._hook = loaded.hook
 
     def recorded(self) -> Arm:
         return Arm(partial(self.session.run, self.feed), partial(self._hook.set_attached, True))
@@ -157,23 +154,3 @@ class Tflite(_Subject):
 
     def never_hooked(self) -> Arm:
         return Arm(_stock_run(stock_interpreter(self.model), list(self.feed.values())))
-
-    def own_profiler(self, scratch: Path) -> tuple[Arm, Arm]:
-        """Stock instances with the runtime's profiler on, and off."""
-        on, off = (CompiledModel(str(self.model), profiled) for profiled in (True, False))
-        return Arm(on.run, on.forget_events), Arm(off.run)
-
-    def drop_in(self) -> tuple[Arm, Arm]:
-        """Recorded and unhooked, on an instance of their own."""
-        ours = opscope.tflite.Interpreter(str(self.model), num_threads=1)
-        ours.allocate_tensors()
-        run, hook = _stock_run(ours, list(self.feed.values())), ours._delegates[-1].hook
-        recorded_class = type(ours)
-        run()
-
-        def become(kind: type) -> None:
-            ours.__class__ = kind
-            hook.set_attached(kind is recorded_class)
-
-        stock_class = preferred_module().Interpreter
-        return Arm(run, partial(become, recorded_class)), Arm(run, partial(become, stock_class))

@@ -132,3 +132,10 @@ def operator_named(profile, name):
 
 def loop_inputs(trips):
     return {"trips": np.array(trips, np.int64), "x": np.zeros(4, np.float32)}
+
+
+def check_key(backend):
+    """The key of the backend's native self-check in `self_check._outcomes`."""
+    runtime = importlib.import_module(f"opscope._backends.{backend.name}.runtime")
+    module = runtime.installed_module() if backend is ONNX else runtime.preferred_module()
+    return runtime.runtime_of(module).libraries[0], "native"

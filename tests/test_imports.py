@@ -15,10 +15,10 @@ from tests.support import ROOT
 SOURCE, NATIVE = ROOT / "src", ROOT / "native"
 
 # Every package may import these, and they import only each other.
-COMMON = {"_arguments", "_descriptors", "_errors", "_log", "_version", "_words"}
+COMMON = {"_arguments", "_descriptors", "_errors", "_interruptions", "_log", "_version", "_words"}
 # The entry points. They may import anything.
 TOP = {"__init__", "__main__", "_bootstrap", "_cli", "_patch", "_session"}
-TOP |= {"onnxruntime", "prometheus", "tflite"}
+TOP |= {"_pyinstaller", "onnxruntime", "prometheus", "tflite"}
 # What each of the other packages may import.
 MAY_IMPORT = {
     "_formats": "",

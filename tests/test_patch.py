@@ -10,7 +10,7 @@ from tests.support import run_python
 pytestmark = pytest.mark.needs("drop_in")
 
 PRELUDE = """
-    import importlib, pickle, sys
+    import functools, importlib, pickle, sys
     import opscope
     from tests.backends_under_test import *
     backend, module_name = BACKENDS[sys.argv[1]], sys.argv[2]
@@ -76,18 +76,62 @@ def test_after_others_hold_its_class_and_calling_twice_is_harmless(check):
     """)
 
 
-def test_unpatch_restores_the_class_and_sessions_go_on_recording(check):
+def test_unpatch_restores_the_class_once_its_sessions_have_stopped_recording(check):
     check("""
-    before, finders = dict(vars(stock_class())), list(sys.meta_path)
+    def classes():
+        members = vars(importlib.import_module(stock_class().__module__)).values()
+        return [dict(vars(each)) for each in members if isinstance(each, type)]
+
+    before, init, finders = classes(), stock_class().__init__, list(sys.meta_path)
     opscope.patch()
     opscope.patch()
     session = create(stock_class())
     opscope.unpatch()
     opscope.unpatch()
-    assert dict(vars(stock_class())) == before and sys.meta_path == finders
+    assert stock_class().__init__ is init and sys.meta_path == finders
     plain = use(create(stock_class()))
+    use(session).recorder.pause()
     use(session)
-    assert type(plain) is stock_class() and recorded() == [(1, CHAIN)]
+    assert recorded() == [(1, CHAIN)] and session.profile().latency.count == 1
+    assert not hasattr(plain, "profile") and not hasattr(plain, "recorder")
+    del session
+    assert classes() == before
+    opscope.patch()
+    session = use(create(stock_class()))
+    assert recorded() == [(1, CHAIN)]
+    del session
+    opscope.unpatch()
+    assert classes() == before
+    """)
+
+
+def test_the_runtimes_own_class_takes_a_recording(check):
+    check("""
+    opscope.patch(opscope.Recording(name="patched"))
+    session = create(functools.partial(stock_class(), recording=opscope.Recording(name="own")))
+    assert type(session) is stock_class() and session.profile().model.name == "own"
+    """)
+
+
+def test_the_usual_calls_run_no_python(check):
+    check("""
+    def called(function):
+        frames = []
+        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+        function()
+        sys.setprofile(None)
+        return [frame.f_code.co_name for frame in frames[1:]]
+
+    def usual(session):
+        if backend is ONNX:
+            return lambda: (session.run(None, {"x": X}), session.run(["y"], input_feed={"x": X}))
+        return lambda: (session.set_tensor(0, X), session.invoke(), session.get_tensor(3))
+
+    assert called(usual(use(create(stock_class())))) != []
+    dropin = opscope.onnxruntime.InferenceSession if backend is ONNX else opscope.tflite.Interpreter
+    assert called(usual(use(create(dropin)))) == []
+    opscope.patch()
+    assert [called(usual(use(create(cls)))) for cls in (stock_class(), dropin)] == [[], []]
     """)
 
 

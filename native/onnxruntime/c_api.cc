@@ -1,6 +1,5 @@
 #include "onnxruntime/c_api.h"
 
-#include <atomic>
 #include <cstdint>
 #include <iterator>
 #include <memory>
@@ -46,84 +45,90 @@ const char* name_in(const char* const (&names)[N], int number) {
 }
 
 using Function = void (*)();
-// Relaxed: the table is constant data, and every store writes the same pointer.
-std::atomic<const Function*> api{nullptr};
+// The runtime calls us on the thread that makes the canary.
+thread_local Address latest_api = 0;
 
 template <class Result, class... Arguments>
-Result invoke(Slot slot, Arguments... arguments) {
-  const Function function = api.load(std::memory_order_relaxed)[slot];
+Result invoke(Address api, Slot slot, Arguments... arguments) {
+  const Function function = reinterpret_cast<const Function*>(api)[slot];
   return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
 }
 
 template <class... Arguments>
-bool succeeds(Slot slot, Arguments... arguments) {
-  void* const status = invoke<void*>(slot, arguments...);
-  if (status) invoke<void>(kReleaseStatus, status);
+bool succeeds(Address api, Slot slot, Arguments... arguments) {
+  void* const status = invoke<void*>(api, slot, arguments...);
+  if (status) invoke<void>(api, kReleaseStatus, status);
   return !status;
 }
 
-std::string value_name(Slot get_name, Address kernel_info, size_t index) {
+std::string value_name(Address api, Slot get_name, Address kernel_info, size_t index) {
   size_t size = 0;  // Includes the null terminator.
-  if (!succeeds(get_name, kernel_info, index, static_cast<char*>(nullptr), &size) || size == 0) {
+  if (!succeeds(api, get_name, kernel_info, index, static_cast<char*>(nullptr), &size) ||
+      size == 0) {
     return {};
   }
   std::string name(size - 1, '\0');
-  return succeeds(get_name, kernel_info, index, name.data(), &size) ? name : "";
+  return succeeds(api, get_name, kernel_info, index, name.data(), &size) ? name : "";
 }
 
-std::vector<std::string> value_names(Slot get_count, Slot get_name, Address kernel_info) {
+std::vector<std::string> value_names(Address api, Slot get_count, Slot get_name,
+                                     Address kernel_info) {
   std::vector<std::string> names;
   size_t count = 0;
-  if (!has_c_api() || !succeeds(get_count, kernel_info, &count)) return names;
-  while (names.size() < count) names.push_back(value_name(get_name, kernel_info, names.size()));
+  if (!api || !succeeds(api, get_count, kernel_info, &count)) return names;
+  while (names.size() < count)
+    names.push_back(value_name(api, get_name, kernel_info, names.size()));
   return names;
 }
 
-bool describe_tensor(const void* value, InputDescription& input) {
+bool describe_tensor(Address api, const void* value, InputDescription& input) {
   void* info = nullptr;
-  if (!succeeds(kGetTensorTypeAndShape, value, &info)) return false;
-  const auto release = [](void* owned) { invoke<void>(kReleaseTensorTypeAndShapeInfo, owned); };
+  if (!succeeds(api, kGetTensorTypeAndShape, value, &info)) return false;
+  const auto release = [api](void* owned) {
+    invoke<void>(api, kReleaseTensorTypeAndShapeInfo, owned);
+  };
   const std::unique_ptr<void, decltype(release)> owner(info, release);
   int element_type = 0;
   size_t rank = 0;
-  if (!succeeds(kGetTensorElementType, info, &element_type) ||
-      !succeeds(kGetDimensionsCount, info, &rank)) {
+  if (!succeeds(api, kGetTensorElementType, info, &element_type) ||
+      !succeeds(api, kGetDimensionsCount, info, &rank)) {
     return false;
   }
   input.dtype = name_in(kElementTypes, element_type);
   input.shape.resize(rank);
-  return succeeds(kGetDimensions, info, input.shape.data(), rank);
+  return succeeds(api, kGetDimensions, info, input.shape.data(), rank);
 }
 
 }  // namespace
 
-bool has_c_api() { return api.load(std::memory_order_relaxed) != nullptr; }
+Address latest_c_api() { return latest_api; }
 
-std::vector<std::string> input_names(Address kernel_info) {
-  return value_names(kKernelInfoGetInputCount, kKernelInfoGetInputName, kernel_info);
+std::vector<std::string> input_names(Address api, Address kernel_info) {
+  return value_names(api, kKernelInfoGetInputCount, kKernelInfoGetInputName, kernel_info);
 }
 
-std::vector<std::string> output_names(Address kernel_info) {
-  return value_names(kKernelInfoGetOutputCount, kKernelInfoGetOutputName, kernel_info);
+std::vector<std::string> output_names(Address api, Address kernel_info) {
+  return value_names(api, kKernelInfoGetOutputCount, kKernelInfoGetOutputName, kernel_info);
 }
 
-std::vector<InputDescription> describe_inputs(Address kernel_info, const void* kernel_context) {
+std::vector<InputDescription> describe_inputs(Address api, Address kernel_info,
+                                              const void* kernel_context) {
   std::vector<InputDescription> inputs;
   size_t count = 0;
-  if (!has_c_api() || !succeeds(kKernelContextGetInputCount, kernel_context, &count)) return inputs;
+  if (!api || !succeeds(api, kKernelContextGetInputCount, kernel_context, &count)) return inputs;
   for (size_t index = 0; index < count; ++index) {
     const void* value = nullptr;
     int has_value = 0, value_type = 0;
-    if (!succeeds(kKernelContextGetInput, kernel_context, index, &value) || !value ||
-        !succeeds(kHasValue, value, &has_value) || !has_value ||
-        !succeeds(kGetValueType, value, &value_type)) {
+    if (!succeeds(api, kKernelContextGetInput, kernel_context, index, &value) || !value ||
+        !succeeds(api, kHasValue, value, &has_value) || !has_value ||
+        !succeeds(api, kGetValueType, value, &value_type)) {
       continue;
     }
     InputDescription input;
-    input.name = value_name(kKernelInfoGetInputName, kernel_info, index);
+    input.name = value_name(api, kKernelInfoGetInputName, kernel_info, index);
     input.is_tensor = value_type == kTensor;
     input.dtype = name_in(kValueTypes, value_type);
-    if (!input.is_tensor || describe_tensor(value, input)) inputs.push_back(std::move(input));
+    if (!input.is_tensor || describe_tensor(api, value, input)) inputs.push_back(std::move(input));
   }
   return inputs;
 }
@@ -136,7 +141,7 @@ struct ApiBase {
 // only saves the pointer to the API.
 extern "C" __attribute__((visibility("default"))) void* RegisterCustomOps(void* /*options*/,
                                                                           const ApiBase* base) {
-  api.store(base->get_api(kApiVersion), std::memory_order_relaxed);
+  latest_api = address_of(base->get_api(kApiVersion));
   return nullptr;
 }
 

@@ -16,7 +16,7 @@ namespace {
   Label& label = shadow.label_of(kernel);
   const OperatorId op = label.get() & ~kUnseen;
   try {
-    shadow.recorder->first_seen(op, describe_inputs(shadow.info_of(kernel), context));
+    shadow.recorder->first_seen(op, describe_inputs(shadow.c_api, shadow.info_of(kernel), context));
   } catch (const std::bad_alloc&) {
     shadow.recorder->note_fault("there was not enough memory to describe an operator");
   }

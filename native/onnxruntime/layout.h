@@ -37,6 +37,7 @@ struct Layout {
   size_t node_name, node_type, node_provider;  // In Node: three strings.
   size_t run_key;         // In OpKernelContext: a pointer into the run's RunOptions.
   size_t run_key_target;  // In RunOptions: where `run_key` points.
+  Address c_api;          // Not an offset: this build's table of functions, or 0; see c_api.h.
 };
 
 struct Kernel {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <map>
 #include <string>
 
 #include "memory/search.h"
@@ -52,7 +53,7 @@ class Learner {
   // SessionState has no run-time type information, so it is recognised by its content: a pointer
   // back into the session, and the vector of the canary's kernels.
   void learn_state(Pair sessions) {
-    std::vector<Layout> candidates;
+    std::map<Address, Layout> routes;  // The shortest route to each vector.
     for (size_t state = 0; state < kLargeSpan; state += kWord) {
       const Pair states = follow(sessions, state);
       if (states[0] == states[1]) continue;
@@ -66,13 +67,19 @@ class Learner {
       for (const size_t kernels : offsets_where(kLargeSpan / 4, kWord, [&](size_t at) {
              return holds_canary_kernels(first, at) && holds_canary_kernels(second, at);
            })) {
-        Layout& candidate = candidates.emplace_back(layout_);
+        // A small allocation that lies just before the state leads to the same vector, at a larger
+        // offset. Other sessions have no such neighbour, so only the smallest offset is right.
+        const auto [route, is_new] = routes.emplace(states[0] + kernels, layout_);
+        Layout& candidate = route->second;
+        if (!is_new && candidate.kernels <= kernels) continue;
         candidate.state = state;
         candidate.kernels = kernels;
         candidate.back_pointer = back_pointers.front();
         candidate.back_target = first[candidate.back_pointer / kWord] - sessions[0];
       }
     }
+    std::vector<Layout> candidates;
+    for (const auto& route : routes) candidates.push_back(route.second);
     layout_ = the_only(candidates, "the session's state");
   }
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "memory/search.h"
+#include "onnxruntime/c_api.h"
 
 namespace opscope::onnxruntime::python {
 namespace {
@@ -45,6 +46,7 @@ Layout learn_from_canaries(Address first_canary, Address second_canary) {
   Layout layout = learn_layout(objects[0], objects[1]);
   layout.wrapped = wrapped;
   layout.session = session;
+  layout.c_api = latest_c_api();
   return layout;
 }
 

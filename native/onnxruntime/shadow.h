@@ -99,6 +99,7 @@ class alignas(64) Shadow {
 
  public:
   const size_t run_key;
+  const Address c_api;
 };
 
 inline Address Shadow::first_slot() noexcept {

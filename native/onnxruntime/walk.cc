@@ -96,8 +96,8 @@ class Walker {
     // An unnamed node gets the same name as in ONNX Runtime's own profiler.
     if (name->empty()) name = *type + "_" + std::to_string(index);
     return {{*name, *type, *provider, int64_t(index), parent, {}, graph},
-            input_names(info),
-            output_names(info)};
+            input_names(layout_.c_api, info),
+            output_names(layout_.c_api, info)};
   }
 
   const Layout& layout_;

@@ -14,10 +14,10 @@ from opscope._capture.self_check import Runtime
 
 def _runtime_and_model(backend: str) -> tuple[Runtime, bytes]:
     if backend == "onnxruntime":
-        from opscope._backends.onnxruntime.runtime import RUNTIME
+        from opscope._backends.onnxruntime import runtime
         from tests.models import onnx_models
 
-        return RUNTIME, onnx_models.chain()
+        return runtime.runtime_of(runtime.installed_module()), onnx_models.chain()
 
     from opscope._backends.tflite.runtime import preferred_module, runtime_of
     from opscope._backends.tflite_micro import runtime as micro

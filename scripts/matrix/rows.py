@@ -32,7 +32,13 @@ class Row:
     def tests(self) -> tuple[str, ...]:
         if not self.hooks:
             return ("tests/test_without_hooks.py",)
-        return ("tests/session", "tests/backends", "tests/capture", "tests/test_patch.py")
+        return (
+            "tests/session",
+            "tests/backends",
+            "tests/capture",
+            "tests/differential",
+            "tests/test_patch.py",
+        )
 
 
 _OLDEST_DEPENDENCIES = ("numpy==1.23.*", "msgspec==0.18.*", "rich==13.0.*", "jinja2==3.1.0")

@@ -9,6 +9,10 @@ class UsageError(OpscopeError, ValueError):
     """A bad argument, option or input, which the caller can correct."""
 
 
+class NotRecordedError(OpscopeError, AttributeError):
+    """`.profile` or `.recorder` was asked of a runtime's object that is not recorded."""
+
+
 class DamagedFileError(OpscopeError):
     """A file in a recording folder is damaged, is of another kind, or has a newer format."""
 

@@ -1,8 +1,9 @@
 # The types of the extension module, which is built from _binding/. The extension imports no opscope
-# module except _errors, so the objects that the backends pass to it are typed as Any.
+# module but the common ones, so the objects that the backends pass to it are typed as Any.
 
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
@@ -106,10 +107,12 @@ class OnnxRuntimeRunner(Runner):
         self, recorder: Recorder, run: Callable[..., Any], run_options: object
     ) -> None: ...
 
+class TensorMemory: ...
+
 class TfliteTensors:
     """Copies arrays into and out of one subgraph's tensors."""
 
-    def __init__(self, wrapper: Any, subgraph: int) -> None: ...
+    def __init__(self, wrapper: Any, subgraph: int, memory: TensorMemory | None = None) -> None: ...
 
 class TfliteRunner(Runner):
     def __init__(self, recorder: Recorder, loaded: Any, load: Callable[[], Any]) -> None: ...
@@ -133,9 +136,81 @@ class SessionCore:
 
 def attach_runner(session: SessionCore, runner: Runner, rules: Any) -> None: ...
 def detach_runner(session: SessionCore) -> None: ...
-def record_with_copied_options(
-    recorder: Recorder, function: Callable[..., Any], arguments: tuple[Any, ...], inputs: object
-) -> Any: ...
+def record_on_other_threads(
+    recorder: Recorder, function: Callable[[], _Result], inputs: object, key: int
+) -> _Result: ...
+
+class ObjectTable:
+    """Maps objects to values by identity. An entry goes when its key is freed."""
+
+    on_free: Callable[[Any], object] | None
+    """Called with the value of each entry that has gone."""
+
+    def __len__(self) -> int: ...
+    def __setitem__(self, key: object, value: object) -> None: ...
+    def get(self, key: object) -> Any: ...
+    def keys(self) -> list[Any]:
+        """The keys, oldest first."""
+
+class Shortcut(IntEnum):
+    NONE = 0
+    RUN = 1
+    SET_TENSOR = 2
+    GET_TENSOR = 3
+
+class Call:
+    """A call of a runtime's method that has not been made yet. Positions do not count `self`."""
+
+    wrapping: Any
+    owner: Any
+    keywords: dict[str, Any]
+    def __call__(self) -> Any: ...
+    def get(self, position: int, name: str) -> Any:
+        """Return an argument, or None if it was not given."""
+    def set(self, position: int, name: str, value: object) -> None: ...
+
+def new_method(
+    wrapping: object,
+    home: type,
+    name: str,
+    stock: object,
+    handler: Callable[[Any, Call], Any] | None,
+    objects: ObjectTable | None,
+    inner_name: str | None = None,
+    shortcut: int = ...,
+    helpers: tuple[tuple[str, object], ...] = (),
+    overrides: bool = False,
+) -> Any:
+    """Return a method for the class `home`, which looks like the function `stock`.
+
+    It calls `handler` for the objects that are in `objects`, or for all if that is None. It takes
+    the shortcut instead if the object's `helpers` are still the given functions.
+    """
+
+def unwrapped(function: Any) -> Any:
+    """Return the `stock` of a result of `new_method`. Return anything else as it is."""
+
+class RecordedSession:
+    attachment: Any
+    def allow_shortcut(
+        self,
+        recorder: Recorder,
+        inputs: Iterable[str],
+        outputs: list[Any],
+        default_options: object,
+        provider_failure: type[Exception],
+        retry: Callable[..., Any],
+    ) -> None:
+        """`inputs` are the names that a run must be given, and `outputs` is the session's list.
+
+        After a `provider_failure`, it calls `retry(run, session, failure, *arguments)`.
+        """
+
+class RecordedInterpreter:
+    attachment: Any
+    memory: TensorMemory | None
+    def __init__(self, recorder: Recorder, inner: object, inputs: dict[str, int]) -> None: ...
+    def record_invoke(self, call: Call) -> Any: ...
 
 class OnnxRuntimeLayout:
     offsets: dict[str, int]
@@ -163,12 +238,10 @@ class TfliteHook:
     def start(self, recorder: Recorder, layout: dict[str, int] | None) -> None: ...
     def start_learning(self, recorder: Recorder) -> None: ...
     def learnt_layout(self) -> dict[str, int]: ...
-    def direct_tensors(
-        self, wrapper: Any, subgraph: int, dtypes: list[Any], tensor: int, data: int
-    ) -> TfliteTensors | None:
-        """Return a TfliteTensors that copies with memcpy, which is faster.
+    def memory_holding(self, tensor: int, data: int, dtypes: dict[int, Any]) -> TensorMemory | None:
+        """Return the memory of the subgraph that has `tensor` at the address `data`, if any.
 
-        Return None unless one of the hook's subgraphs has `tensor` at the address `data`.
+        It copies only the tensors that `dtypes` names.
         """
 
     def set_attached(self, attached: bool) -> None: ...

@@ -4,8 +4,12 @@ import importlib as _importlib
 import typing as _typing
 from importlib.util import find_spec as _find_spec
 
-from opscope._backends.onnxruntime.dropin import InferenceSession as InferenceSession
-from opscope._backends.onnxruntime.runtime import ort as _runtime
+from opscope._backends.onnxruntime.dropin import PLAN as _PLAN
+from opscope._backends.onnxruntime.runtime import installed_module as _installed_module
+from opscope._backends.wrapping import Subclasses as _Subclasses
+
+InferenceSession = _Subclasses(_installed_module(), _PLAN, __name__).recorded_class
+_runtime = _importlib.import_module("onnxruntime")
 
 __all__ = [name for name in dir(_runtime) if not name.startswith("_")]
 

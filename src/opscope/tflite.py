@@ -6,14 +6,15 @@ The runtime is the first of ai-edge-litert, tflite-runtime and TensorFlow that i
 import sys as _sys
 import typing as _typing
 
-from opscope._backends.tflite.dropin import recorded_class as _recorded_class
+from opscope._backends.tflite.dropin import PLAN as _PLAN
 from opscope._backends.tflite.runtime import preferred_module as _preferred_module
+from opscope._backends.wrapping import Subclasses as _Subclasses
 
 _runtimes = [_preferred_module()]
 if _runtimes[0].__name__.startswith("tensorflow."):
     _runtimes.append(_sys.modules["tensorflow"].lite)
 
-Interpreter = _recorded_class(_runtimes[0])
+Interpreter = _Subclasses(_runtimes[0], _PLAN, __name__).recorded_class
 
 
 def __getattr__(name: str) -> _typing.Any:

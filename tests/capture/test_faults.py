@@ -9,7 +9,17 @@ import pytest
 import opscope
 from opscope import _native
 from opscope._capture import child_check, self_check
-from tests.backends_under_test import CHAIN, MICRO, ONNX, TFLITE, X, Y, installed, model_nodes
+from tests.backends_under_test import (
+    CHAIN,
+    MICRO,
+    ONNX,
+    TFLITE,
+    X,
+    Y,
+    check_key,
+    installed,
+    model_nodes,
+)
 from tests.support import run_python
 
 # No small one is a multiple of 16, which could lead to the same field of a neighbouring object,
@@ -37,11 +47,7 @@ def answers(warnings_logged):
 def proven(backend):
     """The key and the layout of the self-check's outcome at the native level."""
     backend.session()
-    return next(
-        (key, layout)
-        for key, (layout, _) in self_check._outcomes.items()
-        if key[1] == "native" and key[0].partition(".")[0] in backend.packages
-    )
+    return check_key(backend), self_check._outcomes[check_key(backend)][0]
 
 
 @pytest.mark.parametrize("error", ERRORS)
@@ -150,9 +156,9 @@ def test_a_self_check_that_hangs(backend, untested, answers, monkeypatch):
     log = untested("time.sleep(600)")
     ask = child_check._ask_child
 
-    def impatient_with_native(canaries, module, level):
+    def impatient_with_native(canaries, module, level, home):
         monkeypatch.setattr(child_check, "TIME_LIMIT_S", 1 if level == "native" else 120)
-        return ask(canaries, module, level)
+        return ask(canaries, module, level, home)
 
     monkeypatch.setattr(child_check, "_ask_child", impatient_with_native)
     for _ in range(2):

@@ -19,6 +19,14 @@ from opscope._capture.fingerprint import fingerprint
             {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
             0.5,
         ),
+        *(
+            (
+                "4:cpuacct,cpu:/",
+                {f"{name}/cpu.cfs_quota_us": "50000", f"{name}/cpu.cfs_period_us": "100000"},
+                0.5,
+            )
+            for name in ("cpu,cpuacct", "cpuacct,cpu", "cpu")
+        ),
         ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
     ],
 )

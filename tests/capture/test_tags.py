@@ -86,3 +86,39 @@ def test_a_tag_may_be_left_in_another_context_than_it_was_entered(backend):
     label.__exit__(None, None, None)
     session.run(X)
     assert tags(session) == [None]
+
+
+def test_one_tag_may_be_entered_twice(backend):
+    session, label = backend.session(), opscope.tag("twice")
+    with label:
+        with opscope.tag("between"), label:
+            session.run(X)
+        session.run(X)
+    session.run(X)
+    assert tags(session) == ["twice", "twice", None]
+
+
+def test_one_tag_may_be_shared_by_overlapping_tasks(backend):
+    session, shared = backend.session(), opscope.tag("shared")
+
+    async def request(name):
+        with opscope.tag(name):
+            with shared:
+                await asyncio.sleep(0)
+            session.run(X)
+
+    async def serve():
+        await asyncio.gather(request("a"), request("b"))
+
+    asyncio.run(serve())
+    assert tags(session) == ["a", "b"]
+
+
+def test_tags_may_be_left_in_any_order(backend):
+    session, first, second = backend.session(), opscope.tag("first"), opscope.tag("second")
+    first.__enter__()
+    second.__enter__()
+    for label in (first, second):
+        label.__exit__(None, None, None)
+        session.run(X)
+    assert tags(session) == ["second", None]

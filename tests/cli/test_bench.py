@@ -7,7 +7,7 @@ import opscope
 from opscope._capture import self_check
 from opscope._cli.bench_inputs import make_inputs
 from opscope._cli.main import main
-from tests.backends_under_test import CHAIN, ONNX, X, installed, loop_inputs, model_nodes
+from tests.backends_under_test import CHAIN, ONNX, X, check_key, installed, loop_inputs, model_nodes
 from tests.schema import check_file
 
 
@@ -110,7 +110,7 @@ def test_falls_back_on_onnxruntimes_own_profiler(bench, monkeypatch, warnings_lo
     np.savez("loop.npz", **loop_inputs(3))
     arguments = installed(ONNX).models.loop(), "--inputs", "loop.npz", "--runs", "4"
     native = bench(*arguments)
-    monkeypatch.setitem(self_check._outcomes, ("onnxruntime", "native"), (None, "it is broken"))
+    monkeypatch.setitem(self_check._outcomes, check_key(ONNX), (None, "it is broken"))
     builtin = bench(*arguments)
     assert "it is broken" in warnings_logged.pop()
     assert builtin.capture == "builtin"

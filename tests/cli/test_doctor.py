@@ -2,7 +2,7 @@ import json
 
 from opscope._capture import self_check
 from opscope._cli.main import main
-from tests.backends_under_test import BACKENDS, ONNX, installed
+from tests.backends_under_test import BACKENDS, ONNX, check_key, installed
 from tests.support import run_python
 
 
@@ -26,7 +26,7 @@ def test_agrees_with_a_session(backend, capsys):
 
 
 def test_says_why_a_level_is_not_reached(capsys, monkeypatch):
-    monkeypatch.setitem(self_check._outcomes, ("onnxruntime", "native"), (None, "it is broken"))
+    monkeypatch.setitem(self_check._outcomes, check_key(ONNX), (None, "it is broken"))
     found = finding(capsys, installed(ONNX))
     assert (found["capture"], found["reason"]) == ("runs", "native cannot be had: it is broken")
 

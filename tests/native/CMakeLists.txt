@@ -26,7 +26,8 @@ endif()
 
 set(NATIVE ${CMAKE_CURRENT_SOURCE_DIR}/../../native)
 file(GLOB sources CONFIGURE_DEPENDS ${NATIVE}/recorder/*.cc ${NATIVE}/reader/*.cc
-     ${NATIVE}/memory/*.cc ${NATIVE}/folder/*.cc ${NATIVE}/onnxruntime/stable_names.cc)
+     ${NATIVE}/memory/*.cc ${NATIVE}/folder/*.cc ${NATIVE}/onnxruntime/stable_names.cc
+     ${NATIVE}/onnxruntime/learn.cc)
 add_library(under_test OBJECT ${sources})
 target_include_directories(under_test PUBLIC ${NATIVE})
 target_compile_options(under_test PRIVATE -O2)

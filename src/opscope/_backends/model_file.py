@@ -1,6 +1,7 @@
 """The model that the user gave, as a path or bytes. Its first bytes identify its format."""
 
 import os
+import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from opscope._capture.fingerprint import Model
 from opscope._descriptors import BACKENDS, Backend, ModelFormat
 from opscope._errors import OpscopeError, UsageError, reason_of
 from opscope._inputs import listing
+from opscope._interruptions import failures
 
 _GIT_LFS_START = b"version https://git-lfs"
 
@@ -70,7 +72,9 @@ def read_model(model: object) -> ModelFile:
             source = str(Path(os.fsdecode(model)).absolute())
             with Path(source).open("rb") as file:
                 head = file.read(len(_GIT_LFS_START))
-        except (OSError, ValueError) as error:
+                if stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):  # It can be read only once.
+                    source = head + file.read()
+        except failures(OSError, ValueError) as error:
             raise OpscopeError(
                 f"cannot read the model {os.fsdecode(model)!r}: {reason_of(error)}. Check the path"
             ) from error

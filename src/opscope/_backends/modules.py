@@ -10,7 +10,7 @@ from opscope._descriptors import Backend
 Job = Literal[
     "backend",  # `open_model` and `OPTIONS` (the option keys that it accepts), for Session.
     "survey",  # `survey`, for `opscope doctor`.
-    "dropin",  # `recorded_class`, for `patch`. Needed only with a `patched_class`.
+    "dropin",  # `PLAN`, for `patch`. Needed only with a `patched_class`.
     "own_profiler",  # `measure`, for `opscope bench`. Needed only with `has_own_profiler`.
 ]
 

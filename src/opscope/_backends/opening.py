@@ -15,6 +15,7 @@ from opscope._backends.opened import OpenedModel
 from opscope._capture.settings import Settings
 from opscope._errors import OpscopeError, UsageError
 from opscope._inputs import listing
+from opscope._interruptions import failures
 
 
 def open_backend(
@@ -37,7 +38,7 @@ def open_backend(
         opened: OpenedModel = module.open_model(model, threads, options, settings)
     except OpscopeError:
         raise
-    except Exception as error:
+    except failures(Exception) as error:
         raise OpscopeError(
             f"{backend.name} cannot load {model}: {str(error).strip() or type(error).__name__} "
             "(check that the file is whole, and that this version of the runtime supports it)"

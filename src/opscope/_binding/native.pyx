@@ -1,16 +1,20 @@
 # cython: auto_pickle=False, wraparound=False
 """The Python binding of the C++ code in native/, and the fast path of every run.
 
-_native.pyi declares its interface. To follow one run, start at SessionCore.run in session.pxi.
+_native.pyi declares its interface. To follow one run, start at SessionCore.run in session.pxi, or
+at call_method in methods.pxi.
 """
 
 cimport cython
 cimport numpy as cnp
 from cpython.contextvars cimport get_value
-from cpython.ref cimport Py_INCREF
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM
 from cython.operator cimport dereference, preincrement
 from libc.stdint cimport int64_t, intptr_t, uint64_t, uintptr_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map as cpp_map
 from libcpp.memory cimport make_shared, shared_ptr, unique_ptr
@@ -25,6 +29,7 @@ from contextvars import ContextVar
 import numpy as np
 
 from opscope._errors import DamagedFileError
+from opscope._interruptions import is_interruption
 
 cnp.import_array()
 
@@ -36,4 +41,7 @@ include "session.pxi"
 include "tensorrt.pxi"
 include "tflite_runner.pxi"
 include "tflite_micro_calls.pxi"
+include "object_table.pxi"
+include "methods.pxi"
+include "shortcuts.pxi"
 include "hooks.pxi"

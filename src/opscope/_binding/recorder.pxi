@@ -129,7 +129,9 @@ cdef Description description_of(about) except *:
 cdef bytes error_text(error):
     try:
         text = str(error)
-    except Exception:
+    except Exception as failure:
+        if is_interruption(failure):
+            raise
         text = ""
     return (text or type(error).__name__).encode(errors="backslashreplace")
 
@@ -138,14 +140,16 @@ cdef void add_array(Run* run, uint64_t number, cnp.ndarray array) noexcept:
     run.add_input(number, <intptr_t*>cnp.PyArray_DIMS(array), cnp.PyArray_NDIM(array))
 
 
-cdef void add_other(Run* run, uint64_t number, value) noexcept:
+cdef void add_other(Run* run, uint64_t number, value) except *:
     cdef vector[intptr_t] shape
     try:
         if hasattr(value, "has_value") and not value.has_value():
             return  # Asking an empty optional OrtValue for its shape would crash.
         # The `shape` of an OrtValue is a method.
         shape = value.shape() if callable(value.shape) else value.shape
-    except Exception:
+    except Exception as error:
+        if is_interruption(error):
+            raise
         return  # It is not a tensor.
     run.add_input(number, shape.data(), shape.size())
 
@@ -268,8 +272,12 @@ cdef class Recorder:
                         add_array(run, number, <cnp.ndarray>value)
                     else:
                         add_other(run, number, value)
-            except Exception:
-                pass  # The runtime will report what is wrong with the inputs.
+            except BaseException as error:
+                # If something is wrong with the inputs, the runtime will report it.
+                if not isinstance(error, Exception) or is_interruption(error):
+                    run.start()
+                    self.end(run, error)
+                    raise
         run.start()
         return run
 

@@ -57,6 +57,8 @@ cdef class SessionCore:
         try:
             return runner.execute(feed, names)
         except Exception as error:
+            if is_interruption(error):
+                raise
             raise self._rules.failed(error) from error
 
     cdef dict _plain_feed(self, inputs):

@@ -25,20 +25,40 @@ cdef class TfliteInput:
         return True
 
 
+# Reads and writes one subgraph's tensors without a call into the runtime, which costs much more.
+# It is valid only while the runtime's C++ interpreter lives. with_hooks/tflite.pxi has the subclass.
+cdef class TensorMemory:
+    # These two do nothing, and return False or None, unless the tensor is a plain array that fits.
+    cdef bint put(self, size_t index, cnp.ndarray array) noexcept:
+        return False
+
+    cdef cnp.ndarray get(self, size_t index):
+        return None
+
+    cdef void add_input(self, Run* run, uint64_t number, size_t index) noexcept:
+        pass
+
+
 cdef class TfliteTensors:
     cdef object set_tensor, get_tensor, subgraph
+    cdef TensorMemory memory
 
-    def __cinit__(self, wrapper, subgraph):
+    def __cinit__(self, wrapper, subgraph, TensorMemory memory=None):
         self.set_tensor = wrapper.SetTensor
         self.get_tensor = wrapper.GetTensor
         self.subgraph = subgraph
+        self.memory = memory or TensorMemory()
 
     cdef put(self, size_t index, cnp.ndarray array):
-        self.set_tensor(index, array, self.subgraph)
+        if not self.memory.put(index, array):
+            self.set_tensor(index, array, self.subgraph)
 
     cdef get(self, size_t index):
-        value = self.get_tensor(index, self.subgraph)
-        return value if cnp.PyArray_Check(value) else np.asarray(value)
+        value = self.memory.get(index)
+        if value is not None:
+            return value
+        result = self.get_tensor(index, self.subgraph)
+        return result if cnp.PyArray_Check(result) else np.asarray(result)
 
 
 cdef extern from "<mutex>" nogil:

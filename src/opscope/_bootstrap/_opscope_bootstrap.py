@@ -30,6 +30,11 @@ opscope: nothing was recorded in {folder}. The likely reasons:
 """
 
 
+def _is_disabled() -> bool:
+    """Read the variable as native/recorder/settings.cc does."""
+    return os.environ.get("OPSCOPE_DISABLE", "").strip().upper() in ("1", "TRUE", "YES")
+
+
 def install() -> None:
     sys.meta_path.insert(0, _Trigger())  # type: ignore[arg-type]
     pid, _, address = os.environ.get("OPSCOPE_RUN_WATCHER", "").partition(":")
@@ -42,7 +47,7 @@ def install() -> None:
 
 class _Trigger:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name not in RUNTIME_MODULES or os.environ.get("OPSCOPE_DISABLE") == "1":
+        if name not in RUNTIME_MODULES or _is_disabled():
             return None
         # The program may already have called `patch`. A second call would replace its Recording.
         if any(type(finder).__module__ == "opscope._patch" for finder in sys.meta_path):
@@ -52,6 +57,8 @@ class _Trigger:
 
             opscope.patch()
         except Exception as error:
+            if _is_interruption(error):
+                raise
             import logging
 
             logging.getLogger("opscope").warning(
@@ -65,6 +72,15 @@ class _Trigger:
 
         # Search again, through the finder that `patch` has just installed.
         return importlib.util.find_spec(name)
+
+
+def _is_interruption(error: Exception) -> bool:
+    """Whether the program raised this in a signal handler; see opscope._interruptions."""
+    try:
+        from opscope._interruptions import is_interruption
+    except Exception:  # This Python has no opscope, or cannot run it.
+        return False
+    return is_interruption(error)
 
 
 def _wait_for_watcher(pid: int, address: str) -> None:

@@ -3,7 +3,6 @@
 The child's verdict is cached on disk, so that later processes need no child.
 """
 
-import contextlib
 import hashlib
 import os
 import signal
@@ -16,6 +15,7 @@ from opscope import _native
 from opscope._capture.fingerprint import fingerprint
 from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError
+from opscope._interruptions import failures
 
 TIME_LIMIT_S = 30  # For the check itself, which takes milliseconds unless it hangs.
 # On a busy machine, importing TensorFlow without its .pyc files takes over 30 seconds.
@@ -28,20 +28,21 @@ _BEGAN, _TIMED_OUT = "opscope self-check began", "Timeout ("  # faulthandler pri
 # nothing about the build.
 _STOPPED_BY = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
-# The child's program. It uses the application's `sys.path`. It ends with `os._exit`, because a
-# runtime may hang during a normal exit.
+# The child's program. It uses the application's `sys.path`, but looks for the runtime first where
+# the application found it. It ends with `os._exit`, because a runtime may hang in a normal exit.
 _PROGRAM = f"""
 import sys
-sys.path[:] = sys.argv[5:]
+sys.path[:] = sys.argv[6:]
 import faulthandler, importlib, os, resource
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 try:
     from opscope._capture.self_check import check_here
-    for name in sys.argv[1:3]:
-        importlib.import_module(name)
+    sys.path.insert(0, sys.argv[5])
+    module = importlib.import_module(sys.argv[2])
+    importlib.import_module(sys.argv[1])
     os.write(1, b"\\n{_BEGAN}\\n")
     faulthandler.dump_traceback_later(float(sys.argv[4]), file=1, exit=True)
-    check_here(*sys.argv[1:4])
+    check_here(sys.argv[1], module, sys.argv[3])
     verdict = {_PASSED!r}
 except Exception as error:
     verdict = {_FAILED!r} + " ".join(str(error).split())
@@ -50,13 +51,13 @@ os._exit(0)
 """
 
 
-def require(build: str, canaries: str, module: str, level: str) -> None:
+def require(build: str, canaries: str, module: str, level: str, home: Path) -> None:
     """Raise unless the self-check passes in a child process, or has passed before on this build."""
     key = f"{build} {level} {fingerprint(_native.__file__)}"
     path = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
     verdict = _cached_verdict(path)
     if verdict is None:
-        verdict = _ask_child(canaries, module, level)
+        verdict = _ask_child(canaries, module, level, home)
         _cache_verdict(path, verdict)
     if verdict != _PASSED:
         raise OpscopeError(verdict.removeprefix(_FAILED))
@@ -66,7 +67,7 @@ def _cached_verdict(path: Path) -> str | None:
     try:
         verdict = path.read_text("utf-8", "replace")
         is_recent = time.time() - path.stat().st_mtime < _FAILURE_LIFE_S
-    except OSError:
+    except failures(OSError):
         return None
     return verdict if verdict == _PASSED or (verdict.startswith(_FAILED) and is_recent) else None
 
@@ -75,9 +76,11 @@ def _cache_verdict(path: Path, verdict: str) -> None:
     # The write need not be atomic. A partly written verdict reads as no verdict, or as the same
     # failure.
     if path.is_absolute():  # The path is relative if the user has no home directory.
-        with contextlib.suppress(OSError):
+        try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_text(verdict, "utf-8")
+        except failures(OSError):
+            pass
 
 
 def _python() -> str:
@@ -93,13 +96,13 @@ def _python() -> str:
     raise OpscopeError("this build is untested, and there is no Python to check it in")
 
 
-def _ask_child(canaries: str, module: str, level: str) -> str:
+def _ask_child(canaries: str, module: str, level: str, home: Path) -> str:
     """Run the self-check in a child process, and return the verdict.
 
     Raise if the outcome says nothing about the build, so that the outcome is not cached. That is
     the case when the child cannot start, fails in its imports, or is stopped from outside.
     """
-    arguments = canaries, module, level, TIME_LIMIT_S, *sys.path
+    arguments = canaries, module, level, TIME_LIMIT_S, home, *sys.path
     try:
         child = subprocess.run(
             [_python(), "-c", _PROGRAM, *map(str, arguments)],
@@ -115,7 +118,7 @@ def _ask_child(canaries: str, module: str, level: str) -> str:
         raise OpscopeError(
             f"the self-check's process did not import {module} within {IMPORT_LIMIT_S} s"
         ) from None
-    except OSError as error:
+    except failures(OSError) as error:
         raise OpscopeError(f"the self-check's process could not start: {error}") from error
     verdict = _verdict_of(child)
     was_stopped = any(child.returncode == -signal.Signals[name] for name in _STOPPED_BY)

@@ -3,8 +3,10 @@
 import hashlib
 import io
 import os
+import stat
 from pathlib import Path
 
+from opscope._interruptions import failures
 from opscope._profile.model_info import ModelInfo
 
 _SAMPLES = 64
@@ -31,9 +33,10 @@ def fingerprint(source: Model | Path) -> str:
 def model_info(model: Model | os.PathLike[str], name: str | None) -> ModelInfo:
     source = model if isinstance(model, bytes) else Path(model)
     try:
-        found = fingerprint(source)
-    # The runtime has just read the file, so it was a pipe or has just been removed.
-    except OSError:
+        # A pipe can be read only once, and opening a named pipe would wait for another writer.
+        is_readable = isinstance(source, bytes) or stat.S_ISREG(source.stat().st_mode)
+        found = fingerprint(source) if is_readable else "unknown"
+    except failures(OSError):  # The runtime has just read the file, so it has just been removed.
         found = "unknown"
     default = f"model-{found[-8:]}" if isinstance(source, bytes) else source.name
     return ModelInfo(name or default, found)

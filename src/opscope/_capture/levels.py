@@ -15,6 +15,7 @@ from opscope._capture.sessions import register
 from opscope._capture.settings import LEVELS, Settings
 from opscope._descriptors import Backend
 from opscope._errors import OpscopeError
+from opscope._interruptions import failures
 from opscope._log import logger
 from opscope._native import Recorder
 from opscope._profile.model_info import ModelInfo
@@ -37,7 +38,7 @@ def allocate(backend: Backend, settings: Settings, model: "_native.ModelSize") -
             settings.slow_runs,
             backend.timing_slows_runs,
         )
-    except MemoryError:
+    except failures(MemoryError):
         raise MemoryError(
             f"there is not enough memory for a ring of {settings.buffer_events:,} events"
         ) from None
@@ -82,14 +83,14 @@ def choose_level(
         return LevelChoice("off", "OPSCOPE_DISABLE is set", Recorder())
 
     attempts = {level: hooked[level] for level in levels_to_try(backend, settings, hooked)}
-    failures = []
+    reasons = []
     if settings.capture not in ("auto", "runs", *attempts):
         why = (
             f"{backend.name} has no such level"
             if _native.HAS_HOOKS or not backend.needs_hooks
             else NO_HOOKS
         )
-        failures.append(f"{settings.capture} cannot be had: {why}")
+        reasons.append(f"{settings.capture} cannot be had: {why}")
     if not settings.level_is_required or settings.capture == "runs":
         # This level times no operators, so there is nothing to sample.
         attempts["runs"] = lambda: allocate(
@@ -99,11 +100,11 @@ def choose_level(
     for level, attempt in attempts.items():
         try:
             recorder = attempt()
-        except Exception as error:
-            failures.append(f"{level} cannot be had: {cause_of(error)}")
+        except failures(Exception) as error:
+            reasons.append(f"{level} cannot be had: {cause_of(error)}")
             continue
-        if failures:
-            return LevelChoice(level, "; ".join(failures), recorder, is_fallback=True)
+        if reasons:
+            return LevelChoice(level, "; ".join(reasons), recorder, is_fallback=True)
         if level == settings.capture:
             return LevelChoice(level, ASKED_FOR, recorder)
         if not backend.needs_hooks:
@@ -111,7 +112,7 @@ def choose_level(
         return LevelChoice(
             level, NO_HOOKS if level == "runs" else "the self-check passed", recorder
         )
-    return LevelChoice("off", "; ".join(failures), Recorder(), is_fallback=True)
+    return LevelChoice("off", "; ".join(reasons), Recorder(), is_fallback=True)
 
 
 def start_capture(

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from opscope import _native
+from opscope._interruptions import failures
 from opscope._version import __version__
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -18,8 +19,16 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 def _read(path: Path) -> str:
     try:
         return path.read_bytes().decode(errors="replace")
-    except OSError:
+    except failures(OSError):
         return ""
+
+
+def files_in(folder: Path) -> list[Path]:
+    """`Path.glob` would swallow a TimeoutError of the application, because that is an OSError."""
+    try:
+        return sorted(folder.iterdir())
+    except failures(OSError):
+        return []
 
 
 @functools.lru_cache(maxsize=1)
@@ -32,7 +41,10 @@ def _quota_files(cgroups: Path, own_cgroups: str) -> list[list[Path]]:
             continue
         own = Path(group.lstrip("/"))
         names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-        found += [[cgroups / controllers / part / n for n in names] for part in (own, *own.parents)]
+        # The kernel may say `cpuacct,cpu` for a folder that is named `cpu,cpuacct` or `cpu`.
+        folders = {controllers, ",".join(sorted(controllers.split(","))), controllers and "cpu"}
+        places = [cgroups / folder / part for folder in folders for part in (own, *own.parents)]
+        found += [[place / name for name in names] for place in places]
     return found
 
 
@@ -54,8 +66,9 @@ def cpus_allowed() -> int | float:
 @functools.cache
 def physical_cores() -> int:
     """Count the physical cores of the whole machine, including those this process may not use."""
-    siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
-    return len(set(map(_read, siblings))) or os.cpu_count() or 1
+    cpus = [cpu for cpu in files_in(Path("/sys/devices/system/cpu")) if cpu.name[3:].isdecimal()]
+    siblings = {_read(cpu / "topology/thread_siblings_list") for cpu in cpus}
+    return len(siblings - {""}) or os.cpu_count() or 1
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from opscope._block.snapshot import Snapshot
 from opscope._capture.capture import Description
-from opscope._capture.sessions import live_captures, watches
+from opscope._capture.sessions import add_watch, live_captures
 from opscope._native import Recorder
 from opscope._profile.counters import Counters
 from opscope._profile.model_info import ModelInfo
@@ -70,5 +70,5 @@ def watch_counters() -> Callable[[], list[tuple[ModelInfo, str, Counters]]]:
 
     The sums cover the sessions that are alive at each call, and the sessions that end from now on.
     """
-    watches.add(watch := _CounterWatch())
+    add_watch(watch := _CounterWatch())
     return watch

@@ -1,11 +1,9 @@
 """The registry of this process's sessions."""
 
-import itertools
-import weakref
 from typing import Protocol
 
 from opscope._capture.capture import Capture, Description
-from opscope._native import Recorder
+from opscope._native import ObjectTable, Recorder
 
 
 class Watch(Protocol):
@@ -13,22 +11,26 @@ class Watch(Protocol):
         """Take note of a session that has ended."""
 
 
-watches: "weakref.WeakSet[Watch]" = weakref.WeakSet()
-_numbers = itertools.count()
-_captures: "weakref.WeakValueDictionary[int, Capture]" = weakref.WeakValueDictionary()
+_watches = ObjectTable()
+_captures = ObjectTable()
 
 
 def register(capture: Capture) -> Capture:
-    _captures[next(_numbers)] = capture
-    weakref.finalize(capture, _retire, capture.recorder, capture.description).atexit = False
+    _captures[capture] = capture.recorder, capture.description
     return capture
 
 
 def live_captures() -> list[Capture]:
-    captures = (reference() for reference in _captures.valuerefs())
-    return [capture for capture in captures if capture is not None]
+    return _captures.keys()
 
 
-def _retire(recorder: Recorder, description: Description) -> None:
-    for watch in list(watches):
-        watch.retire(recorder, description)
+def add_watch(watch: Watch) -> None:
+    """Tell `watch` of each session that ends, for as long as `watch` exists."""
+    _watches[watch] = None
+    _captures.on_free = _retire
+
+
+def _retire(ended: tuple[Recorder, Description]) -> None:
+    watches: list[Watch] = _watches.keys()
+    for watch in watches:
+        watch.retire(*ended)

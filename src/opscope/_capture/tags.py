@@ -1,8 +1,13 @@
 """Labels for runs."""
 
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 
 from opscope._native import MAX_TAG_BYTES, current_tag
+
+# The tags that this thread or task has entered, innermost last. They are not kept in the _Tag,
+# because one _Tag may be entered twice, or by several tasks.
+_entered: "ContextVar[tuple[_Tag, ...]]" = ContextVar("opscope.entered_tags", default=())
 
 
 # This is a class, because the result of `contextmanager` can also be used as a decorator. On an
@@ -12,12 +17,16 @@ class _Tag:
         self._label = label
 
     def __enter__(self) -> None:
-        self._outer = current_tag.get()
+        _entered.set((*_entered.get(), self))
         current_tag.set(self._label)
 
     def __exit__(self, *exception: object) -> None:
-        # `ContextVar.reset` would raise if a framework enters and exits in different contexts.
-        current_tag.set(self._outer)
+        # A framework may exit in another context than it entered, and generators exit in any order.
+        tags = _entered.get()
+        if self in tags:
+            at = len(tags) - 1 - tags[::-1].index(self)
+            _entered.set(tags := tags[:at] + tags[at + 1 :])
+            current_tag.set(tags[-1]._label if tags else b"")
 
 
 def tag(text: str) -> AbstractContextManager[None]:

@@ -229,7 +229,7 @@ def test_a_users_subclass():
 @pytest.mark.parametrize("order", list(itertools.permutations(["interpreter", "runner", "view"])))
 def test_teardown_in_any_order(order):
     interpreter = dropin_of(models.one_signature())
-    recorder = interpreter._opscope_recorder
+    recorder = interpreter.recorder._recorder
     parts = {"interpreter": interpreter, "runner": interpreter.get_signature_runner()}
     parts["runner"](features=ROW)
     parts["view"] = interpreter.tensor(3)()

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opscope import _native
-from opscope._backends.onnxruntime.runtime import RUNTIME, ort, threads_for
+from opscope._backends.onnxruntime.runtime import runtime_of, threads_for
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, start_capture
 from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 from opscope._descriptors import ONNXRUNTIME
+from opscope._interruptions import failures
 
 _Result = TypeVar("_Result")
 
@@ -21,26 +22,28 @@ class Attachment:
     An Attachment keeps no reference to the session. The session's kernels own their hooks.
     """
 
-    def __init__(self, session: Any, model: Any, settings: Settings, load_ns: int) -> None:
+    def __init__(self, module: Any, session: Any, settings: Settings, load_ns: int) -> None:
+        self._module = module
         self._layout: _native.OnnxRuntimeLayout | None = None
         self.is_parallel = False
         try:
-            self.capture = self._start(session, model, settings, load_ns)
-        except Exception as error:
+            self.capture = self._start(session, settings, load_ns)
+        except failures(Exception) as error:
             self._layout, self.is_parallel = None, False
             self.capture = capture_nothing(ONNXRUNTIME, settings, error)
         self.recorder = self.capture.recorder
 
-    def _start(self, session: Any, model: Any, settings: Settings, load_ns: int) -> Capture:
+    def _start(self, session: Any, settings: Settings, load_ns: int) -> Capture:
         # Avoid the session's methods. A subclass may override them, and its `__init__` has not
         # finished.
         inputs = (*session._sess.inputs_meta, *session._sess.overridable_initializers)
+        runtime = runtime_of(self._module)
         session_info = SessionInfo(
-            model_info(model, settings.name),
+            model_info(session._model_path or session._model_bytes, settings.name),
             ONNXRUNTIME,
-            RUNTIME.name,
-            RUNTIME.version,
-            threads_for(session._sess.session_options),
+            runtime.name,
+            runtime.version,
+            threads_for(self._module, session._sess.session_options),
         )
         capture = start_capture(
             session_info,
@@ -58,13 +61,13 @@ class Attachment:
         self, session: Any, recorder_for: Callable[["_native.ModelSize"], _native.Recorder]
     ) -> _native.Recorder:
         """Attach the hook (native/onnxruntime/hook.h) to every kernel, and return the recorder."""
-        layout = checked_layout(RUNTIME, "native")
+        layout = checked_layout(runtime_of(self._module), "native")
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
         recorder = recorder_for(kernels.model_size())
         kernels.attach(recorder)
         self._layout = layout
         mode = session._sess.session_options.execution_mode
-        self.is_parallel = mode == ort.ExecutionMode.ORT_PARALLEL
+        self.is_parallel = mode == self._module.C.ExecutionMode.ORT_PARALLEL
         return recorder
 
     def hook_again(self, session: Any) -> None:
@@ -72,37 +75,23 @@ class Attachment:
         if self.capture.level == "native":
             try:
                 self._hook(session, lambda size: self.recorder)
-            except Exception as error:
+            except failures(Exception) as error:
                 self.capture.fall_back_to_runs(error)
 
-    def begin_elsewhere(self, inputs: object, run_options: Any) -> tuple[_native.PendingRun, Any]:
-        """Begin a run that executes on the runtime's threads. Return it and the RunOptions to use.
+    def _key_of(self, run_options: object) -> int:
+        """Return the key by which the runtime's threads find a run with these options, or 0."""
+        if self._layout is None or not isinstance(run_options, self._module.C.RunOptions):
+            return 0
+        return self._layout.run_key(run_options)
 
-        Those threads find a run by its RunOptions. So if the caller gave none, the run gets new
-        RunOptions of its own.
-        """
-        key = 0
-        if self._layout is not None:
-            if run_options is None:
-                run_options = ort.RunOptions()
-            if isinstance(run_options, ort.RunOptions):
-                key = self._layout.run_key(run_options)
-        return self.recorder.begin_elsewhere(inputs, key), run_options
+    def begin_elsewhere(self, inputs: object, run_options: object) -> _native.PendingRun:
+        """Begin a run that executes on the runtime's threads."""
+        return self.recorder.begin_elsewhere(inputs, self._key_of(run_options))
 
-    def record(
-        self, run: Callable[..., _Result], arguments: tuple[Any, ...], inputs: object
-    ) -> _Result:
-        """Record a blocking call whose last argument is its RunOptions."""
+    def record(self, run: Callable[[], _Result], inputs: object, run_options: object) -> _Result:
+        """Record a blocking call. `run_options` is None if the runtime makes options of its own."""
         if not self.is_parallel:
-            return self.recorder.record(run, arguments, inputs)
-        pending, run_options = self.begin_elsewhere(inputs, arguments[-1])
-        with pending:
-            return run(*arguments[:-1], run_options)
-
-    def record_with_copied_options(
-        self, run: Callable[..., Any], arguments: tuple[Any, ...], inputs: object
-    ) -> Any:
-        """Record a blocking call in which the runtime makes its own copy of the RunOptions."""
-        if not self.is_parallel:
-            return self.recorder.record(run, arguments, inputs)
-        return _native.record_with_copied_options(self.recorder, run, arguments, inputs)
+            return self.recorder.record(run, (), inputs)
+        return _native.record_on_other_threads(
+            self.recorder, run, inputs, self._key_of(run_options)
+        )

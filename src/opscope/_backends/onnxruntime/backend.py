@@ -6,15 +6,18 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from opscope import _native
 from opscope._backends.model_file import ModelFile
+from opscope._backends.onnxruntime import canaries as canaries  # Not imported later, in a session.
 from opscope._backends.onnxruntime.attachment import Attachment
-from opscope._backends.onnxruntime.runtime import StockSession, has_global_pool, ort, threads_for
+from opscope._backends.onnxruntime.runtime import has_global_pool, installed_module, threads_for
 from opscope._backends.opened import OpenedModel
+from opscope._backends.wrapping import Unrecorded
 from opscope._capture.fingerprint import Model
 from opscope._capture.settings import Settings
 from opscope._descriptors import ONNX_MODEL, ORT_MODEL
@@ -24,6 +27,7 @@ from opscope._profile.tensor_spec import TensorSpec, onnx_dtype
 
 OPTIONS = ("providers", "provider_options", "session_options")
 
+_module = installed_module()
 _options_locks: "WeakKeyDictionary[Any, threading.Lock]" = WeakKeyDictionary()
 
 
@@ -46,12 +50,12 @@ def _with_threads(session_options: Any, threads: int | None) -> Iterator[None]:
             session_options.intra_op_num_threads = own
 
 
-class _Session(StockSession):
+class _Session(Unrecorded, _module.InferenceSession):  # type: ignore[misc, name-defined]
     attachment: Attachment
 
     def __init__(self, model: ModelFile, threads: int | None, options: Mapping[str, Any]) -> None:
         source, session_options = _source_and_options(model, options.get("session_options"))
-        if threads and threads_for(session_options) is None:
+        if threads and threads_for(_module, session_options) is None:
             raise UsageError(
                 "the session runs on ONNX Runtime's global thread pool: leave `threads` out"
             )
@@ -84,14 +88,14 @@ def _source_and_options(model: ModelFile, users_options: Any) -> tuple[Model, An
     make it use the format that the file's content has.
     """
     if users_options is None:
-        options = ort.SessionOptions()
+        options = _module.C.SessionOptions()
         options.add_session_config_entry(
             "session.load_model_format", (model.format or ONNX_MODEL).name
         )
-        if has_global_pool():
+        if has_global_pool(_module):
             options.use_per_session_threads = False
         return model.source, options
-    if not isinstance(users_options, ort.SessionOptions):
+    if not isinstance(users_options, _module.C.SessionOptions):
         raise UsageError(
             f"session_options must be an onnxruntime.SessionOptions, not {users_options!r}"
         )
@@ -112,10 +116,12 @@ def _runner(session: _Session) -> _native.Runner:
     if not (can_fall_back or attachment.is_parallel or echoed):
         # The runtime's Python layer adds nothing here, so call its C++ session directly. That call
         # is a microsecond faster with RunOptions than with None.
-        return _native.OnnxRuntimeRunner(attachment.recorder, session._sess.run, ort.RunOptions())
+        return _native.OnnxRuntimeRunner(
+            attachment.recorder, session._sess.run, _module.C.RunOptions()
+        )
 
     def run(names: list[str], feed: dict[str, Any], run_options: None) -> list[Any]:
-        values = attachment.record(session.run, (names, feed, run_options), feed)
+        values = attachment.record(partial(session.run, names, feed), feed, None)
         return [
             copy.deepcopy(value) if name in echoed else value
             for name, value in zip(names, values, strict=True)
@@ -131,7 +137,7 @@ def open_model(
     started = time.perf_counter_ns()
     session = _Session(model, threads, options)
     load_ns = time.perf_counter_ns() - started
-    session.attachment = Attachment(session, model.source, settings, load_ns)
+    session.attachment = Attachment(_module, session, settings, load_ns)
     optional = [entry for entry in session.get_inputs() if entry.type.startswith("optional")]
     rules = InputRules(
         inputs=tuple(map(_spec, session.get_inputs())),

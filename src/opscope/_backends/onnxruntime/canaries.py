@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opscope import _native
-from opscope._backends.onnxruntime.runtime import StockSession, has_global_pool, ort
+from opscope._backends.onnxruntime.runtime import has_global_pool
 from opscope._capture.canary_record import canary_recorder, recorded
 from opscope._capture.self_check import expect
 
@@ -18,10 +18,11 @@ _CPU = "CPUExecutionProvider"
 _failed_canaries: list[Any] = []
 
 
-def _canary() -> Any:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    if has_global_pool():
+def _canary(module: Any) -> Any:
+    """Return a C++ session, because the application may have wrapped the Python class."""
+    options = module.C.SessionOptions()
+    options.graph_optimization_level = module.C.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if has_global_pool(module):
         options.use_per_session_threads = False
     else:
         options.intra_op_num_threads = 1
@@ -29,31 +30,33 @@ def _canary() -> Any:
     options.log_severity_level = 4
     # This makes the runtime pass its C API to our extension module.
     options.register_custom_ops_library(_native.__file__)
-    return StockSession(_MODEL.read_bytes(), options, providers=[_CPU])
+    canary = module.C.InferenceSession(options, _MODEL.read_bytes(), False, False)
+    canary.initialize_session([_CPU], [{}], set())
+    return canary
 
 
 def _run(canary: Any, flag: bool, options: Any) -> None:
-    (y,) = canary.run(None, {"x": _X, "flag": np.array(flag)}, options)
+    (y,) = canary.run(["y"], {"x": _X, "flag": np.array(flag)}, options)
     expect("outputs", y.tolist(), [1, 2, 3] if flag else [-1, -2, -3])
 
 
-def _learn(first: Any, second: Any) -> "_native.OnnxRuntimeLayout":
+def _learn(module: Any, first: Any, second: Any) -> "_native.OnnxRuntimeLayout":
     _failed_canaries.extend((first, second))
     layout = _native.OnnxRuntimeLayout.learn(
-        first._sess, second._sess, lambda options: _run(first, True, options), ort.RunOptions()
+        first, second, lambda options: _run(first, True, options), module.C.RunOptions()
     )
     _failed_canaries.clear()
     return layout
 
 
-def check(module: object, level: str) -> "_native.OnnxRuntimeLayout":
-    canary = _canary()
-    layout = _learn(_canary(), canary)
+def check(module: Any, level: str) -> "_native.OnnxRuntimeLayout":
+    canary = _canary(module)
+    layout = _learn(module, _canary(module), canary)
     recorder = canary_recorder()
-    _native.OnnxRuntimeKernels(layout, canary._sess).attach(recorder)
+    _native.OnnxRuntimeKernels(layout, canary).attach(recorder)
 
     recorder.record(_run, (canary, True, None), None)
-    options = ort.RunOptions()
+    options = module.C.RunOptions()
     with recorder.begin_elsewhere(None, layout.run_key(options)):
         _run(canary, False, options)
 

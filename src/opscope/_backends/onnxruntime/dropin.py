@@ -1,117 +1,192 @@
-"""The runtime's InferenceSession, recorded."""
+"""How the runtime's own InferenceSession is recorded; see _backends/wrapping.py."""
 
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
+from opscope._backends.onnxruntime import canaries as canaries  # Not imported later, in a session.
 from opscope._backends.onnxruntime.attachment import Attachment
-from opscope._backends.onnxruntime.io_binding import IOBinding
-from opscope._backends.onnxruntime.runtime import InferenceSession as _Stock
-from opscope._backends.onnxruntime.runtime import ort
-from opscope._backends.subclassing import Recorded, overriding
-from opscope._capture.settings import Recording, resolve
-
-_OrtValueVector = ort.capi.onnxruntime_pybind11_state.OrtValueVector
+from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
+from opscope._capture.settings import Settings
+from opscope._interruptions import failures
+from opscope._native import Call, RecordedSession, Shortcut
 
 
-def _record(
-    session: "InferenceSession", run: Callable[..., Any], arguments: tuple[Any, ...], inputs: object
+def _create(call: Call, settings: Settings) -> None:
+    started = time.perf_counter_ns()
+    call()
+    load_ns = time.perf_counter_ns() - started
+    _add(call, Attachment(call.wrapping.module, call.owner, settings, load_ns))
+
+
+def _add(call: Call, attachment: Attachment) -> None:
+    """Start recording the calls of the session's current C++ session."""
+    session, extension = call.owner, call.wrapping.module.C
+    inner, state = getattr(session, "_sess", None), RecordedSession()
+    state.attachment = attachment
+    try:
+        replays = getattr(inner, "is_webgpu_graph_capture_enabled", lambda: False)()
+        if type(inner) is extension.InferenceSession and not (attachment.is_parallel or replays):
+            state.allow_shortcut(
+                attachment.recorder,
+                [
+                    each.name
+                    for each in session._inputs_meta
+                    if not each.type.startswith("optional")
+                ],
+                session._outputs_meta,
+                extension.RunOptions(),
+                extension.EPFail,
+                _handle_provider_failure,
+            )
+    except failures(Exception):
+        pass  # Every call then goes through the runtime's Python code.
+    call.wrapping.add(session, inner, state)
+
+
+class _SessionThatFailed:
+    """Stands in for a session. Its first run raises a failure that has already happened."""
+
+    def __init__(self, session: Any, failure: Exception) -> None:
+        self._session, self._failures = session, [failure]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_sess" and self._failures:
+            return SimpleNamespace(run=self._fail)
+        return getattr(self._session, name)
+
+    def _fail(self, *arguments: object) -> None:
+        raise self._failures.pop()
+
+
+def _handle_provider_failure(
+    run: Callable[..., Any], session: Any, failure: Exception, *arguments: object
 ) -> Any:
-    if session._opscope is None:
-        return run(*arguments)
-    return session._opscope.record(run, arguments, inputs)
+    """Let the runtime's own `run` fall back to another provider. The failed run is not repeated."""
+    return run(_SessionThatFailed(session, failure), *arguments)
 
 
-class InferenceSession(Recorded, _Stock):  # type: ignore[misc]
-    """`onnxruntime.InferenceSession`, plus `recording=`, `.profile()` and `.recorder`."""
-
-    _opscope: Attachment | None = None  # The runtime can make a session without `__init__`.
-
-    @overriding(_Stock.__init__)
-    def __init__(
-        self, path_or_bytes: Any, *args: Any, recording: Recording | None = None, **kwargs: Any
-    ) -> None:
-        settings = resolve(recording)
-        self._opscope = None
-        started = time.perf_counter_ns()
-        super().__init__(path_or_bytes, *args, **kwargs)
-        self._opscope = Attachment(self, path_or_bytes, settings, time.perf_counter_ns() - started)
-        self._opscope_capture = self._opscope.capture
-
-    # The runtime's own fallback to other providers comes through here too.
-    @overriding(_Stock.set_providers)
-    def set_providers(self, *args: Any, **kwargs: Any) -> None:
-        super().set_providers(*args, **kwargs)
-        if self._opscope is not None:
-            self._opscope.hook_again(self)
-
-    @overriding(_Stock.run)
-    def run(self, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
-        return _record(self, super().run, (output_names, input_feed, run_options), input_feed)
-
-    @overriding(_Stock.run_with_ort_values)
-    def run_with_ort_values(
-        self, output_names: Any, input_dict_ort_values: Any, run_options: Any = None
-    ) -> Any:
-        arguments = output_names, input_dict_ort_values, run_options
-        return _record(self, super().run_with_ort_values, arguments, input_dict_ort_values)
-
-    @overriding(_Stock.io_binding)
-    def io_binding(self) -> Any:
-        return IOBinding(self)
-
-    @overriding(_Stock.run_with_iobinding)
-    def run_with_iobinding(self, iobinding: Any, run_options: Any = None) -> Any:
-        inputs = iobinding._opscope_inputs if isinstance(iobinding, IOBinding) else None
-        return _record(self, super().run_with_iobinding, (iobinding, run_options), inputs)
-
-    @overriding(_Stock.run_with_ortvaluevector)
-    def run_with_ortvaluevector(
-        self,
-        run_options: Any,
-        feed_names: Any,
-        feeds: Any,
-        fetch_names: Any,
-        fetches: Any,
-        fetch_devices: Any,
-    ) -> Any:
-        run = super().run_with_ortvaluevector
-        arguments = run_options, feed_names, feeds, fetch_names, fetches, fetch_devices
-        if self._opscope is None:
-            return run(*arguments)
-        inputs = None
-        if isinstance(feed_names, list | tuple) and isinstance(feeds, _OrtValueVector):
-            # Index the vector. Its iterator ends by throwing a C++ exception, which is slow.
-            names = enumerate(feed_names[: len(feeds)])
-            inputs = {name: feeds[at] for at, name in names if isinstance(name, str)}
-        return self._opscope.record_with_copied_options(run, arguments, inputs)
-
-    @overriding(_Stock.run_async)
-    def run_async(
-        self,
-        output_names: Any,
-        input_feed: Any,
-        callback: Any,
-        user_data: Any,
-        run_options: Any = None,
-    ) -> Any:
-        if self._opscope is None or not callable(callback):
-            return super().run_async(output_names, input_feed, callback, user_data, run_options)
-        pending, run_options = self._opscope.begin_elsewhere(input_feed, run_options)
-
-        # `_options` keeps the RunOptions alive, which the runtime does not do. This callback must
-        # not refer to the session. If the session were freed on one of its own threads, it would
-        # wait for that thread and deadlock.
-        def finished(outputs: Any, data: Any, error: str, _options: Any = run_options) -> Any:
-            pending.finish(error or None)
-            return callback(outputs, data, error)
-
-        try:
-            return super().run_async(output_names, input_feed, finished, user_data, run_options)
-        except BaseException as error:
-            pending.finish(error)
-            raise
+# The runtime's own fallback to other providers comes through here too.
+def _set_providers(state: RecordedSession, call: Call) -> Any:
+    result = call()
+    state.attachment.hook_again(call.owner)
+    _add(call, state.attachment)
+    return result
 
 
-def recorded_class(module: object) -> type:
-    return InferenceSession
+def _run(state: RecordedSession, call: Call) -> Any:
+    return state.attachment.record(call, call.get(1, "input_feed"), call.get(2, "run_options"))
+
+
+def _run_with_ort_values(state: RecordedSession, call: Call) -> Any:
+    inputs = call.get(1, "input_dict_ort_values")
+    return state.attachment.record(call, inputs, call.get(2, "run_options"))
+
+
+def _run_with_iobinding(state: RecordedSession, call: Call) -> Any:
+    inputs = call.wrapping.objects.get(call.get(0, "iobinding"))
+    return state.attachment.record(call, inputs, call.get(1, "run_options"))
+
+
+def _run_with_ortvaluevector(state: RecordedSession, call: Call) -> Any:
+    names, feeds, inputs = call.get(1, "feed_names"), call.get(2, "feeds"), None
+    if type(names) in (list, tuple) and type(feeds) is call.wrapping.module.C.OrtValueVector:
+        # Index the vector. Its iterator ends by throwing a C++ exception, which is slow.
+        named = enumerate(names[: len(feeds)])
+        inputs = {name: feeds[at] for at, name in named if isinstance(name, str)}
+    # The runtime copies the RunOptions of this call, so they cannot identify the run.
+    return state.attachment.record(call, inputs, None)
+
+
+def _run_async(state: RecordedSession, call: Call) -> Any:
+    callback, given = call.get(2, "callback"), call.get(4, "run_options")
+    if not callable(callback):
+        return call()
+    # The runtime's threads find a run by its RunOptions, so a run without any gets its own.
+    options = call.wrapping.module.C.RunOptions() if given is None else given
+    pending = state.attachment.begin_elsewhere(call.get(1, "input_feed"), options)
+
+    # `_options` keeps the RunOptions alive, which the runtime does not do. This callback must not
+    # refer to the session. If the session were freed on one of its own threads, it would wait for
+    # that thread and deadlock.
+    def finished(outputs: Any, data: Any, error: str, _options: Any = options) -> Any:
+        pending.finish(error or None)
+        return callback(outputs, data, error)
+
+    try:
+        call.set(2, "callback", finished)
+        call.set(4, "run_options", options)
+        return call()
+    except BaseException as error:
+        pending.finish(error)
+        raise
+
+
+def _io_binding(state: RecordedSession, call: Call) -> Any:
+    binding = call.wrapping.adopt(call())
+    if isinstance(binding, call.wrapping.module.IOBinding):
+        # A binding's state maps the name of each input to an object with a `shape`.
+        call.wrapping.objects[binding] = {}
+    return binding
+
+
+def _binding(shaped: Callable[[Call], object]) -> Wrapper:
+    def bind(inputs: dict[object, object], call: Call) -> Any:
+        result = call()
+        inputs[call.get(0, "name")] = shaped(call)
+        return result
+
+    return Wrapper(bind)
+
+
+def _shape_of_array(call: Call) -> object:
+    return SimpleNamespace(shape=getattr(call.get(1, "arr_on_cpu"), "shape", None))
+
+
+def _given_shape(call: Call) -> object:
+    shape = call.get(4, "shape")
+    return SimpleNamespace(shape=None if shape is None else tuple(shape))
+
+
+def _clear_binding_inputs(inputs: dict[object, object], call: Call) -> Any:
+    result = call()
+    inputs.clear()
+    return result
+
+
+_RUN = Wrapper(
+    _run,
+    Shortcut.RUN,
+    parameters="output_names input_feed run_options",
+    helpers="_validate_input _validate_ortvalue_ownership _validate_graph_capture_run_api",
+    known_names="""
+        _sess run _inputs_meta _outputs_meta list keys values name type startswith append ValueError
+        C EPFail _enable_fallback print str _providers _fallback_providers set_providers
+        disable_fallback isinstance OrtValue _validate_ortvalue_session_compatibility
+        is_webgpu_graph_capture_enabled _graph_annotation_id _GRAPH_ANNOTATION_SKIP
+        _GPU_GRAPH_ID_RUN_CONFIG_KEY
+    """,
+)
+_SESSION = {
+    "run": _RUN,
+    "run_with_ort_values": Wrapper(_run_with_ort_values),
+    "run_with_iobinding": Wrapper(_run_with_iobinding),
+    "run_with_ortvaluevector": Wrapper(_run_with_ortvaluevector),
+    "run_async": Wrapper(_run_async),
+    "set_providers": Wrapper(_set_providers),
+    "io_binding": Wrapper(_io_binding),
+}
+_BINDING = {
+    "bind_cpu_input": _binding(_shape_of_array),
+    "bind_input": _binding(_given_shape),
+    "bind_ortvalue_input": _binding(lambda call: call.get(1, "ortvalue")),
+    "clear_binding_inputs": Wrapper(_clear_binding_inputs),
+}
+PLAN = Plan(
+    _create,
+    (
+        WrappedClass("InferenceSession", "_sess", _SESSION),
+        WrappedClass("IOBinding", None, _BINDING),
+    ),
+)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from opscope._backends.onnxruntime.runtime import ort
+from opscope._backends.onnxruntime.runtime import installed_module
 from opscope._importers.building import slowest
 from opscope._importers.onnxruntime import read_profile
 from opscope._importers.source import open_source
@@ -23,7 +23,7 @@ def measure(benchmark: Callable[[dict[str, Any]], ProfileData], warmup: int) -> 
 
     `benchmark` opens a Session with the options that it is given, runs it, and closes it.
     """
-    session_options = ort.SessionOptions()
+    session_options = installed_module().C.SessionOptions()
     session_options.enable_profiling = True
     with tempfile.TemporaryDirectory() as folder:
         session_options.profile_file_prefix = str(Path(folder, "profile"))

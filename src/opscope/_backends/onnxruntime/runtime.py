@@ -1,68 +1,66 @@
-"""The installed ONNX Runtime."""
+"""What opscope needs to know of ONNX Runtime.
 
+A process can hold several imports of it, even of different builds. So these functions take
+`module`, which is the module that defines the runtime's Python classes. Its C++ classes are in
+`module.C`.
+"""
+
+import functools
+import importlib
 import os
 from pathlib import Path
 from typing import Any
 
-from opscope._backends.subclassing import Unrecorded
 from opscope._capture.machine import physical_cores
-from opscope._capture.self_check import Runtime, libraries_of
+from opscope._capture.self_check import Runtime, libraries_of, package_of
+from opscope._descriptors import ONNXRUNTIME
 from opscope._errors import MissingRuntimeError
-
-try:
-    import onnxruntime as ort
-    from onnxruntime.capi import onnxruntime_pybind11_state as _extension
-
-    # Import the class from its defining module, because applications replace `ort.InferenceSession`
-    # with wrappers.
-    from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
-except ImportError as error:
-    raise MissingRuntimeError(
-        f"ONNX Runtime cannot be imported ({error}): pip install 'opscope[onnxruntime]'"
-    ) from error
-
-__all__ = [
-    "LEVELS",
-    "RUNTIME",
-    "InferenceSession",
-    "StockSession",
-    "has_global_pool",
-    "ort",
-    "threads_for",
-]
+from opscope._interruptions import failures
 
 LEVELS = ("native",)
-_RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
-RUNTIME = Runtime(
-    name="onnxruntime",
-    version=ort.__version__,
-    module="onnxruntime",
-    canaries="opscope._backends.onnxruntime.canaries",
-    libraries=libraries_of(_extension, Path(_extension.__file__).parent),
-)
 
 
-class StockSession(Unrecorded, InferenceSession):  # type: ignore[misc]
-    pass
+def installed_module() -> Any:
+    # Use the defining module, because applications replace `ort.InferenceSession` with wrappers.
+    try:
+        importlib.import_module(ONNXRUNTIME.name)
+        return importlib.import_module(ONNXRUNTIME.packages[0].module)
+    except ImportError as error:
+        raise MissingRuntimeError(
+            f"ONNX Runtime cannot be imported ({error}): pip install 'opscope[onnxruntime]'"
+        ) from error
 
 
-def has_global_pool() -> bool:
+@functools.cache
+def runtime_of(module: Any) -> Runtime:
+    package = package_of(module)
+    extension = package.capi.onnxruntime_pybind11_state
+    return Runtime(
+        name=ONNXRUNTIME.name,
+        version=package.__version__,
+        module=module,
+        canaries="opscope._backends.onnxruntime.canaries",
+        libraries=libraries_of(extension, Path(extension.__file__).parent),
+    )
+
+
+def has_global_pool(module: Any) -> bool:
     """Whether the application has called `set_global_thread_pool_sizes`.
 
     The runtime has no query for this. But with a global pool, it refuses a session that wants its
     own threads, and it does so before it reads the model.
     """
-    options = ort.SessionOptions()
+    options = module.C.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        _extension.InferenceSession(options, b"", False, False)
-    except Exception as error:
+        module.C.InferenceSession(options, b"", False, False)
+    except failures(Exception) as error:
         return "use_per_session_threads" in str(error)
     return False
 
 
-def threads_for(session_options: Any) -> int | None:
+def threads_for(module: Any, session_options: Any) -> int | None:
     """Return how many threads a session with these options uses.
 
     By default, the runtime starts a thread for each core of the machine, whatever a container's
@@ -72,5 +70,6 @@ def threads_for(session_options: Any) -> int | None:
         return None
     if session_options.intra_op_num_threads > 0:
         return int(session_options.intra_op_num_threads)
-    default = os.environ.get("ORT_INTRA_OP_NUM_THREADS", "") if _RELEASE >= (1, 29) else ""
+    release = tuple(map(int, runtime_of(module).version.split(".")[:2]))
+    default = os.environ.get("ORT_INTRA_OP_NUM_THREADS", "") if release >= (1, 29) else ""
     return (default.isdecimal() and int(default)) or physical_cores()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from opscope._backends.onnxruntime.runtime import LEVELS, installed_module, runtime_of
 from opscope._backends.runtime_status import RuntimeStatus, hooked_status
 from opscope._capture.machine import physical_cores
 from opscope._capture.self_check import Runtime
@@ -10,10 +11,7 @@ from opscope._descriptors import ONNXRUNTIME, RuntimePackage
 
 
 def _load(package: RuntimePackage) -> tuple[Runtime, Sequence[str]]:
-    # Imported here, so that `hooked_status` can report a failed import.
-    from opscope._backends.onnxruntime import runtime
-
-    return runtime.RUNTIME, runtime.LEVELS
+    return runtime_of(installed_module()), LEVELS
 
 
 def survey(installed: Sequence[RuntimePackage], settings: Settings) -> list[RuntimeStatus]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from opscope import _native
-from opscope._backends.tflite.delegates import keep_alive, libraries_of, with_hook
+from opscope._backends.tflite.delegates import apply_hook, libraries_of, with_hook_first
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
@@ -13,6 +13,7 @@ from opscope._capture.levels import allocate, capture_nothing, levels_to_try, st
 from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 from opscope._descriptors import TFLITE
+from opscope._interruptions import failures
 
 
 class Attachment:
@@ -23,36 +24,39 @@ class Attachment:
     2. Call `start`, before the interpreter's tensors are allocated.
     """
 
+    capture: Capture  # Set by `start`.
+
     def __init__(self, module: Any, settings: Settings, resolver: Any) -> None:
         self._resolver = resolver or module.OpResolverType.AUTO
         self._module = module
         self._settings = settings
-        self._capture: Capture | None = None
+        self._has_started = False
+        self.is_allocated = False  # Only the drop-in's code keeps this up to date.
         self.hook: _native.TfliteHook | None = None
 
     def _passes_self_check(self, level: str) -> bool:
         try:
             checked_layout(runtime_of(self._module), level)
-        except Exception:
+        except failures(Exception):
             # `choose_level` (_capture/levels.py) will get the same error, and report it.
             return False
         return True
 
     def delegates(self, theirs: Iterable[Any] | None) -> Iterable[Any] | None:
-        """Return the application's delegates, plus our hook if a hooked level can be used."""
+        """Return the application's delegates, with our hook first if they need that."""
         self.hook = None
         # Pass an invalid value on, so that the runtime raises its own error.
         if not isinstance(theirs, Iterable | None):
             return theirs
-        if self._capture is not None and self._capture.level not in LEVELS:
+        if self._has_started and self.capture.level not in LEVELS:
             return theirs
         if not any(map(self._passes_self_check, levels_to_try(TFLITE, self._settings, LEVELS))):
             return theirs
         try:
             self.hook = _native.TfliteHook()
-        except MemoryError:
+        except failures(MemoryError):
             return theirs
-        return with_hook(self.hook, theirs)
+        return with_hook_first(self.hook, theirs) if theirs else theirs
 
     def _hook(self, level: str, recorder: _native.Recorder | None = None) -> _native.Recorder:
         """Start the hook (native/tflite/hook.h) at this level, and return the recorder."""
@@ -72,7 +76,9 @@ class Attachment:
             runtime.name,
             runtime.version,
             int(threads or 1),
-            graph_variant=repr((self._resolver, libraries_of(interpreter))),
+            graph_variant=repr(
+                (self._resolver, libraries_of(getattr(interpreter, "_delegates", ())))
+            ),
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)
@@ -80,19 +86,19 @@ class Attachment:
         return capture
 
     def start(self, interpreter: Any, model: Any, threads: int | None) -> Capture:
-        keep_alive(self.hook, interpreter)
-        capture = self._capture
-        if capture is None:
+        if self.hook is not None:
+            apply_hook(self.hook, interpreter._interpreter)
+        if not self._has_started:
             try:
-                capture = self._start_capture(interpreter, model, threads)
-            except Exception as error:
-                capture = capture_nothing(TFLITE, self._settings, error)
-            self._capture = capture
-        elif capture.level in LEVELS:
+                self.capture = self._start_capture(interpreter, model, threads)
+            except failures(Exception) as error:
+                self.capture = capture_nothing(TFLITE, self._settings, error)
+            self._has_started = True
+        elif self.capture.level in LEVELS:
             try:
-                self._hook(capture.level, capture.recorder)
-            except Exception as error:
-                capture.fall_back_to_runs(error)
-        if self.hook is not None and capture.level not in LEVELS:
+                self._hook(self.capture.level, self.capture.recorder)
+            except failures(Exception) as error:
+                self.capture.fall_back_to_runs(error)
+        if self.hook is not None and self.capture.level not in LEVELS:
             self.hook.set_attached(False)
-        return capture
+        return self.capture

@@ -9,10 +9,11 @@ import numpy as np
 from opscope import _native
 from opscope._backends.model_file import ModelFile
 from opscope._backends.opened import OpenedModel
+from opscope._backends.tflite import canaries as canaries  # Not imported later, in a session.
 from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.delegates import keep_alive
 from opscope._backends.tflite.runtime import preferred_module, stock_class
-from opscope._backends.tflite.tensor_names import by_name
+from opscope._backends.tflite.tensors import by_name, memory_of
 from opscope._capture.capture import Capture
 from opscope._capture.fingerprint import model_info
 from opscope._capture.settings import Settings
@@ -44,8 +45,8 @@ class Loaded:
             )
         if signature is None:
             self.subgraph = 0
-            self._input_tensors = by_name(interpreter, wrapper.InputIndices(), "input")
-            self.output_tensors = by_name(interpreter, wrapper.OutputIndices(), "output")
+            self._input_tensors = by_name(wrapper, wrapper.InputIndices(), "input")
+            self.output_tensors = by_name(wrapper, wrapper.OutputIndices(), "output")
         else:
             self.subgraph = wrapper.GetSubgraphIndexFromSignature(signature)
             self._input_tensors = dict(signatures[signature]["inputs"])
@@ -53,29 +54,13 @@ class Loaded:
         # In tflite-runtime 2.14, only the call without an argument applies XNNPACK.
         wrapper.AllocateTensors()
         wrapper.AllocateTensors(self.subgraph)
-        direct = None if hook is None else self._direct_tensors(hook)
-        self.tensors = direct or _native.TfliteTensors(wrapper, self.subgraph)
+        self.hook = hook
+        ends = self._input_tensors.values(), self.output_tensors.values()
+        memory = memory_of(hook, wrapper, self.subgraph, *ends)
+        self.tensors = _native.TfliteTensors(wrapper, self.subgraph, memory)
 
     def _details(self, tensor: int) -> Any:
         return self._interpreter._get_tensor_details(tensor, self.subgraph)
-
-    def _direct_tensors(self, hook: "_native.TfliteHook") -> _native.TfliteTensors | None:
-        ends = (*self._input_tensors.values(), *self.output_tensors.values())
-        dtypes = {tensor: np.dtype(self._details(tensor)["dtype"]) for tensor in ends}
-        plain = {tensor: dtype for tensor, dtype in dtypes.items() if dtype.kind in "biufc"}
-        # The address of an input's data identifies which of the hook's subgraphs is ours.
-        for tensor in self._input_tensors.values():
-            shape = self._details(tensor)["shape"]
-            # For a scalar, the runtime returns a copy and not a view.
-            if tensor in plain and shape.size and shape.all():
-                try:
-                    view = self.wrapper.tensor(self.wrapper, tensor, self.subgraph)
-                except ValueError:  # No operator reads this input, so it has no memory.
-                    continue
-                by_tensor = [plain.get(each) for each in range(max(ends) + 1)]
-                address = view.ctypes.data
-                return hook.direct_tensors(self.wrapper, self.subgraph, by_tensor, tensor, address)
-        return None
 
     def _specs(self, tensors: Mapping[str, int]) -> Iterator[TensorSpec]:
         for name, tensor in tensors.items():
@@ -140,7 +125,7 @@ def open_model(
         started = time.perf_counter_ns()
         interpreter = stock_class(module)(experimental_delegates=delegates, **arguments)
         created = time.perf_counter_ns()
-        keep_alive(their_delegates, interpreter)
+        keep_alive(their_delegates, interpreter._interpreter)
         capture = attachment.start(interpreter, model.source, threads)
         resumed = time.perf_counter_ns()
         loaded = Loaded(interpreter, signature, attachment.hook)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from opscope import _native
-from opscope._backends.tflite.delegates import keep_alive, with_hook
-from opscope._backends.tflite.runtime import stock_class
+from opscope._backends.tflite.delegates import apply_hook
 from opscope._capture.canary_record import canary_recorder, recorded
 from opscope._capture.self_check import expect
 
@@ -19,20 +18,20 @@ class _Canary:
     def __init__(self, module: Any) -> None:
         self.hook = _native.TfliteHook()
         self.recorder = canary_recorder()
-        self._interpreter = stock_class(module)(
-            model_content=_MODEL.read_bytes(),
-            experimental_delegates=with_hook(self.hook, None),
-            num_threads=1,
-        )
-        keep_alive(self.hook, self._interpreter)
-        self._interpreter.allocate_tensors()
+        # The application may have wrapped the runtime's Python class, so this uses the C++ one.
+        self._content = _MODEL.read_bytes()
+        resolver = module._get_op_resolver_id(module.OpResolverType.AUTO)
+        create = module._interpreter_wrapper.CreateWrapperFromBuffer
+        self._inner = create(self._content, resolver, [], False, False)
+        apply_hook(self.hook, self._inner)
+        self._inner.AllocateTensors()
 
     def run(self) -> None:
-        interpreter = self._interpreter
-        for entry, value in zip(interpreter.get_input_details(), (7, 2), strict=True):
-            interpreter.set_tensor(entry["index"], np.full(entry["shape"], value, np.float32))
-        self.recorder.record(interpreter.invoke, (), None)
-        y = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+        inner = self._inner
+        for tensor, value in zip(inner.InputIndices(), (7, 2), strict=True):
+            inner.SetTensor(tensor, np.full(inner.TensorSize(tensor, 0), value, np.float32))
+        self.recorder.record(inner.Invoke, (), None)
+        y = inner.GetTensor(inner.OutputIndices()[0])
         expect("outputs", (y.min(), y.max()), (1, 1))
 
 

@@ -1,11 +1,14 @@
-"""Wraps our hook as delegates, which is the form in which an Interpreter accepts it."""
+"""Gives our hook to an interpreter, which accepts it in the form of two delegates."""
 
-import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from opscope import _native
+
+# A Python Interpreter releases its delegates when it is freed, even if a tensor view or a signature
+# runner still holds the C++ interpreter. This keeps them for as long as the C++ interpreter lives.
+_kept_alive = _native.ObjectTable()
 
 
 @dataclass(frozen=True)
@@ -18,25 +21,25 @@ class _Delegate:
         return self.address
 
 
-def with_hook(hook: "_native.TfliteHook", theirs: Iterable[Any] | None) -> list[Any]:
-    before, after = (_Delegate(hook, address) for address in hook.delegate_addresses())
-    return [before, *theirs, after] if theirs else [after]
+def with_hook_first(hook: "_native.TfliteHook", theirs: Iterable[Any]) -> list[Any]:
+    """Let the hook see the nodes before the application's delegates replace them."""
+    return [_Delegate(hook, hook.delegate_addresses()[0]), *theirs]
 
 
-def libraries_of(interpreter: Any) -> list[str]:
+def apply_hook(hook: "_native.TfliteHook", inner: Any) -> None:
+    """Apply the hook to a C++ interpreter. The application's delegates must have been applied."""
+    keep_alive(hook, inner)
+    inner.ModifyGraphWithDelegate(hook.delegate_addresses()[1])
+
+
+def libraries_of(delegates: Iterable[Any]) -> list[str]:
     """Return the name of the library behind each of the application's delegates."""
     return [
         str(getattr(getattr(each, "_library", None), "_name", type(each).__name__))
-        for each in getattr(interpreter, "_delegates", ())
+        for each in delegates
         if not isinstance(each, _Delegate)
     ]
 
 
-def keep_alive(needed: object, interpreter: Any) -> None:
-    """Keep `needed` alive for as long as the interpreter's C++ object lives.
-
-    A Python Interpreter releases its delegates when it is freed, even if a tensor view or a
-    signature runner still holds the C++ object.
-    """
-    if needed:
-        weakref.finalize(interpreter._interpreter, id, needed).atexit = False
+def keep_alive(needed: object, inner: Any) -> None:
+    _kept_alive[inner] = needed, _kept_alive.get(inner)

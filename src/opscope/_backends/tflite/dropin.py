@@ -1,118 +1,107 @@
-"""The runtimes' Interpreter, recorded."""
+"""How the runtimes' own Interpreter is recorded; see _backends/wrapping.py."""
 
-import functools
 import os
 import time
+import weakref
 from typing import Any
 
-import numpy as np
-
-from opscope import _native
-from opscope._backends.subclassing import Recorded, overriding
+from opscope._backends.tflite import canaries as canaries  # Not imported later, in an interpreter.
 from opscope._backends.tflite.attachment import Attachment
-from opscope._backends.tflite.tensor_names import by_name
-from opscope._capture.settings import Recording, resolve
-
-# These are the same in every runtime. They are not read from the signature, because another
-# library's wrapper can hide the signature.
-_FIRST_PARAMETERS = (
-    "model_path",
-    "model_content",
-    "experimental_delegates",
-    "num_threads",
-    "experimental_op_resolver_type",
-)
+from opscope._backends.tflite.tensors import by_name, memory_of
+from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
+from opscope._capture.settings import Settings
+from opscope._interruptions import failures
+from opscope._native import Call, RecordedInterpreter, Shortcut
 
 
-def _input_shapes(interpreter: Any) -> dict[str, Any]:
-    """Return an array with the shape of each input, by name.
+def _inner_of(interpreter: Any) -> Any:
+    """Return a weak proxy of the C++ interpreter.
 
-    The arrays have a zero-size dtype, so they hold no data. The recorder reads their shapes as fast
-    as it reads the shapes of real inputs.
+    The runtime refuses to run while anything else refers to that object, and a traceback can keep
+    a local variable alive for long.
     """
-    inputs = by_name(interpreter, interpreter._interpreter.InputIndices(), "input")
-    return {
-        name: np.empty(interpreter._get_tensor_details(tensor, 0)["shape"], "V0")
-        for name, tensor in inputs.items()
-    }
+    return weakref.proxy(interpreter._interpreter)
 
 
-@functools.cache
-def recorded_class(module: Any) -> Any:
-    """Return the drop-in subclass of `module.Interpreter`. Each runtime has its own base class."""
-    stock = module.Interpreter
+def _create(call: Call, settings: Settings) -> None:
+    # The positions are the same in every runtime. They are not read from the signature, because
+    # another library's wrapper can hide the signature.
+    path, content = call.get(0, "model_path"), call.get(1, "model_content")
+    theirs, threads = call.get(2, "experimental_delegates"), call.get(3, "num_threads")
+    resolver = call.get(4, "experimental_op_resolver_type")
+    attachment, interpreter = Attachment(call.wrapping.module, settings, resolver), call.owner
+    given = attachment.delegates(theirs)
+    if given is not theirs:
+        call.set(2, "experimental_delegates", given)
+    started = time.perf_counter_ns()
+    call()
+    load_ns = time.perf_counter_ns() - started
+    if given is not theirs and interpreter._delegates is given:
+        interpreter._delegates = theirs
+    if getattr(interpreter, "_interpreter", None) is None:
+        return  # Another library's wrapper has put off the loading.
+    model = os.fsdecode(path) if isinstance(path, bytes) else path or content
+    capture = attachment.start(interpreter, model, threads)
+    capture.note(load_ns)
+    try:
+        inner = _inner_of(interpreter)
+        inputs = by_name(inner, inner.InputIndices(), "input")
+    except failures(Exception):  # The runtime cannot describe one of the inputs.
+        inputs = {}
+    state = RecordedInterpreter(capture.recorder, interpreter._interpreter, inputs)
+    state.attachment = attachment
+    call.wrapping.add(interpreter, interpreter._interpreter, state)
 
-    class SignatureRunner(module.SignatureRunner):  # type: ignore[misc]
-        _interpreter: "Interpreter"
 
-        @overriding(module.SignatureRunner.__call__)
-        def __call__(self, **kwargs: Any) -> Any:
-            # This call may resize the inputs, so forget the cached shapes.
-            self._interpreter._opscope_shapes = None
-            call = functools.partial(super().__call__, **kwargs)
-            return self._interpreter._opscope_recorder.record(call, (), kwargs)
+def _allocate_tensors(state: RecordedInterpreter, call: Call) -> Any:
+    attachment: Attachment = state.attachment
+    if attachment.is_allocated:
+        return call()
+    started = time.perf_counter_ns()
+    result = call()
+    # The first allocation counts as load time, because XNNPACK packs the weights in it.
+    attachment.capture.note(load_ns=time.perf_counter_ns() - started)
+    attachment.is_allocated = True
+    try:
+        inner = _inner_of(call.owner)
+        state.memory = memory_of(
+            attachment.hook, inner, 0, inner.InputIndices(), inner.OutputIndices()
+        )
+    except failures(Exception):
+        pass  # The runtime then copies the tensors itself.
+    return result
 
-    class Interpreter(Recorded, stock):  # type: ignore[misc, valid-type]
-        """The runtime's `Interpreter`, plus `recording=`, `.profile()` and `.recorder`."""
 
-        _opscope_recorder = _native.Recorder()
-        _opscope_shapes: dict[str, Any] | None = None
-        _opscope_is_loading = False
+def _call_signature(state: RecordedInterpreter, call: Call) -> Any:
+    return state.attachment.capture.recorder.record(call, (), call.keywords)
 
-        @overriding(stock.__init__)
-        def __init__(self, *args: Any, recording: Recording | None = None, **kwargs: Any) -> None:
-            given = dict(zip(_FIRST_PARAMETERS, args, strict=False)) | kwargs
-            resolver = given.get("experimental_op_resolver_type")
-            attachment = Attachment(module, resolve(recording), resolver)
-            delegates = attachment.delegates(given.get("experimental_delegates"))
-            if len(args) > 2:
-                args = (*args[:2], delegates, *args[3:])
-            else:
-                kwargs["experimental_delegates"] = delegates
-            started = time.perf_counter_ns()
-            super().__init__(*args, **kwargs)
-            load_ns = time.perf_counter_ns() - started
-            path = given.get("model_path")
-            model = os.fsdecode(path) if isinstance(path, bytes) else path or given["model_content"]
-            capture = attachment.start(self, model, given.get("num_threads"))
-            self._opscope_capture = capture
-            self._opscope_recorder = capture.recorder
-            self._opscope_is_loading = True
-            capture.note(load_ns)
 
-        @overriding(stock.allocate_tensors)
-        def allocate_tensors(self) -> Any:
-            started = time.perf_counter_ns()
-            self._opscope_shapes = None
-            result = super().allocate_tensors()
-            # The first allocation counts as load time, because XNNPACK packs the weights in it.
-            if self._opscope_is_loading:
-                self._opscope_is_loading = False
-                self._require_capture().note(load_ns=time.perf_counter_ns() - started)
-            return result
-
-        @overriding(stock.resize_tensor_input)
-        def resize_tensor_input(self, *args: Any, **kwargs: Any) -> Any:
-            self._opscope_shapes = None
-            return super().resize_tensor_input(*args, **kwargs)
-
-        @overriding(stock.invoke)
-        def invoke(self) -> Any:
-            if self._opscope_shapes is None:
-                try:
-                    self._opscope_shapes = _input_shapes(self)
-                except Exception:  # The runtime cannot describe one of the inputs.
-                    self._opscope_shapes = {}
-                if self._opscope_capture is not None:
-                    self._opscope_capture.note(inputs=self._opscope_shapes)
-            return self._opscope_recorder.record(super().invoke, (), self._opscope_shapes)
-
-        @overriding(stock.get_signature_runner)
-        def get_signature_runner(self, *args: Any, **kwargs: Any) -> Any:
-            runner = super().get_signature_runner(*args, **kwargs)
-            runner.__class__ = SignatureRunner
-            return runner
-
-    for made in (SignatureRunner, Interpreter):
-        made.__module__, made.__qualname__ = "opscope.tflite", made.__name__
-    return Interpreter
+_INTERPRETER = {
+    "allocate_tensors": Wrapper(_allocate_tensors),
+    "invoke": Wrapper(
+        RecordedInterpreter.record_invoke,
+        Shortcut.RUN,
+        helpers="_ensure_safe _safe_to_run",
+        known_names="_interpreter Invoke RuntimeError sys getrefcount",
+    ),
+    "set_tensor": Wrapper(
+        shortcut=Shortcut.SET_TENSOR,
+        parameters="tensor_index value",
+        known_names="_interpreter SetTensor",
+    ),
+    "get_tensor": Wrapper(
+        shortcut=Shortcut.GET_TENSOR,
+        parameters="tensor_index subgraph_index",
+        known_names="_interpreter GetTensor",
+    ),
+    "get_signature_runner": Wrapper(lambda state, call: call.wrapping.adopt(call())),
+}
+PLAN = Plan(
+    _create,
+    (
+        WrappedClass("Interpreter", "_interpreter", _INTERPRETER),
+        WrappedClass(
+            "SignatureRunner", "_interpreter_wrapper", {"__call__": Wrapper(_call_signature)}
+        ),
+    ),
+)

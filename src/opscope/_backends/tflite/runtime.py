@@ -2,12 +2,11 @@
 
 import functools
 import importlib
-import sys
 from pathlib import Path
 from typing import Any
 
-from opscope._backends.subclassing import Unrecorded
-from opscope._capture.self_check import Runtime, libraries_of
+from opscope._backends.wrapping import Unrecorded
+from opscope._capture.self_check import Runtime, libraries_of, package_of
 from opscope._descriptors import TFLITE
 from opscope._errors import MissingRuntimeError
 
@@ -30,11 +29,11 @@ def preferred_module() -> Any:
 
 @functools.cache
 def runtime_of(module: Any) -> Runtime:
-    package = sys.modules[module.__name__.partition(".")[0]]
+    package = package_of(module)
     return Runtime(
         name=_PACKAGE_NAMES[module.__name__],
         version=getattr(package, "__version__", "unknown"),
-        module=module.__name__,
+        module=module,
         canaries="opscope._backends.tflite.canaries",
         libraries=libraries_of(module._interpreter_wrapper, Path(package.__path__[0])),
     )

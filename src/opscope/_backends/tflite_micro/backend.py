@@ -26,6 +26,7 @@ from opscope._capture.settings import Settings
 from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import UsageError
 from opscope._inputs import InputRules
+from opscope._interruptions import failures
 from opscope._profile.tensor_spec import TensorSpec
 
 OPTIONS = ("arena_size",)
@@ -116,7 +117,7 @@ def open_model(
         if capture.level == "native":
             try:
                 return hooked(stock, capture.recorder)
-            except Exception as error:
+            except failures(Exception) as error:
                 capture.fall_back_to_runs(error)
         return Loaded(stock, graphs)
 
@@ -129,7 +130,7 @@ def open_model(
         info = model_info(model.source, settings.name)
         session_info = SessionInfo(info, TFLITE_MICRO, runtime.name, runtime.version, 1, arena)
         capture = start_capture(session_info, settings, {"native": attempt})
-    except Exception as error:
+    except failures(Exception) as error:
         capture = capture_nothing(TFLITE_MICRO, settings, error)
         first[0] = Loaded(stock, graphs)
     rules = first[0].rules()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from opscope._backends.tflite.tensor_names import with_unique_names
+from opscope._backends.tflite.tensors import with_unique_names
 from opscope._profile.tensor_spec import dtype_named
 from opscope._words import text_of
 

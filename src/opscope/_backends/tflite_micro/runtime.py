@@ -3,11 +3,10 @@
 import ctypes
 import functools
 import importlib
-import sys
 from pathlib import Path
 from typing import Any
 
-from opscope._capture.self_check import Runtime
+from opscope._capture.self_check import Runtime, package_of
 from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import MissingRuntimeError, OpscopeError
 
@@ -37,8 +36,8 @@ def installed_module() -> Any:
 def runtime_of(module: Any) -> Runtime:
     return Runtime(
         name=NAME,
-        version=sys.modules["tflite_micro"].__version__,
-        module=_MODULE,
+        version=package_of(module).__version__,
+        module=module,
         canaries="opscope._backends.tflite_micro.canaries",
         libraries=(Path(module._runtime.__file__),),
     )

@@ -5,6 +5,7 @@ cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
         size_t wrapped, session, state, back_pointer, back_target, kernels, subgraphs
         size_t kernel_info, node, node_index, node_name, node_type, node_provider
         size_t run_key, run_key_target
+        uintptr_t c_api
 
     cppclass Kernel
 
@@ -33,16 +34,19 @@ cdef extern from "onnxruntime/copied_options.h" namespace "opscope::onnxruntime"
     void unmark_frame(uintptr_t frame)
 
 
-# The run's key is the address of a local variable; see native/onnxruntime/copied_options.h.
-def record_with_copied_options(Recorder recorder not None, function, tuple arguments, inputs):
+# Without a key, the runtime makes RunOptions on this thread's stack. The run's key is then the
+# address of a local variable; see native/onnxruntime/copied_options.h.
+def record_on_other_threads(Recorder recorder not None, function, inputs, uintptr_t key):
     cdef char local = 0
-    cdef uintptr_t frame = <uintptr_t>&local
-    mark_frame(frame, dereference(recorder.recorder))
+    cdef uintptr_t frame = 0 if key else <uintptr_t>&local
+    if frame:
+        mark_frame(frame, dereference(recorder.recorder))
     try:
-        with recorder.begin_elsewhere(inputs, frame):
-            return function(*arguments)
+        with recorder.begin_elsewhere(inputs, key or frame):
+            return function()
     finally:
-        unmark_frame(frame)
+        if frame:
+            unmark_frame(frame)
 
 
 cdef class OnnxRuntimeLayout:

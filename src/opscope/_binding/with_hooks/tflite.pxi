@@ -10,11 +10,13 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
         const int* begin() const
 
     struct Tensor:
+        int type
         void* data
         const IntArray* dims
         size_t bytes
 
     struct TfliteContext "opscope::tflite::Context":
+        size_t tensor_count
         const Tensor* tensors
 
     cppclass Hook:
@@ -31,45 +33,73 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
 
 
 cdef enum:
-    MAX_AXES = 8
+    MAX_AXES = 32  # As many as every version of numpy allows.
 
 
-cdef class DirectTfliteTensors(TfliteTensors):
-    """Copies plain arrays with memcpy, which is much cheaper than a call into the runtime."""
+# The numpy type of a tensor, and the runtime's own number for the type that the tensor had then.
+cdef struct PlainType:
+    PyObject* dtype  # Null if the tensor is no input or output, or is not a plain array.
+    int number
 
-    cdef const TfliteContext* context  # The wrapper owns it.
-    # Indexed by tensor. An entry is None unless the tensor is an input or output that is a plain
-    # array.
-    cdef list dtypes
 
-    cdef put(self, size_t index, cnp.ndarray array):
+@cython.final
+cdef class HookedTensorMemory(TensorMemory):
+    cdef const TfliteContext* context  # The C++ interpreter owns it.
+    cdef vector[PlainType] types  # Indexed by tensor.
+    cdef dict dtypes  # Keeps the dtypes alive.
+
+    cdef const Tensor* plain(self, size_t index) noexcept:
+        if index >= self.types.size() or not self.types[index].dtype:
+            return NULL
         cdef const Tensor* tensor = &self.context.tensors[index]
-        if (
-            array.descr is self.dtypes[index]
+        if tensor.type != self.types[index].number or not (tensor.data and tensor.bytes):
+            return NULL
+        return tensor if tensor.dims and tensor.dims.size <= MAX_AXES else NULL
+
+    cdef bint put(self, size_t index, cnp.ndarray array) noexcept:
+        cdef const Tensor* tensor = self.plain(index)
+        if not (
+            tensor
+            and array.descr is <object>self.types[index].dtype
             and cnp.PyArray_IS_C_CONTIGUOUS(array)
-            and tensor.data
-            and tensor.bytes == <size_t>cnp.PyArray_NBYTES(array)
+            and cnp.PyArray_NDIM(array) == tensor.dims.size
         ):
-            memcpy(tensor.data, cnp.PyArray_DATA(array), tensor.bytes)
-        else:
-            TfliteTensors.put(self, index, array)
+            return False
+        cdef size_t size = cnp.PyArray_ITEMSIZE(array)
+        cdef int axis
+        for axis in range(tensor.dims.size):
+            if cnp.PyArray_DIM(array, axis) != tensor.dims.begin()[axis]:
+                return False
+            size *= tensor.dims.begin()[axis]
+        if size != tensor.bytes:
+            return False
+        memmove(tensor.data, cnp.PyArray_DATA(array), size)  # The array may be a view of the tensor.
+        return True
 
-    cdef get(self, size_t index):
-        cdef const Tensor* tensor = &self.context.tensors[index]
-        cdef cnp.dtype dtype = <cnp.dtype>self.dtypes[index]
-        if dtype is None or not tensor.data or not tensor.bytes or tensor.dims.size > MAX_AXES:
-            return TfliteTensors.get(self, index)
+    cdef cnp.ndarray get(self, size_t index):
+        cdef const Tensor* tensor = self.plain(index)
+        if not tensor:
+            return None
         cdef cnp.npy_intp[MAX_AXES] shape
         cdef int axis
         for axis in range(tensor.dims.size):
             shape[axis] = tensor.dims.begin()[axis]
         cdef cnp.ndarray array = <cnp.ndarray>cnp.PyArray_SimpleNew(
-            tensor.dims.size, shape, dtype.type_num
+            tensor.dims.size, shape, (<cnp.dtype>self.types[index].dtype).type_num
         )
         if tensor.bytes != <size_t>cnp.PyArray_NBYTES(array):  # The tensor is sparse or packed.
-            return TfliteTensors.get(self, index)
+            return None
         memcpy(cnp.PyArray_DATA(array), tensor.data, tensor.bytes)
         return array
+
+    cdef void add_input(self, Run* run, uint64_t number, size_t index) noexcept:
+        cdef const IntArray* dims = self.context.tensors[index].dims
+        cdef intptr_t[MAX_AXES] shape
+        cdef int axis
+        if dims and dims.size <= MAX_AXES:
+            for axis in range(dims.size):
+                shape[axis] = dims.begin()[axis]
+            run.add_input(number, shape, dims.size)
 
 
 cdef class TfliteHook:
@@ -101,8 +131,13 @@ cdef class TfliteHook:
     def set_attached(self, bint attached):
         self.hook.get().set_attached(attached)
 
-    def direct_tensors(self, wrapper, subgraph, list dtypes, size_t tensor, uintptr_t data):
-        cdef DirectTfliteTensors tensors = DirectTfliteTensors(wrapper, subgraph)
-        tensors.context = self.hook.get().context_holding(tensor, data)
-        tensors.dtypes = dtypes
-        return tensors if tensors.context else None
+    def memory_holding(self, size_t tensor, uintptr_t data, dict dtypes):
+        cdef HookedTensorMemory memory = HookedTensorMemory()
+        memory.context = self.hook.get().context_holding(tensor, data)
+        if not memory.context or max(dtypes) >= memory.context.tensor_count:
+            return None
+        memory.dtypes = dtypes
+        memory.types.resize(max(dtypes) + 1)
+        for tensor, dtype in dtypes.items():
+            memory.types[tensor] = PlainType(<PyObject*>dtype, memory.context.tensors[tensor].type)
+        return memory

@@ -1,0 +1,59 @@
+"""Tells opscope's own failures from the application's exceptions.
+
+An exception of the application can appear at any line of opscope's code. A signal handler can raise
+one, as a time limit does, and another thread can plant one. Such an exception must reach the
+application. So code that runs inside an application writes `except failures(Kind):`, and never
+`except Kind:`.
+"""
+
+import signal
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import TypeVar
+
+from opscope._descriptors import BACKENDS
+
+_Error = TypeVar("_Error", bound=BaseException)
+
+# The packages whose code opscope calls.
+_CALLED = {"opscope", "numpy", "cuda", *sys.stdlib_module_names}
+_CALLED |= {each.module.split(".")[0] for backend in BACKENDS.values() for each in backend.packages}
+
+
+def failures(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
+    """For an `except` clause. Return `kinds`, or nothing if the exception is the application's."""
+    error = sys.exc_info()[1]
+    return () if error is not None and is_interruption(error) else kinds
+
+
+def is_interruption(error: BaseException) -> bool:
+    frames = list(_frames_of(error))
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    handlers_code = [getattr(handler, "__code__", None) for handler in handlers]
+    if any(frame.f_code in handlers_code or _was_given_a_frame(frame) for frame in frames):
+        return True
+    # A planted exception has no frame of its own. It appears in code that does not raise its class.
+    if not frames or not _is_called(frames[-1].f_globals.get("__name__")):
+        return False
+    is_timeout = isinstance(error, TimeoutError) and error.errno is None
+    return is_timeout or not _is_called(type(error).__module__)
+
+
+def _frames_of(error: BaseException) -> Iterator[FrameType]:
+    entry = error.__traceback__
+    while entry is not None:
+        yield entry.tb_frame
+        entry = entry.tb_next
+
+
+def _was_given_a_frame(frame: FrameType) -> bool:
+    """Python passes a frame to a signal handler. This finds a handler that has removed itself."""
+    if _is_called(frame.f_globals.get("__name__")):
+        return False
+    groups = (each if type(each) is tuple else (each,) for each in frame.f_locals.values())
+    return any(type(value) is FrameType for group in groups for value in group)
+
+
+def _is_called(module: object) -> bool:
+    return str(module).split(".")[0] in _CALLED
