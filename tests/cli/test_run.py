@@ -7,11 +7,13 @@ import sysconfig
 import textwrap
 import venv
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import opscope
 from opscope import _patch
+from opscope._capture.settings import resolve
 from opscope._cli.run import BOOTSTRAP
 from tests.following import OPSCOPE, started
 from tests.support import ROOT
@@ -115,6 +117,15 @@ def test_a_python_without_opscope_runs_unharmed(folder, tmp_path):
     )
     assert f"{theirs} is not recorded, as it cannot import opscope" in done.stderr
     assert NOTHING in done.stderr
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime"], indirect=True)
+@pytest.mark.parametrize("value", ["1", "true", " Yes ", "0", "no", ""])
+def test_the_switch_disables_all_or_nothing(value, folder, backend):
+    code = "import sys, onnxruntime; print('opscope' in sys.modules)"
+    done = record(folder, *python(code), env={"OPSCOPE_DISABLE": value})
+    with mock.patch.dict(os.environ, OPSCOPE_DISABLE=value):
+        assert done.stdout == f"{not resolve(None).disabled}\n"
 
 
 def test_nothing_is_imported_before_a_runtime(folder):

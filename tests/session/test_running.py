@@ -1,3 +1,5 @@
+import os
+import threading
 import types
 
 import numpy as np
@@ -108,3 +110,13 @@ def test_a_closed_session_runs_nothing_but_keeps_its_profile(backend):
         with pytest.raises(opscope.OpscopeError, match="closed"):
             use()
     assert session.profile().latency.count == 1
+
+
+def test_a_model_from_a_named_pipe(backend, tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    writer = threading.Thread(target=path.write_bytes, args=[backend.models.chain()])
+    writer.start()
+    session = backend.open(path)
+    writer.join()
+    assert session.run(X)["y"].tolist() == Y.tolist()
+    assert session.profile().model.fingerprint == backend.session().profile().model.fingerprint
