@@ -28,12 +28,13 @@ class Learner {
     learn_state(sessions);
     const Pair states = follow(sessions, layout_.state);
     learn_node(follow(states, layout_.kernels));
-    layout_.subgraphs = the_only(offsets_where(kLargeSpan, kWord,
-                                               [&](size_t at) {
-                                                 return is_canary_map(states[0] + at) &&
-                                                        is_canary_map(states[1] + at);
-                                               }),
-                                 "the map of subgraphs");
+    const auto state = peek_.words(states[0], kLargeSpan + kWord);
+    const auto holds_map = [&](size_t at) {
+      return state[at / kWord + 1] == 1 && is_canary_map(states[0] + at) &&
+             is_canary_map(states[1] + at);
+    };
+    layout_.subgraphs =
+        the_only(offsets_where(kLargeSpan, kWord, holds_map), "the map of subgraphs");
     return layout_;
   }
 
@@ -54,8 +55,11 @@ class Learner {
   // back into the session, and the vector of the canary's kernels.
   void learn_state(Pair sessions) {
     std::map<Address, Layout> routes;  // The shortest route to each vector.
+    // Each read is two system calls, and every process that records waits for this search.
+    const auto first_members = peek_.words(sessions[0], kLargeSpan);
+    const auto second_members = peek_.words(sessions[1], kLargeSpan);
     for (size_t state = 0; state < kLargeSpan; state += kWord) {
-      const Pair states = follow(sessions, state);
+      const Pair states{first_members[state / kWord], second_members[state / kWord]};
       if (states[0] == states[1]) continue;
       const auto first = peek_.words(states[0], kLargeSpan / 2);
       const auto second = peek_.words(states[1], kLargeSpan / 2);
@@ -95,7 +99,10 @@ class Learner {
   template <class Expected>
   std::vector<size_t> find_text(Pair kernel_arrays, const Layout& layout, Expected expected) const {
     const auto nodes = nodes_of(kernel_arrays, layout);
+    const auto first_node = peek_.words(nodes[0][0], kNodeSpan + kWord);
+    const size_t first_size = std::string(expected(kCanaryNodes[0])).size();
     return offsets_where(kNodeSpan, kWord, [&](size_t at) {
+      if (first_node[at / kWord + 1] != first_size) return false;
       for (size_t i = 0; i < kCanaryKernels; ++i) {
         const std::string text = expected(kCanaryNodes[i]);
         for (const Address node : nodes[i]) {

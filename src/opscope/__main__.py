@@ -2,7 +2,7 @@
 
 import sys
 
-from opscope._cli.main import main
+from opscope._cli.entry import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -29,12 +29,10 @@ def failures(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
 
 def is_interruption(error: BaseException) -> bool:
     frames = list(_frames_of(error))
-    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
-    handlers_code = [getattr(handler, "__code__", None) for handler in handlers]
-    if any(frame.f_code in handlers_code or _was_given_a_frame(frame) for frame in frames):
+    if any(_is_signal_handler(each) for each in frames if not _is_called_code(each)):
         return True
     # A planted exception has no frame of its own. It appears in code that does not raise its class.
-    if not frames or not _is_called(frames[-1].f_globals.get("__name__")):
+    if not frames or not _is_called_code(frames[-1]):
         return False
     is_timeout = isinstance(error, TimeoutError) and error.errno is None
     return is_timeout or not _is_called(type(error).__module__)
@@ -47,12 +45,17 @@ def _frames_of(error: BaseException) -> Iterator[FrameType]:
         entry = entry.tb_next
 
 
-def _was_given_a_frame(frame: FrameType) -> bool:
-    """Python passes a frame to a signal handler. This finds a handler that has removed itself."""
-    if _is_called(frame.f_globals.get("__name__")):
-        return False
+def _is_signal_handler(frame: FrameType) -> bool:
+    handlers = map(signal.getsignal, signal.valid_signals())
+    if any(getattr(handler, "__code__", None) is frame.f_code for handler in handlers):
+        return True
+    # A handler may have removed itself. But Python passes a frame to every handler.
     groups = (each if type(each) is tuple else (each,) for each in frame.f_locals.values())
     return any(type(value) is FrameType for group in groups for value in group)
+
+
+def _is_called_code(frame: FrameType) -> bool:
+    return _is_called(frame.f_globals.get("__name__"))
 
 
 def _is_called(module: object) -> bool:

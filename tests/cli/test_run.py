@@ -14,7 +14,7 @@ import pytest
 import opscope
 from opscope import _patch
 from opscope._capture.settings import resolve
-from opscope._cli.run import BOOTSTRAP
+from opscope._cli.launch import BOOTSTRAP
 from tests.following import OPSCOPE, started
 from tests.support import ROOT
 

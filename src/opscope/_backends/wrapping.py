@@ -7,9 +7,8 @@ is stored in the objects. A call starts at `call_method`, in _binding/methods.px
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opscope import _native
 from opscope._capture.capture import Capture
@@ -24,8 +23,7 @@ class Unrecorded:
     """Marks opscope's own subclasses of a runtime's class, which `patch` must leave alone."""
 
 
-@dataclass(frozen=True)
-class Wrapper:
+class Wrapper(NamedTuple):
     """What to do in place of one method, for an object that is recorded."""
 
     # It is given the object's state and the call. Without a handler, the call is simply made.
@@ -38,15 +36,13 @@ class Wrapper:
     known_names: str = ""
 
 
-@dataclass(frozen=True)
-class WrappedClass:
+class WrappedClass(NamedTuple):
     name: str
     inner_name: str | None  # The attribute that holds the runtime's C++ object.
     methods: Mapping[str, Wrapper]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     # Makes the call of the first class's `__init__`, and adds the new object to the table.
     create: Callable[[_native.Call, Settings], None]
     classes: tuple[WrappedClass, ...]

@@ -6,7 +6,8 @@ self-check (self_check.py), allocates a recorder, and attaches the hook to the m
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from opscope import _native
 from opscope._capture.capture import Capture, SessionInfo
@@ -63,8 +64,7 @@ def cause_of(error: Exception) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
-@dataclass(frozen=True)
-class LevelChoice:
+class LevelChoice(NamedTuple):
     level: str
     reason: str
     recorder: Recorder

@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str] | None) -> int:
     first = (sys.argv[1:] if argv is None else argv)[:1]
-    # `opscope run` starts with every program, so it must not wait for the other commands' imports.
+    # One command need not wait for the other commands' imports.
     parser = _parser(first if first and first[0] in VERBS else VERBS)
     try:
         args = parser.parse_args(argv)

@@ -1,24 +1,10 @@
-"""`opscope run -o DIR -- COMMAND...`
-
-This process replaces itself with the command, through `exec`. So the command keeps the pid,
-signals, terminal and file descriptors, and its exit status goes straight to the caller. Nothing has
-to be forwarded. Recording starts in _bootstrap/sitecustomize.py.
-
-Every start of the program waits for this module, so it does without pathlib, which is slow to
-import.
-"""
+"""`opscope run -o DIR -- COMMAND...`. launch.py does the work."""
 
 import argparse
-import os
-import signal
 
-from opscope._cli.run_watcher import watching
-from opscope._errors import UsageError
+from opscope._cli.launch import launch
 
 HELP = "record an unchanged Python program and its workers"
-# This folder goes on PYTHONPATH. It holds only the startup code, so the program sees none of the
-# packages in our environment.
-BOOTSTRAP = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "_bootstrap")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,50 +22,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    command = args.command[1:] if args.command[:1] == ["--"] else args.command
-    if not command or not command[0]:
-        raise UsageError("give a command to record: opscope run -o DIR -- COMMAND...")
-    folder = _writable_folder(args.output)
-    environment = _given_environment()
-    paths = [BOOTSTRAP, environment.get("PYTHONPATH")]
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    environment["OPSCOPE_DIRECTORY"] = folder
-    with watching(folder) as address:
-        environment["OPSCOPE_RUN_WATCHER"] = f"{os.getpid()}:{address}"
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        try:
-            os.execvpe(command[0], command, environment)
-        except OSError as error:
-            raise UsageError(
-                f"cannot run {command[0]!r}: {error.strerror}. "
-                "Name a program that a shell could run, as in `-- python app.py`"
-            ) from error
-
-
-def _writable_folder(name: str) -> str:
-    """Check that the folder is writable or can be created, and return its absolute path.
-
-    The folder is not created here, because the workers may run as another user.
-    """
-    existing = folder = (name if os.path.isabs(name) else os.path.join(os.getcwd(), name)).rstrip(
-        "/"
-    ) or "/"
-    while not os.path.lexists(existing):
-        existing = os.path.dirname(existing)
-    if not (name and os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)):
-        raise UsageError(
-            f"cannot record to {name!r}: name a folder that you may write to or create"
-        )
-    return folder
-
-
-def _given_environment() -> dict[str, str]:
-    """Return the environment that this process was started with.
-
-    `os.environ` can differ from it, because Python adds LC_CTYPE in the C locale.
-    """
-    with open("/proc/self/environ", "rb") as file:
-        entries = os.fsdecode(file.read()).split("\0")
-    pairs = (entry.partition("=") for entry in entries)
-    return {name: value for name, _, value in pairs if name}
+    launch(args.output, args.command[1:] if args.command[:1] == ["--"] else args.command)
+    return 0

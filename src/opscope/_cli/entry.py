@@ -1,0 +1,23 @@
+"""Where the `opscope` command starts.
+
+Every start of a recorded program waits for `opscope run`. So its usual form is started from here,
+without argparse, whose imports take as long as all the rest.
+"""
+
+import contextlib
+import sys
+
+from opscope._errors import OpscopeError
+
+
+def main() -> int:
+    match sys.argv[1:]:
+        case ["run", "-o" | "--output", folder, "--", *command] if not folder.startswith("-"):
+            from opscope._cli.launch import launch
+
+            # If it fails, the code below tries again and reports the error.
+            with contextlib.suppress(OpscopeError, OSError):
+                launch(folder, command)
+    from opscope._cli.main import main as any_command
+
+    return any_command()
