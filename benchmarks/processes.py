@@ -38,6 +38,7 @@ class Case:
     batches: int
     quick_batches: int = 1
     shape: tuple[int, ...] | None = None
+    has_profiler: bool = True  # litert.py cannot run a model that has a dynamic shape.
 
 
 CASES = {
@@ -46,7 +47,7 @@ CASES = {
     "face_detection": Case("face_detection", "face_detection.tflite", 0.006, 12, 2),
     "person_detect": Case("person_detect", "person_detect.tflite", 0.01, 12, 2),
     "one-node": Case("one ONNX node", 1, 0, 2),
-    "hello_world": Case("hello_world", "hello_world_float.tflite", 0, 2),
+    "hello_world": Case("hello_world", "hello_world_float.tflite", 0, 2, has_profiler=False),
     "chain": Case(f"chain of {_CHAIN_NODES} ONNX nodes", _CHAIN_NODES, None, 6, 2),
 }
 
@@ -159,8 +160,9 @@ def between_processes(case: Case, *, is_quick: bool = False) -> Iterator[Figure]
         elif not (path := find_model(case.model)):
             yield without_model(case.name, case.model)
             return
+        profiler = _PROFILER if case.has_profiler else {}
         batches = [
-            _batch(case, path, _COMPARED | (_PROFILER if number < _BATCHES_WITH_PROFILER else {}))
+            _batch(case, path, _COMPARED | (profiler if number < _BATCHES_WITH_PROFILER else {}))
             for number in range(case.quick_batches if is_quick else case.batches)
         ]
     times = {
@@ -168,7 +170,7 @@ def between_processes(case: Case, *, is_quick: bool = False) -> Iterator[Figure]
         for arm in _COMPARED | _PROFILER
     }
     ours, control = (_added(times[arm], times["stock"]) for arm in ("recorded", "control"))
-    theirs = _added(times["profiler on"], times["profiler off"])
+    theirs = _added(times["profiler on"], times["profiler off"]) if profiler else Estimate(0, 0, 0)
     usual_ns, limit, form = np.median([ns for _, ns in batches]), case.limit, "+.2%"
     name = f"{case.name} ({usual_ns / 1000:,.1f} us, {len(times['recorded'])} processes)"
     if limit is None:
@@ -178,5 +180,6 @@ def between_processes(case: Case, *, is_quick: bool = False) -> Iterator[Figure]
     holds = True if ours.high <= limit else False if ours.low > limit else None
     verdict = ", inconclusive" if holds is None else ""
     yield Figure(name, ours.text(form), control.text(form), f"{limit:{form}}{verdict}", holds)
-    runtime = "ONNX Runtime" if path.suffix == ".onnx" else "LiteRT"
-    yield Figure(f"  by {runtime}'s profiler", theirs.text(form))
+    if profiler:
+        runtime = "ONNX Runtime" if path.suffix == ".onnx" else "LiteRT"
+        yield Figure(f"  by {runtime}'s profiler", theirs.text(form))

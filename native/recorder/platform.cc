@@ -90,6 +90,12 @@ uint64_t random_bits() {
          getpid();
 }
 
+void map_for_writing(void* from, size_t bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE. Kernels before 5.14 refuse it.
+  const size_t into_page = reinterpret_cast<uintptr_t>(from) % sysconf(_SC_PAGESIZE);
+  madvise(static_cast<char*>(from) - into_page, into_page + bytes, kPopulateWrite);
+}
+
 int64_t thread_cpu_ns() {
   timespec time;
   if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0) return -1;
@@ -128,6 +134,8 @@ uint64_t random_bits() {
   std::random_device device;
   return uint64_t{device()} << 32 | device();
 }
+
+void map_for_writing(void*, size_t) {}
 
 int64_t thread_cpu_ns() { return -1; }
 

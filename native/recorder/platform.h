@@ -31,6 +31,10 @@ class Pages {
   size_t size_;
 };
 
+// Has the kernel map these bytes of a Pages for writing now. It is only a hint, and changes no
+// data.
+void map_for_writing(void* from, size_t bytes);
+
 // How much of something a new block may take: its fair share, and the most that it may take if even
 // its smallest form is larger than that share.
 struct Room {

@@ -4,6 +4,19 @@
 
 namespace opscope {
 
+[[gnu::noinline]] void PagesAhead::map_more(char* items, uint64_t item_bytes, uint64_t size,
+                                            uint64_t from, uint64_t to) {
+  constexpr uint64_t kLargestBatchBytes = 128 << 10;
+  from = std::max(from, mapped_to_);
+  const uint64_t batch =
+      std::clamp(mapped_ * item_bytes, kPageBytes, kLargestBatchBytes) / item_bytes;
+  // A batch stops at the end of the array. The next batch starts at its beginning.
+  const uint64_t count = std::min(std::max(to - from, batch), size - from % size);
+  map_for_writing(items + from % size * item_bytes, count * item_bytes);
+  mapped_ += count;
+  mapped_to_ = mapped_ >= size ? ~uint64_t{0} : from + count;
+}
+
 Ring::Ring(const Block& block) : block_(&block) {
   if (block.runs_written() == block.counters[0].oldest_run.get()) return;
   const RunRecord& newest = block.ring.runs.wrapped(block.runs_written() - 1);
@@ -27,8 +40,12 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
       run.shares_key_ ? 0 : std::min(run.event_count(), block_->ring.events.size);
   const bool truncated =
       !run.shares_key_ && (event_count < run.event_count() || run.overflow_ || run.lost_events_);
-  evict(event_count,
-        words_for(run.tag_.size()) + run.shapes_.size() + words_for(run.error_.size()));
+  const uint64_t detail_words =
+      words_for(run.tag_.size()) + run.shapes_.size() + words_for(run.error_.size());
+  runs_ahead_.reach(block_->ring.runs, block_->runs_written(), block_->runs_written() + 1);
+  events_ahead_.reach(block_->ring.events, events_written_, events_written_ + event_count);
+  details_ahead_.reach(block_->ring.details, details_written_, details_written_ + detail_words);
+  evict(event_count, detail_words);
 
   RunRecord& record = block_->ring.runs.wrapped(block_->runs_written());
   record.shapes_hash.set(static_cast<uint32_t>(run.shapes_hash_));

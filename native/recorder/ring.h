@@ -38,6 +38,24 @@ inline uint64_t detail_words_of(const RunRecord& run) {
   return words_for(run.tag_bytes.get()) + run.shape_words.get() + words_for(run.error_bytes.get());
 }
 
+// Maps the pages of a circular buffer ahead of a session's first pass through it. After a real
+// model the kernel's code is out of the caches, so a page fault costs many times more than mapping
+// one more page in a batch. The batches start small, so that a session with few runs maps little.
+class PagesAhead {
+ public:
+  // Call this before writing the items from position `from` up to position `to`.
+  template <class T>
+  void reach(const Array<T>& array, uint64_t from, uint64_t to) {
+    if (to > mapped_to_)
+      map_more(reinterpret_cast<char*>(array.items), sizeof(T), array.size, from, to);
+  }
+
+ private:
+  void map_more(char* items, uint64_t item_bytes, uint64_t size, uint64_t from, uint64_t to);
+
+  uint64_t mapped_to_ = 0, mapped_ = 0;  // A position, and a number of items.
+};
+
 // Only one thread at a time may use a Ring.
 class Ring {
  public:
@@ -73,6 +91,7 @@ class Ring {
 
   const Block* block_;
   uint64_t events_written_ = 0, details_written_ = 0;
+  PagesAhead runs_ahead_, events_ahead_, details_ahead_;
 };
 
 }  // namespace opscope
