@@ -24,6 +24,8 @@ cdef extern from "Python.h":
     PyObject* PyMethod_GET_FUNCTION(object)
     PyObject* PyFunction_GET_DEFAULTS(object)
     Py_ssize_t Py_REFCNT(object)
+    object PyObject_Call(object function, object args, PyObject* keywords)
+    long PyLong_AsLongAndOverflow(object, int* overflow)
 
 
 cdef enum:
@@ -82,7 +84,8 @@ cdef class Method:
     cdef Shortcut shortcut
     cdef bint overrides  # It is in a subclass, so it calls the next class's method and not `stock`.
     cdef bint is_function
-    cdef tuple parameters, helpers
+    cdef Py_ssize_t parameter_count, helper_count  # Reading a tuple's size would be a cache miss.
+    cdef tuple parameters, helpers  # `helpers` has names and functions, in turn.
     cdef object handler, wrapping, home, name
 
     def __cinit__(self):
@@ -119,19 +122,21 @@ cdef class Method:
         return self.stock.__get__(owner, type(owner))
 
     # Whether a call would run only the runtime's own code, so that the shortcut may replace it.
-    cdef bint is_plain(self, owner) except -1:
+    cdef inline bint is_plain(self, owner) except -1:
         if self.overrides and not is_bound(self.bound_to(owner), self.stock):
             return False
-        for helper in self.helpers:
-            if not is_bound(getattr(owner, (<tuple>helper)[0]), (<tuple>helper)[1]):
+        cdef Py_ssize_t at
+        for at in range(self.helper_count):
+            helper = getattr(owner, <object>PyTuple_GET_ITEM(self.helpers, 2 * at))
+            if not is_bound(helper, <object>PyTuple_GET_ITEM(self.helpers, 2 * at + 1)):
                 return False
         return True
 
     # Puts a call's arguments in the order of the parameters. Returns False if they do not fit.
-    cdef bint order(
+    cdef inline bint order(
         self, PyObject** args, Py_ssize_t count, PyObject* keywords, PyObject** values
     ) except -1:
-        cdef Py_ssize_t at, place, size = len(self.parameters)
+        cdef Py_ssize_t at, place, size = self.parameter_count
         if count > size:
             return False
         for at in range(MAX_PARAMETERS):
@@ -155,7 +160,7 @@ cdef class Method:
         return True
 
 
-cdef bint is_bound(bound, function) noexcept:
+cdef inline bint is_bound(bound, function) noexcept:
     if not PyMethod_Check(bound):
         return False
     found = <object>PyMethod_GET_FUNCTION(bound)
@@ -211,8 +216,9 @@ def new_method(
     method.handler, method.objects, method.inner_name = handler, objects, inner_name
     method.overrides, method.is_function = overrides, type(stock) is FunctionType
     if shortcut and method.is_function and stock.__code__.co_argcount <= 1 + MAX_PARAMETERS:
-        method.shortcut, method.helpers = shortcut, helpers
+        method.shortcut, method.helpers = shortcut, sum(helpers, ())
         method.parameters = stock.__code__.co_varnames[1 : stock.__code__.co_argcount]
+        method.parameter_count, method.helper_count = len(method.parameters), len(helpers)
     return method
 
 

@@ -243,7 +243,7 @@ cdef class Recorder:
             parts = own_snapshots(dereference(source.recorder), since, status_only)
         return [copy_of(parts[i]) for i in range(parts.size())]
 
-    cdef Run* open(self) except? NULL:
+    cdef inline Run* open(self) except? NULL:
         """Begin a run and set its tag. Return NULL if the run is not recorded.
 
         The caller adds the inputs and starts the run.
@@ -283,7 +283,7 @@ cdef class Recorder:
 
     # Ends the run. Recorder::end (native/recorder/recorder.cc) commits it to the ring and the
     # statistics. `error` is None for a run that succeeded.
-    cdef int end(self, Run* run, error) except -1:
+    cdef inline int end(self, Run* run, error) except -1:
         cdef Ticks end = now()
         if run != NULL:
             try:
@@ -295,11 +295,11 @@ cdef class Recorder:
             self.report_news()
         return 0
 
-    cdef Entry enter(self, Run* run) noexcept:
+    cdef inline Entry enter(self, Run* run) noexcept:
         cdef Entry nowhere
         return self.recorder.get().enter(run) if self.recorder else nowhere
 
-    cdef int leave(self, Run* run, const Entry& entry, error) except -1:
+    cdef inline int leave(self, Run* run, const Entry& entry, error) except -1:
         if self.recorder:
             self.recorder.get().leave(entry)
         return self.end(run, error)

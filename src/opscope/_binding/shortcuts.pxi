@@ -20,7 +20,7 @@ cdef class RecordedSession(RecordedObject):
         self.default_options, self.provider_failure = default_options, provider_failure
         self.retry, self.recorder = retry, recorder
 
-    cdef bint takes(self, dict feed) except -1:
+    cdef inline bint takes(self, dict feed) except -1:
         for name, value in feed.items():
             if type(name) is not str or not cnp.PyArray_Check(value):
                 return False
@@ -29,7 +29,7 @@ cdef class RecordedSession(RecordedObject):
                 return False
         return True
 
-    cdef list names_for(self, session, wanted):
+    cdef inline list names_for(self, session, wanted):
         cdef size_t at
         if type(wanted) is list and len(<list>wanted):
             for name in <list>wanted:
@@ -74,26 +74,28 @@ cdef class RecordedInterpreter(RecordedObject):
     cdef public TensorMemory memory  # That of the main graph, once it has been found.
     cdef vector[pair[uint64_t, size_t]] inputs  # The recorder's number and the tensor of each.
     cdef object inner
+    cdef object invoke  # The C++ class's method. Binding it on every call would take longer.
 
     def __cinit__(self, Recorder recorder not None, inner, dict inputs):
         self.recorder = recorder
-        self.inner = weak_reference(inner)
+        self.inner, self.invoke = weak_reference(inner), getattr(type(inner), "Invoke", None)
         self.inputs = [(recorder.number_of_input(name), tensor) for name, tensor in inputs.items()]
 
     cdef shortcut(self, Method method, interpreter, first, second, third):
         if method.shortcut == RUN:
             inner = interpreter._interpreter
             # The runtime refuses to run while a view of a tensor exists. It checks in the same way.
-            if Py_REFCNT(inner) != 2:
+            if Py_REFCNT(inner) != 2 or self.invoke is None:
                 return DECLINED
-            self.record(self.begin(inner), inner.Invoke)
+            self.record(self.begin(inner), self.invoke, (inner, 0))
             return None
-        if self.memory is None or type(first) is not int or not 0 <= first < 1 << 30:
+        cdef long index = small_number(first)
+        if self.memory is None or index < 0:
             return DECLINED
         if method.shortcut == SET_TENSOR:
-            is_done = cnp.PyArray_Check(second) and self.memory.put(first, <cnp.ndarray>second)
+            is_done = cnp.PyArray_Check(second) and self.memory.put(index, <cnp.ndarray>second)
             return None if is_done else DECLINED
-        array = self.memory.get(first) if type(second) is int and second == 0 else None
+        array = self.memory.get(index) if small_number(second) == 0 else None
         if array is None:
             return DECLINED
         return array if cnp.PyArray_NDIM(array) else array[()]
@@ -101,9 +103,9 @@ cdef class RecordedInterpreter(RecordedObject):
     def record_invoke(self, Call call):
         # The reference to the C++ interpreter must be gone before the runtime counts references.
         cdef Run* run = self.begin(self.inner())
-        return self.record(run, call)
+        return self.record(run, call, ())
 
-    cdef Run* begin(self, inner) except? NULL:
+    cdef inline Run* begin(self, inner) except? NULL:
         cdef Run* run = self.recorder.open()
         if run == NULL:
             return NULL
@@ -116,15 +118,21 @@ cdef class RecordedInterpreter(RecordedObject):
         run.start()
         return run
 
-    cdef record(self, Run* run, invoke):
+    cdef inline record(self, Run* run, invoke, tuple arguments):
         cdef Entry entry = self.recorder.enter(run)
         try:
-            result = invoke()
+            result = PyObject_Call(invoke, arguments, NULL)
         except BaseException as error:
             self.recorder.leave(run, entry, error)
             raise
         self.recorder.leave(run, entry, None)
         return result
+
+
+# Returns a negative number for anything but an int that fits.
+cdef inline long small_number(value) noexcept:
+    cdef int overflow = 0
+    return PyLong_AsLongAndOverflow(value, &overflow) if type(value) is int else -1
 
 
 cdef void add_size_of(Run* run, uint64_t number, inner, size_t tensor) noexcept:

@@ -48,7 +48,7 @@ cdef class HookedTensorMemory(TensorMemory):
     cdef vector[PlainType] types  # Indexed by tensor.
     cdef dict dtypes  # Keeps the dtypes alive.
 
-    cdef const Tensor* plain(self, size_t index) noexcept:
+    cdef inline const Tensor* plain(self, size_t index) noexcept:
         if index >= self.types.size() or not self.types[index].dtype:
             return NULL
         cdef const Tensor* tensor = &self.context.tensors[index]
