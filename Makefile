@@ -44,6 +44,8 @@ demo: install ## Profile a real ONNX model and a real TFLite model
 
 test: tools ## Run the tests; those that need a real model or another's program skip if it cannot be fetched
 	-$(BIN)/python scripts/fetch_models.py magika face_detection ocr_detect ocr_turn ocr_read minilm
+	-test -d build/second-onnxruntime || $(BIN)/pip install --quiet --no-deps \
+		--target build/second-onnxruntime 'onnxruntime==1.19.*'
 	-scripts/fetch_prometheus.sh
 	-scripts/fetch_viewers.sh
 	$(BIN)/pytest $(ARGS)

@@ -83,11 +83,12 @@ class _Worker:
         assert line, f"{self.process.args} has ended. Run it to see why"
         return line.strip()
 
-    def turn(self) -> float:
+    def turn(self) -> list[float]:
+        """The nanoseconds of a run, and the page faults of the turn."""
         untimed = warm_up_runs(self.runs_a_turn)
         self.runs += untimed + self.runs_a_turn
         print(untimed, self.runs_a_turn, file=self.process.stdin)
-        return float(self.answer())
+        return list(map(float, self.answer().split()))
 
 
 @contextmanager
@@ -114,21 +115,29 @@ def _batch(case: Case, path: Path, arms: dict[str, int]) -> tuple[list[tuple[str
         for worker in workers:
             assert worker.answer() == str(worker.arm == "recorded"), "who has imported opscope?"
         with _on_one_core(workers):
-            ns = _take_turns(workers)
+            ns, faults = _take_turns(workers).transpose(2, 0, 1)
         _require_whole_recording(Path(scratch, "folder"), workers)
     usual = np.median(ns[:, [arm in _COMPARED for arm in order]], axis=1, keepdims=True)
-    return list(zip(order, np.median(ns / usual, axis=0), strict=True)), float(np.median(usual))
+    times = map(_typical, (ns / usual).T, faults.T)
+    return list(zip(order, times, strict=True)), float(np.median(usual))
+
+
+def _typical(times: Rounds, faults: Rounds) -> float:
+    """A median would drop the few turns in which the ring maps a batch of pages. So the turns with
+    and without page faults each have a median, and count by their number."""
+    groups = (times[faults > 0], times[faults == 0])
+    return sum(len(each) * np.median(each) for each in groups if len(each)) / len(times)
 
 
 def _take_turns(workers: list[_Worker]) -> Rounds:
-    """A row for each round, with the nanoseconds of a run in each process."""
+    """A row for each round, with each process's turn."""
     slowed = [worker for worker in workers if worker.arm == "profiler on"]
     for group in filter(None, (slowed, [worker for worker in workers if worker not in slowed])):
         for _ in range(3):  # Each estimate makes the next turn longer, and so the next one better.
-            run_ns = np.median([worker.turn() for worker in group])
+            run_ns = np.median([worker.turn()[0] for worker in group])
             for worker in group:
                 worker.runs_a_turn = max(1, int(_TURN_NS / run_ns))
-    ns = np.empty((_ROUNDS, len(workers)))
+    ns = np.empty((_ROUNDS, len(workers), 2))
     for row in ns:
         for at in random.sample(range(len(workers)), len(workers)):
             row[at] = workers[at].turn()
@@ -178,6 +187,8 @@ def between_processes(case: Case, *, is_quick: bool = False) -> Iterator[Figure]
         ours, control, theirs = (each.times(stock_ns) for each in (ours, control, theirs))
         name, limit, form = f"ns an operator, {name}", theirs.value / _CHAIN_FRACTION, "+,.1f"
     holds = True if ours.high <= limit else False if ours.low > limit else None
+    if not control.low <= 0 <= control.high and abs(control.value) > abs(ours.value - limit):
+        holds = None  # Two like arms differ by more than the figure differs from its limit.
     verdict = ", inconclusive" if holds is None else ""
     yield Figure(name, ours.text(form), control.text(form), f"{limit:{form}}{verdict}", holds)
     if profiler:

@@ -1,10 +1,11 @@
 """One process of processes.py: an ordinary program, which knows nothing of opscope.
 
 It loads a model. Then it reads a number of runs from each line of its input, makes them, and prints
-how many nanoseconds each took on average.
+how many nanoseconds each took on average, and how many pages they faulted in.
 """
 
 import json
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -53,6 +54,10 @@ def _litert(path: str, profiler: str) -> Program:
     return model.run, model.forget_events if profiler == "on" else lambda: None
 
 
+def _faults() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+
+
 def main(path: str, shape: str, profiler: str) -> None:
     """`profiler` is "on" or "off" for the two arms that measure the runtime's own profiler."""
     if path.endswith(".onnx"):
@@ -65,10 +70,12 @@ def main(path: str, shape: str, profiler: str) -> None:
         prepare()
         for _ in range(untimed):
             run()
+        faults = _faults()
         started = time.perf_counter_ns()
         for _ in range(timed):
             run()
-        print((time.perf_counter_ns() - started) / timed, flush=True)
+        ns = (time.perf_counter_ns() - started) / timed
+        print(ns, _faults() - faults, flush=True)
 
 
 if __name__ == "__main__":

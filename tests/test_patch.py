@@ -1,11 +1,12 @@
 """Each test has a process of its own, because `patch` depends on what has been imported."""
 
 import importlib.util
+import sysconfig
 
 import pytest
 
 import opscope
-from tests.support import run_python
+from tests.support import ROOT, run_python
 
 pytestmark = pytest.mark.needs("drop_in")
 
@@ -254,4 +255,102 @@ def test_a_subclass_whose_methods_need_its_init_to_end(check):
     opscope.patch()
     session = use(Theirs())
     assert recorded() == [(1, CHAIN)]
+    """)
+
+
+def test_a_subclass_may_extend_profile(check):
+    check("""
+    opscope.patch()
+    dropin = opscope.onnxruntime.InferenceSession if backend is ONNX else opscope.tflite.Interpreter
+    for base in (dropin, stock_class()):
+        class Theirs(base):
+            def profile(self):
+                super().recorder.resume()
+                return super().profile().latency.count
+
+        assert use(create(Theirs)).profile() == 1
+    """)
+
+
+def test_init_may_be_called_again_after_unpatch(check):
+    check("""
+    opscope.patch()
+    session = create(stock_class())
+    opscope.unpatch()
+    create(session.__init__)
+    use(session)
+    """)
+
+
+def test_a_method_that_was_saved_before_unpatch_does_not_count_a_run_twice(check):
+    check("""
+    name = "run" if backend is ONNX else "invoke"
+    opscope.patch()
+    saved = getattr(stock_class(), name)
+    opscope.unpatch()
+    setattr(stock_class(), name, lambda *arguments: saved(*arguments))
+    opscope.patch()
+    session = use(create(stock_class()))
+    assert recorded() == [(1, CHAIN)]
+    """)
+
+
+@pytest.mark.parametrize("backend", ["tflite"], indirect=True)
+def test_a_wrapper_of_init_that_allocates_hides_no_operator(check):
+    check("""
+    init = stock_class().__init__
+    stock_class().__init__ = lambda self, **given: init(self, **given) or self.allocate_tensors()
+    opscope.patch()
+    session = use(create(stock_class()))
+    assert recorded() == [(1, CHAIN)]
+    """)
+
+
+def test_a_signal_during_the_end_of_a_session_is_not_lost(check):
+    check("""
+    import _thread, signal, weakref
+
+    def handler(number, frame):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, handler)
+    opscope.patch()
+    session = create(stock_class())
+    opscope.unpatch()
+    # The callback is a C function that marks the signal as arrived. It runs before ours.
+    inner = session._sess if backend is ONNX else session._interpreter
+    arrives = functools.partial(next, map(_thread.interrupt_main, [signal.SIGALRM]))
+    reference = weakref.ref(inner, arrives)
+    del inner
+    try:
+        del session
+        for _ in range(1000):
+            pass
+    except TimeoutError:
+        pass
+    else:
+        raise AssertionError("lost")
+    """)
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime"], indirect=True)
+def test_a_second_build_is_recorded_as_itself(check):
+    other = ROOT / "build" / "second-onnxruntime"
+    if not list(other.glob(f"onnxruntime/capi/*{sysconfig.get_config_var('EXT_SUFFIX')}")):
+        pytest.skip("`make test` has not fetched a second build for this Python")
+    check(f"""
+    opscope.patch()
+    import onnxruntime as first
+    for name in [name for name in sys.modules if name.startswith("onnxruntime")]:
+        del sys.modules[name]
+    sys.path.insert(0, {str(other)!r})
+    import onnxruntime as second
+    del sys.path[0]
+    assert first.__version__ != second.__version__
+    for ort in (first, second, first):
+        session = use(create(ort.InferenceSession))
+        assert type(session._sess) is ort.capi._pybind_state.InferenceSession
+        profile = session.profile()
+        assert profile.environment["runtime_version"] == ort.__version__
+        assert [x.shape for x in profile.operators[0].inputs] == [X.shape]
     """)

@@ -187,6 +187,9 @@ def new_method(
     the shortcut instead if the object's `helpers` are still the given functions.
     """
 
+def retire(method: Any) -> None:
+    """Make a result of `new_method` pass every call on from now on."""
+
 def unwrapped(function: Any) -> Any:
     """Return the `stock` of a result of `new_method`. Return anything else as it is."""
 
@@ -209,7 +212,11 @@ class RecordedSession:
 class RecordedInterpreter:
     attachment: Any
     memory: TensorMemory | None
-    def __init__(self, recorder: Recorder, inner: object, inputs: dict[str, int]) -> None: ...
+    inner: Callable[[], object]
+    start_recording: Callable[[Any], None] | None
+    """Set until recording has started. It is given the interpreter."""
+
+    def record_to(self, recorder: Recorder, inner: object, inputs: dict[str, int]) -> None: ...
     def record_invoke(self, call: Call) -> Any: ...
 
 class OnnxRuntimeLayout:

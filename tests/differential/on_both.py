@@ -343,3 +343,35 @@ def the_process_as_a_whole(rt):
     settings = sys.gettrace(), sys.getprofile(), gc.isenabled(), sys.getrecursionlimit()
     descriptors = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
     return handlers, settings, threading.active_count(), descriptors, attempt(os.wait)
+
+
+@program(runs=1)
+def a_method_is_held_weakly(rt):
+    made = rt.new()
+    held = weakref.WeakMethod(getattr(made, rt.method))
+    return held() == getattr(made, rt.method), rt.use(made)
+
+
+@program(runs=2, starts_late=True)
+def a_wrapper_that_holds_the_runtimes_own_function(rt, start):
+    original = getattr(rt.cls, rt.method)
+    start()
+    earlier = rt.new()
+    setattr(rt.cls, rt.method, lambda *arguments: print("theirs") or original(*arguments))
+    return rt.use(rt.new()), rt.use(earlier)
+
+
+@program(runs=1)
+def a_wrapper_stays_the_method_of_the_class(rt):
+    _add_a_keyword(rt)
+    wrapper = getattr(rt.cls, rt.method)
+    return rt.use(rt.new()), getattr(rt.cls, rt.method) is wrapper
+
+
+@program(runs=1)
+def a_wrapper_that_hides_what_it_wraps(rt):
+    class Registry:
+        original = staticmethod(getattr(rt.cls, rt.method))
+
+    setattr(rt.cls, rt.method, lambda *arguments: Registry.original(*arguments))
+    return rt.use(rt.new())

@@ -127,3 +127,16 @@ def the_programs_own_delegates(rt):
         interpreter = rt.cls(None, rt.model, given)
         results += [interpreter._delegates is given, len(given), rt.use(interpreter)]
     return results
+
+
+@program(runs=1, starts_late=True)
+def a_wrapper_of_init_puts_off_the_loading(rt, start):
+    init = rt.cls.__init__
+    rt.cls.__init__ = lambda self, *arguments: setattr(self, "arguments", arguments)
+    start()
+    given = [
+        rt.module.load_delegate(delegates.DelegateLibrary(Path.cwd()).path, delegates.options())
+    ]
+    interpreter = rt.cls(None, rt.model, given)
+    init(interpreter, *interpreter.arguments)
+    return rt.use(interpreter), interpreter._delegates is given

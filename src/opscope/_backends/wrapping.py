@@ -5,6 +5,7 @@ methods into the runtime's classes, and `Subclasses` puts them into subclasses. 
 is stored in the objects. A call starts at `call_method`, in _binding/methods.pxi.
 """
 
+import gc
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType, ModuleType
@@ -17,6 +18,8 @@ from opscope._errors import NotRecordedError
 
 if TYPE_CHECKING:
     from opscope._api.profile import Profile
+
+_WRAPPER_DEPTH = 4
 
 
 class Unrecorded:
@@ -77,7 +80,7 @@ class Wrapping:
         def capture_of(owner: object, member: str) -> Capture:
             inner = getattr(owner, self._plan.classes[0].inner_name or "", None)
             state = self.objects.get(inner) or self.objects.get(owner)
-            if state is None:
+            if state is None or state.attachment is None:
                 raise NotRecordedError(
                     f"{type(owner).__name__!r} object has no attribute {member!r}, "
                     "because it is not recorded"
@@ -122,6 +125,17 @@ def _parameters_of(function: FunctionType) -> list[str]:
     return list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
+def _holds(wrapper: object, method: object) -> bool:
+    """Whether `method` is in the wrapper's closure, attributes or globals, or not far from there."""
+    seen, level = {id(wrapper)}, [wrapper]
+    for _ in range(_WRAPPER_DEPTH):
+        # Not through a class, because the runtime's own class has the method too.
+        parts = gc.get_referents(*(x for x in level if not issubclass(type(x), type | ModuleType)))
+        level = list({id(part): part for part in parts if id(part) not in seen}.values())
+        seen.update(map(id, level))
+    return id(method) in seen
+
+
 def _home_of(cls: type, name: str) -> type | None:
     return next((each for each in cls.__mro__ if name in vars(each)), None)
 
@@ -140,7 +154,11 @@ class _Member:
         self._name, self._capture_of, self._function = name, capture_of, function
 
     def __get__(self, owner: object, cls: type) -> Any:
-        for each in cls.__mro__:
+        # Only the classes after ours. An earlier class gets here through `super()`.
+        at = next(
+            (at for at, each in enumerate(cls.__mro__) if vars(each).get(self._name) is self), 0
+        )
+        for each in cls.__mro__[at:]:
             theirs = vars(each).get(self._name, self)
             if not isinstance(theirs, _Member):
                 get = getattr(type(theirs), "__get__", None)
@@ -158,13 +176,14 @@ class InPlace(Wrapping):
         super().__init__(module, plan)
         self._is_on = False
         self._recording: Recording | None = None
-        # The methods that we have wrapped. Another library may since have wrapped them again.
-        self._wrapped: set[tuple[type, str]] = set()
+        # For each wrapped method: our method, and what the class had when we last looked. The two
+        # differ if another library has wrapped ours.
+        self._wrapped: dict[tuple[type, str], tuple[object, object]] = {}
 
     def start(self, recording: Recording | None) -> None:
         self._recording, self._is_on, self.objects.on_free = recording, True, None
         if home := self._home_to_wrap(self.stock, "__init__"):
-            stock = vars(home)["__init__"]
+            stock = _native.unwrapped(vars(home)["__init__"])
             method = _native.new_method(self, home, "__init__", stock, self._init, None)
             self._put(self.stock, home, "__init__", method)
         self._wrap_methods()
@@ -180,7 +199,7 @@ class InPlace(Wrapping):
         if not self._is_on or issubclass(type(call.owner), Unrecorded):
             return call()
         self._plan.create(call, resolve(call.keywords.pop("recording", self._recording)))
-        # Another library may have put the runtime's own functions back, to undo its own wrapping.
+        # Another library may have replaced our methods, as it wrapped or unwrapped its own.
         self._wrap_methods()
         return None
 
@@ -199,22 +218,30 @@ class InPlace(Wrapping):
     def _home_to_wrap(self, cls: type, name: str) -> type | None:
         """Return the class that defines this method, unless the method should be left as it is."""
         found = _defined(cls, name)
-        may_hold_ours = (cls, name) in self._wrapped and not self._is_runtimes_own(found)
-        is_method = hasattr(type(found), "__get__")  # A mock is not.
-        if may_hold_ours or not is_method or _native.unwrapped(found) is not found:
+        ours, known = self._wrapped.get((cls, name), (None, None))
+        if found is known or not hasattr(type(found), "__get__"):  # A mock is no method.
+            return None
+        if ours is not None and (found is ours or _holds(found, ours)):
+            self._wrapped[cls, name] = ours, found
             return None
         return _home_of(cls, name)
 
     def _put(self, cls: type, home: type, name: str, method: object) -> None:
+        self._restore(cls, name, even_if_held=True)
+        self._wrapped[cls, name] = method, method
         setattr(home, name, method)
-        self._wrapped.add((cls, name))
 
-    def _restore(self, cls: type, name: str) -> None:
-        # If another library has wrapped our method, ours stays inside it and passes calls on.
-        found = _defined(cls, name)
-        if _native.unwrapped(found) is not found:
-            self._wrapped.discard((cls, name))
-            setattr(_home_of(cls, name), name, _native.unwrapped(found))
+    def _restore(self, cls: type, name: str, *, even_if_held: bool = False) -> None:
+        """If another library has wrapped our method, ours stays inside that wrapper."""
+        ours, _ = self._wrapped.get((cls, name), (None, None))
+        if ours is None or not (even_if_held or _defined(cls, name) is ours):
+            return
+        # Whoever still holds it must not record a run that our next method also records.
+        _native.retire(ours)
+        self._wrapped.pop((cls, name), None)
+        for each in cls.__mro__:
+            if vars(each).get(name) is ours:
+                setattr(each, name, _native.unwrapped(ours))
 
     def _restore_if_unused(self, freed: object = None) -> None:
         if len(self.objects) == 0:

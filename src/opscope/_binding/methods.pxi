@@ -78,6 +78,7 @@ cdef class Call:
 cdef class Method:
     """Stands in a class in place of a runtime's function, and has that function's attributes."""
 
+    cdef object __weakref__
     cdef void* vectorcall
     cdef ObjectTable objects  # If None, every call goes to the handler.
     cdef object inner_name, stock
@@ -205,7 +206,7 @@ cdef object call_method(Method method, PyObject** args, size_t flags, PyObject* 
     return method.handler(state, call)
 
 
-# These two are not methods, because a Method shows only its function's attributes.
+# These three are not methods, because a Method shows only its function's attributes.
 
 def new_method(
     wrapping, home, name, stock, handler, ObjectTable objects, inner_name=None,
@@ -220,6 +221,10 @@ def new_method(
         method.parameters = stock.__code__.co_varnames[1 : stock.__code__.co_argcount]
         method.parameter_count, method.helper_count = len(method.parameters), len(helpers)
     return method
+
+
+def retire(Method method not None):
+    method.objects, method.handler = ObjectTable(), None
 
 
 def unwrapped(function):

@@ -1,6 +1,37 @@
 # Holds opscope's state for other people's objects, without putting anything into those objects.
 
+from sys import is_finalizing
 from weakref import ref as weak_reference
+
+cdef extern from "Python.h":
+    int PyErr_CheckSignals() except -1
+    int Py_AddPendingCall(int (*function)(void*) except -1, void* argument)
+
+
+# A C variable, because Python clears a module's globals as it exits.
+cdef object python_is_finalizing = is_finalizing
+
+
+cdef int raise_held(void* held) except -1:
+    error = <object>held
+    Py_DECREF(error)
+    raise error
+
+
+# Calls Python code from a place where Python drops exceptions. Freeing a session takes long, so a
+# signal has often arrived meanwhile. Its handler runs first, and what it raises is raised later.
+cdef call_in_finalizer(function, argument):
+    interruption = None
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        interruption = error
+    try:
+        function(argument)
+    finally:
+        if interruption is not None:
+            Py_INCREF(interruption)
+            Py_AddPendingCall(raise_held, <PyObject*>interruption)
 
 
 @cython.final
@@ -16,8 +47,8 @@ cdef class TableEntry:
         del table.entries[self.address]
         self.reference = None
         Py_DECREF(self)
-        if table.on_free is not None:
-            table.on_free(self.value)
+        if table.on_free is not None and not python_is_finalizing():
+            call_in_finalizer(table.on_free, self.value)
 
 
 @cython.final

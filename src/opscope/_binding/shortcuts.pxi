@@ -73,10 +73,14 @@ cdef class RecordedInterpreter(RecordedObject):
     cdef Recorder recorder
     cdef public TensorMemory memory  # That of the main graph, once it has been found.
     cdef vector[pair[uint64_t, size_t]] inputs  # The recorder's number and the tensor of each.
-    cdef object inner
+    cdef readonly object inner
     cdef object invoke  # The C++ class's method. Binding it on every call would take longer.
+    cdef public object start_recording
 
-    def __cinit__(self, Recorder recorder not None, inner, dict inputs):
+    def __cinit__(self):
+        self.recorder, self.inner = Recorder(), lambda: None
+
+    def record_to(self, Recorder recorder not None, inner, dict inputs):
         self.recorder = recorder
         self.inner, self.invoke = weak_reference(inner), getattr(type(inner), "Invoke", None)
         self.inputs = [(recorder.number_of_input(name), tensor) for name, tensor in inputs.items()]

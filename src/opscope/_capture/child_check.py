@@ -6,16 +6,19 @@ The child's verdict is cached on disk, so that later processes need no child.
 import hashlib
 import os
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from opscope import _native
 from opscope._capture.fingerprint import fingerprint
 from opscope._capture.machine import cache_folder
 from opscope._errors import OpscopeError
 from opscope._interruptions import failures
+
+if TYPE_CHECKING:
+    import subprocess
 
 TIME_LIMIT_S = 30  # For the check itself, which takes milliseconds unless it hangs.
 # On a busy machine, importing TensorFlow without its .pyc files takes over 30 seconds.
@@ -102,6 +105,8 @@ def _ask_child(canaries: str, module: str, level: str, home: Path) -> str:
     Raise if the outcome says nothing about the build, so that the outcome is not cached. That is
     the case when the child cannot start, fails in its imports, or is stopped from outside.
     """
+    import subprocess  # It is slow to import, and most processes find a cached verdict.
+
     arguments = canaries, module, level, TIME_LIMIT_S, home, *sys.path
     try:
         child = subprocess.run(

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from opscope._capture import child_check
 from opscope._capture.fingerprint import fingerprint
 from opscope._capture.levels import cause_of
 from opscope._capture.machine import files_in
@@ -108,8 +109,6 @@ def checked_layout(runtime: Runtime, level: str) -> Any:
         if key not in _outcomes:
             try:
                 if not (runtime.is_tested or runtime.passed_when_frozen(level)):
-                    from opscope._capture import child_check
-
                     home = Path(package_of(runtime.module).__path__[0]).parent
                     module = runtime.module.__name__
                     child_check.require(runtime.build, runtime.canaries, module, level, home)

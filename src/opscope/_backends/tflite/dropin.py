@@ -29,33 +29,53 @@ def _create(call: Call, settings: Settings) -> None:
     path, content = call.get(0, "model_path"), call.get(1, "model_content")
     theirs, threads = call.get(2, "experimental_delegates"), call.get(3, "num_threads")
     resolver = call.get(4, "experimental_op_resolver_type")
-    attachment, interpreter = Attachment(call.wrapping.module, settings, resolver), call.owner
+    wrapping, state = call.wrapping, RecordedInterpreter()
+    attachment = Attachment(wrapping.module, settings, resolver)
     given = attachment.delegates(theirs)
     if given is not theirs:
         call.set(2, "experimental_delegates", given)
+
+    def start_recording(interpreter: Any) -> None:
+        load_ns = time.perf_counter_ns() - started
+        if given is not theirs and getattr(interpreter, "_delegates", None) is given:
+            interpreter._delegates = theirs
+        model = os.fsdecode(path) if isinstance(path, bytes) else path or content
+        capture = attachment.start(interpreter, model, threads)
+        capture.note(load_ns)
+        try:
+            inner = _inner_of(interpreter)
+            inputs = by_name(inner, inner.InputIndices(), "input")
+        except failures(Exception):  # The runtime cannot describe one of the inputs.
+            inputs = {}
+        state.record_to(capture.recorder, interpreter._interpreter, inputs)
+        state.attachment = attachment
+        wrapping.add(interpreter, interpreter._interpreter, state)
+
+    state.start_recording, wrapping.objects[call.owner] = start_recording, state
     started = time.perf_counter_ns()
-    call()
-    load_ns = time.perf_counter_ns() - started
-    if given is not theirs and interpreter._delegates is given:
-        interpreter._delegates = theirs
-    if getattr(interpreter, "_interpreter", None) is None:
-        return  # Another library's wrapper has put off the loading.
-    model = os.fsdecode(path) if isinstance(path, bytes) else path or content
-    capture = attachment.start(interpreter, model, threads)
-    capture.note(load_ns)
     try:
-        inner = _inner_of(interpreter)
-        inputs = by_name(inner, inner.InputIndices(), "input")
-    except failures(Exception):  # The runtime cannot describe one of the inputs.
-        inputs = {}
-    state = RecordedInterpreter(capture.recorder, interpreter._interpreter, inputs)
-    state.attachment = attachment
-    call.wrapping.add(interpreter, interpreter._interpreter, state)
+        call()
+    except BaseException:
+        state.start_recording = None
+        raise
+    _start_if_loaded(state, call.owner)
+
+
+def _start_if_loaded(state: RecordedInterpreter, interpreter: Any) -> None:
+    """Hook the interpreter before its tensors are first allocated.
+
+    Another library's wrapper of `__init__` may allocate them in that call, or put off the loading.
+    """
+    if (start := state.start_recording) and getattr(interpreter, "_interpreter", None) is not None:
+        state.start_recording = None
+        start(interpreter)
 
 
 def _allocate_tensors(state: RecordedInterpreter, call: Call) -> Any:
-    attachment: Attachment = state.attachment
-    if attachment.is_allocated:
+    _start_if_loaded(state, call.owner)
+    attachment: Attachment | None = state.attachment
+    # The hook must not be used if the C++ interpreter has been replaced.
+    if not attachment or attachment.is_allocated or state.inner() is not call.owner._interpreter:
         return call()
     started = time.perf_counter_ns()
     result = call()
@@ -70,6 +90,11 @@ def _allocate_tensors(state: RecordedInterpreter, call: Call) -> Any:
     except failures(Exception):
         pass  # The runtime then copies the tensors itself.
     return result
+
+
+def _get_signature_runner(state: RecordedInterpreter, call: Call) -> Any:
+    _start_if_loaded(state, call.owner)
+    return call.wrapping.adopt(call())
 
 
 def _call_signature(state: RecordedInterpreter, call: Call) -> Any:
@@ -94,7 +119,7 @@ _INTERPRETER = {
         parameters="tensor_index subgraph_index",
         known_names="_interpreter GetTensor",
     ),
-    "get_signature_runner": Wrapper(lambda state, call: call.wrapping.adopt(call())),
+    "get_signature_runner": Wrapper(_get_signature_runner),
 }
 PLAN = Plan(
     _create,
