@@ -18,13 +18,9 @@ import opscope.onnxruntime
 from benchmarks.figures import Figure, find_model, without_model
 from benchmarks.paired import Arm, judged, take_turns
 from benchmarks.subjects import stock_session
-from tests.fuzz.blocks import arrays
 from tests.models import onnx_models, tflite_models
 
 _MIB = 1 << 20
-# What the block does not hold yet but must leave room for: for each class of input shapes, the
-# statistics of one series and a count and a total for each operator.
-_CLASSES, _SERIES_BYTES, _BYTES_PER_OPERATOR = 32, 3 << 10, 16
 _FEED = {"x": np.ones(4, np.float32)}
 _PROGRAM = """
 import sys, numpy, onnxruntime
@@ -44,7 +40,7 @@ def footprint() -> Iterator[Figure]:
         ("MiniLM", minilm, 7),
         ("2,500 operators", onnx_models.long_chain(2500), 24),
     ):
-        label = f"MiB of file and of address space, with room for {_CLASSES} classes: {name}"
+        label = f"MiB of file and of address space: {name}"
         yield _size(label, model, limit) if model else without_model(label, "minilm.onnx")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         path = Path(name, "small.onnx")
@@ -61,13 +57,8 @@ def _size(label: str, model: Path | bytes, limit: int) -> Figure:
             if "lack of room" in session.profile().capture_reason:
                 return Figure(label, "not run: /dev/shm is too small")
             (file,) = Path(folder).glob("*.opscope")
-            content = file.read_bytes()
-    series = next(count for name, *_, count in arrays(content) if name == "totals.count")
-    room = _CLASSES * (_SERIES_BYTES + _BYTES_PER_OPERATOR * series)
-    mib = (len(content) + room) / _MIB
-    return Figure(
-        label, f"{mib:.2f} ({room / _MIB:.2f} is that room)", "", str(limit), mib <= limit
-    )
+            mib = file.stat().st_size / _MIB
+    return Figure(label, f"{mib:.2f}", "", str(limit), mib <= limit)
 
 
 def _recorded(path: Path, folder: Path) -> Callable[[], opscope.onnxruntime.InferenceSession]:

@@ -16,6 +16,8 @@ namespace {
 // The writer keeps the sequence odd for microseconds. If the sequence keeps one odd value for this
 // long, the writer has been stopped, and the reader no longer waits for it.
 constexpr std::chrono::milliseconds kMaxChangeTime{200};
+// A run names its class in one byte. A later version may have more classes than kMaxClasses.
+constexpr uint64_t kMaxClassesRead = 255;
 constexpr const char* kMarkFields[] = {"count", "total_ns"};
 
 // A copy of some fields of an array of records. The constructor looks up the arrays in advance,
@@ -178,6 +180,59 @@ class Distributions {
   Column &mins_, &maxes_;
 };
 
+// A copy of the rows of the shape classes. All of them would not fit between two commits, so each
+// attempt copies only the rows that have changed since the attempt before.
+class ClassRowsCopy {
+ public:
+  explicit ClassRowsCopy(const BlockView& block)
+      : cells_(block.array("classes.rows")),
+        changed_in_(block.array("classes.changed_in")),
+        row_size_(block.array("totals.count").size()),
+        rows_(cells_.size() ? changed_in_.size() : 0),
+        versions_(rows_.size(), kAbsent) {}
+
+  // `sequence` is the block's, from before this attempt.
+  void copy(uint64_t series, uint64_t sequence) {
+    for (uint64_t number = 1; number < rows_.size(); ++number) {
+      const uint64_t version = changed_in_.acquire(number);
+      if (version == versions_[number]) continue;
+      rows_[number].resize(series);
+      for (uint64_t i = 0; i < series; ++i)
+        rows_[number][i] = cells_.get((number - 1) * row_size_ + i);
+      versions_[number] = version < sequence ? version : kAbsent;
+    }
+  }
+
+  // An operator that is newer than the row's last change has no time in it.
+  uint64_t get(uint64_t number, uint64_t series) const {
+    return number < rows_.size() && series < rows_[number].size() ? rows_[number][series] : 0;
+  }
+
+ private:
+  const ArrayView cells_, changed_in_;
+  const uint64_t row_size_;
+  std::vector<std::vector<uint64_t>> rows_;
+  std::vector<uint64_t> versions_;
+};
+
+// Appends each minute's number of runs in each shape class. It works like `copy_minutes`.
+void copy_minute_classes(Reading& reading, uint64_t first, uint64_t end) {
+  const ArrayView marks = reading.block.array("minute.classes");
+  const uint64_t classes = reading.latest_class_marks.size();
+  const uint64_t minutes = reading.block.array("minute.number").size();
+  const auto mark = [&](uint64_t position, uint64_t i) -> uint32_t {
+    if (position == end) return reading.latest_class_marks[i];
+    const bool is_shared = reading.is_of_one_session() && position < reading.session_first_minute;
+    return is_shared ? reading.earlier_classes[i] : marks.get(position % minutes * classes + i);
+  };
+  Column& column = reading.column("minute.classes");
+  for (uint64_t position = first; position < end; ++position) {
+    for (uint64_t i = 0; i < classes; ++i) {
+      column.push_back(marks.size() ? uint32_t(mark(position + 1, i) - mark(position, i)) : 0);
+    }
+  }
+}
+
 // Copies the minutes at positions `first` up to `end`. A minute's values are the next minute's
 // marks minus its own. The last minute has no next minute, so the snapshot's totals are used.
 void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
@@ -204,6 +259,7 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
         column.push_back(mark(position + 1, i) - mark(position, i));
     }
   }
+  copy_minute_classes(reading, first, end);
   Distributions distributions(reading, "minute");
   for (uint64_t position = first; position < end; ++position) {
     const bool is_shared = position + 1 == reading.session_first_minute;
@@ -216,7 +272,8 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
 // The reader's side of the block's seqlock: it copies the totals again until no commit overlaps the
 // copy. If the writer was killed or stopped during a commit, the partial commit is undone in the
 // copy.
-void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subsets) {
+void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subsets,
+                          TotalsCopy& classes, ClassRowsCopy& rows) {
   const BlockView& block = reading.block;
   const ArrayView sequence = block.required("counters.sequence"),
                   session = block.counter("session");
@@ -226,6 +283,7 @@ void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subs
   const ArrayView first_minute = block.counter("session_first_minute");
   const uint64_t capacity = block.required("totals.count").size();
   block.required("totals.total_ns");
+  const uint64_t class_count = block.array("classes.count").size();
   uint64_t minute_count, watched = 0;
   auto watched_since = std::chrono::steady_clock::now();
   for (;; std::this_thread::yield()) {
@@ -244,7 +302,10 @@ void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subs
     if (count >= capacity) throw DamagedBlock("the recording claims too many operators");
     series.totals.copy(0, count + 1);
     subsets.totals.copy(0, kSubsets);
+    classes.totals.copy(0, class_count);
+    if (!reading.request.status_only) rows.copy(count + 1, before);
     if (is_torn) {
+      classes.undo(before);
       series.undo(before);
       subsets.undo(before);
     }
@@ -253,12 +314,48 @@ void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subs
   reading.set_counter("minutes_written", minute_count);
 }
 
+void add_classes(Reading& reading, TotalsCopy& classes, const ClassRowsCopy& rows) {
+  constexpr int kCount = TotalsCopy::kCount, kTotal = TotalsCopy::kTotal;
+  for (const char* name :
+       {"count", "total_ns", "lifetime.count", "lifetime.total_ns", "octaves", "rows"}) {
+    reading.column(std::string("class.") + name);
+  }
+  Column &mins = reading.column("class.min_ns"), &maxes = reading.column("class.max_ns");
+  const uint64_t series = reading.request.status_only ? 0 : reading.series_count();
+  for (uint64_t i = 0; i < classes.totals[kCount].size(); ++i) {
+    const Baseline::Class& earlier = reading.baseline().of_class(i);
+    const uint64_t count = classes.visible(kCount, i);
+    reading.column("class.count").push_back(count);
+    reading.column("class.total_ns").push_back(classes.visible(kTotal, i));
+    reading.column("class.lifetime.count")
+        .push_back(classes.totals[kCount][i] - earlier.runs.count);
+    reading.column("class.lifetime.total_ns")
+        .push_back(classes.totals[kTotal][i] - earlier.runs.total_ns);
+    reading.column("class.octaves")
+        .push_back(count ? classes.totals[TotalsCopy::kOctavesInUse][i] : 0);
+    classes.append_extremes(i, !reading.is_half_cleared(), mins, maxes);
+    reading.earlier_classes.push_back(classes.earlier[kCount][i]);
+    reading.latest_class_marks.push_back(classes.of_all_sessions(kCount, i));
+    Column& cells = reading.column("class.rows");
+    for (uint64_t at = 0; count && at < series; ++at) {
+      cells.push_back(rows.get(i, at) - std::min(rows.get(i, at), earlier.in_row(at)));
+    }
+  }
+}
+
 }  // namespace
 
 void read_totals(Reading& reading) {
   constexpr int kCount = TotalsCopy::kCount, kTotal = TotalsCopy::kTotal;
-  TotalsCopy series(reading, "totals"), subsets(reading, "subsets");
-  copy_between_commits(reading, series, subsets);
+  TotalsCopy series(reading, "totals"), subsets(reading, "subsets"), classes(reading, "classes");
+  for (const char* name : {"classes.count", "classes.changed_in"}) {
+    if (reading.block.array(name).size() > kMaxClassesRead) {
+      throw DamagedBlock("the recording claims too many shape classes");
+    }
+  }
+  ClassRowsCopy rows(reading.block);
+  copy_between_commits(reading, series, subsets, classes, rows);
+  classes.copy_the_rest(0);
   series.copy_the_rest(0);
   subsets.copy_the_rest(0);
 
@@ -295,9 +392,15 @@ void read_totals(Reading& reading) {
     series.append_extremes(i, !reading.is_half_cleared(), mins, maxes);
     octaves.push_back(series.visible(kCount, i) ? series.totals[TotalsCopy::kOctavesInUse][i] : 0);
   }
+  add_classes(reading, classes, rows);
 }
 
 void read_histograms(Reading& reading) {
+  Histograms of_classes(reading, "classes.histograms", "class.histogram", "sizes.side_chunks");
+  const Column& class_octaves = reading.column("class.octaves");
+  for (uint64_t i = 0; i < class_octaves.size(); ++i) {
+    of_classes.add(i, class_octaves[i], reading.baseline().of_class(i).runs.histogram);
+  }
   Histograms histograms(reading, "histograms", "histogram", "sizes.chunks");
   const Column& octaves = reading.column("totals.octaves");
   for (uint64_t series = 0; series < octaves.size(); ++series) {

@@ -43,6 +43,10 @@ void read_texts(Reading& reading) {
   const BlockView& block = reading.block;
   auto& texts = reading.snapshot.texts;
   texts["about"] = description_in(block);
+  // Before the names of the inputs, to which it refers.
+  const uint64_t classes =
+      std::min<uint64_t>(block.counter("classes").acquire(), reading.column("class.count").size());
+  texts["class.shapes"] = block.text("classes.shapes", 0, classes * kClassShapeBytes);
   for (const auto& [name, counter] : {std::pair("text", "text_bytes"),
                                       {"input_names", "input_bytes"},
                                       {"fault", "fault_bytes"},

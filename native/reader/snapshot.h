@@ -29,16 +29,19 @@ struct Snapshot {
   //   lifetime.count, .total_ns  the totals of each series since recording began
   //   histogram.*                size (how many buckets each series uses), then bucket and count
   //   cleared.*, cleared.histogram.*   the distribution of the runs that `clear` removed
+  //   class.*                    for each shape class, like totals.*, lifetime.* and histogram.*.
+  //                              `rows` has the row of each class whose count is not 0
   //   run.*, event.*             the ring, oldest run first. A run's `host` is an index into the
   //                              text `hosts`, or -1
   //   kept.run.*, kept.event.*   slow, usual, abandoned and unfinished runs, in no order. A run may
   //                              appear more than once. `reached` is the last operator that an
   //                              abandoned or unfinished run started
   //   minute.*                   number; count and total_ns for each series of each minute; min_ns,
-  //                              max_ns and histogram.* for each minute's runs
+  //                              max_ns and histogram.* for each minute's runs; classes, with
+  //                              the runs of each shape class
   std::map<std::string, Column> columns;
-  // The texts, by name: text, input_names, hosts, about, fault and cut; and details and
-  // kept.details, which are in the order of their runs.
+  // The texts, by name: text, input_names, hosts, about, fault, cut and class.shapes; and details
+  // and kept.details, which are in the order of their runs.
   std::map<std::string, std::string> texts;
 };
 

@@ -35,11 +35,23 @@ struct Baseline {
     SavedHistogram histogram;
   };
 
+  struct Class {
+    uint64_t in_row(uint64_t series) const { return series < row.size() ? row[series] : 0; }
+
+    Series runs;
+    std::vector<uint64_t> row;
+  };
+
+  const Class& of_class(uint64_t number) const {
+    return number < classes.size() ? classes[number] : no_class;
+  }
   // An operator that the block did not have yet has an empty baseline.
   const Series& of(uint64_t number) const { return number < series.size() ? series[number] : none; }
 
   std::vector<Series> series;
   Series none;
+  std::vector<Class> classes;
+  Class no_class;
   uint64_t failed_runs = 0;
   // Of the runs that were cleared, and of the latest minute, which the session may continue.
   SavedHistogram cleared, last_minute;

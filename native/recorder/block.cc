@@ -101,7 +101,14 @@ void lay_out(Planner& plan, BlockArrays& block, const BlockSizes& sizes) {
   plan.totals(block.series, series, "totals");
   plan.histograms(block.histograms, series, sizes.chunks, "histograms");
 
+  plan.totals(block.classes, sizes.classes, "classes");
+  plan.histograms(block.class_histograms, sizes.classes, sizes.side_chunks, "classes.histograms");
+  plan.values(block.class_keys, sizes.classes, "classes.keys");
+  plan.values(block.class_rows, (sizes.classes - 1) * series, "classes.rows");
+  plan.values(block.class_shapes, sizes.classes * kClassShapeBytes, "classes.shapes");
+
   plan.records(block.minutes, sizes.minutes, "minute");
+  plan.values(block.minute_classes, sizes.minutes * sizes.classes, "minute.classes");
   plan.records(block.minute_marks, sizes.minutes * series, "minute.marks");
   plan.records(block.side_totals, side_series, "side.totals");
   plan.records(block.side_earlier, side_series, "earlier.side.totals");
@@ -138,7 +145,7 @@ bool is_reasonable(const BlockSizes& sizes) {
   });
   return are_small &&
          std::max({sizes.minutes, sizes.slow_runs, sizes.chunks, sizes.side_chunks}) <= 1 << 16 &&
-         sizes.flights <= kMaxFlights &&
+         sizes.flights <= kMaxFlights && sizes.classes >= 2 && sizes.classes <= kMaxClasses &&
          std::min({sizes.operators, sizes.runs, sizes.events, sizes.minutes}) > 0;
 }
 
@@ -192,7 +199,8 @@ bool Block::is_safe_to_write() const {
   const auto is_within = [](uint64_t at, uint64_t count, uint64_t size) {
     return at <= size && count <= size - at;
   };
-  bool is_safe = values.operators.get() <= operators.size && values.text_bytes.get() <= text.size &&
+  bool is_safe = values.operators.get() <= operators.size &&
+                 values.classes.get() < class_keys.size && values.text_bytes.get() <= text.size &&
                  values.input_bytes.get() <= input_names.size &&
                  values.fault_bytes.get() <= fault.size && runs_written() < uint64_t{1} << 62 &&
                  values.oldest_run.get() <= runs_written() &&

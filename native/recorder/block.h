@@ -70,7 +70,16 @@ struct BlockArrays {
   TotalsStore series, subsets;
   HistogramStore histograms;
 
+  // The durations of each shape class's runs. `class_rows` has a row for each class but the first.
+  // A row has the number of timed runs, and then each operator's time. `clear` changes the rows.
+  TotalsStore classes;
+  HistogramStore class_histograms;
+  Array<Cell> class_keys, class_rows;
+  Array<ByteCell> class_shapes;
+
   Array<MinuteRecord> minutes;
+  // For each minute and class, the low 32 bits of what `minute_marks` has as a count.
+  Array<Cell32> minute_classes;
   Array<Mark> minute_marks;  // One row for each minute, with a mark for each series.
   Array<Totals> side_totals;
   Array<Earlier> side_earlier;
@@ -111,6 +120,7 @@ class Block : public BlockArrays {
 
   uint64_t runs_written() const { return series.totals[kRunSeries].count.get(); }
   uint64_t series_count() const { return counters[0].operators.get() + 1; }
+  Cell* class_row(uint64_t number) const { return &class_rows[(number - 1) * series.totals.size]; }
   bool is_outermost(OperatorId op) const { return operators[op].parent.get() == kAbsent; }
 
   void set_fault(std::string_view text) const { set_note(fault, counters[0].fault_bytes, text); }

@@ -23,8 +23,9 @@ int64_t read_ns() {
 }
 
 constexpr auto kWallNs = read_ns<std::chrono::system_clock>;
-constexpr Clock kMonotonic{"monotonic", [] { return static_cast<Ticks>(monotonic_ns()); }, 1.0,
-                           kWallNs, thread_cpu_ns};
+constexpr Clock kMonotonic{"monotonic",   [] { return static_cast<Ticks>(monotonic_ns()); },
+                           1.0,           kWallNs,
+                           thread_cpu_ns, read_thread_counters};
 
 // The start and the end of the calibration are each accurate to about 20 ns. Over 2 ms, the
 // measured rate is therefore accurate to about 1 in 100,000.
@@ -95,7 +96,7 @@ Clock choose_clock() {
   const double ns_per_tick =
       static_cast<double>(second.ns - first.ns) / static_cast<double>(second.ticks - first.ticks);
   if (ns_per_tick <= 0 || ns_per_tick > kMaxNsPerTick) return kMonotonic;
-  return {kCounterName, nullptr, ns_per_tick, kWallNs, thread_cpu_ns};
+  return {kCounterName, nullptr, ns_per_tick, kWallNs, thread_cpu_ns, read_thread_counters};
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "recorder/thread_counters.h"
+
 namespace opscope {
 
 using Ticks = uint64_t;
@@ -14,6 +16,7 @@ struct Clock {
   double ns_per_tick;
   int64_t (*wall_ns)();  // Since the Unix epoch.
   int64_t (*cpu_ns)();   // The calling thread's CPU time, or -1 if it is unknown.
+  ThreadCounters (*thread_counters)() = nullptr;
 };
 
 namespace detail {

@@ -16,6 +16,8 @@ namespace opscope {
 struct Description {
   std::string name, fingerprint, backend, level, timed_on = "host";
   std::vector<std::pair<std::string, std::string>> environment;  // Each value is JSON.
+  // The axes of each input, as a JSON object; see src/opscope/_profile/dimensions.py.
+  std::string dimensions = "{}";
   // Tells apart sessions whose graphs differ, on a runtime that adds its operators only at the
   // first run. It is not written to the block.
   std::string graph_variant;

@@ -59,6 +59,10 @@ class History {
       set_difference(block_.minute_marks[row * series.totals.size + i], series.totals[i],
                      series.cleared[i]);
     }
+    for (uint64_t i = 0; i < block_.sizes.classes; ++i) {
+      block_.minute_classes[row * block_.sizes.classes + i].set(
+          block_.classes.totals[i].count.get() - block_.classes.cleared[i].count.get());
+    }
     series_ = kFirstMinuteSeries + row;
     side_.reset_distribution(series_);
     block_.side_earlier[series_].inverted_min_ns.set(0);

@@ -90,7 +90,7 @@ constexpr char kFieldSeparator = '\xff';
   X(uint64_t, runs) X(uint64_t, detail_words) X(uint64_t, events) X(uint64_t, minutes) \
   /* A kept run has room for `kept_events` of its own. All share the `spare_events`. */ \
   X(uint64_t, slow_runs) X(uint64_t, kept_events) X(uint64_t, spare_events) \
-  X(uint64_t, flights) X(uint64_t, flight_events)
+  X(uint64_t, flights) X(uint64_t, flight_events) X(uint64_t, classes)
 OPSCOPE_RECORD(BlockSizes, FIELDS);
 #undef FIELDS
 
@@ -106,6 +106,8 @@ OPSCOPE_RECORD(BlockSizes, FIELDS);
   /* The same moment in ticks and in wall-clock time, and the bits of a double. */ \
   X(Cell, anchor_ticks) X(Cell, anchor_wall_ns) X(Cell, ns_per_tick) \
   X(Cell, operators) \
+  /* The shape classes in use, without the last one; see shape_classes.h. */ \
+  X(Cell, classes) \
   /* Twice the number of calls of `clear`. An odd value means that a `clear` is not finished, */ \
   /* but that readers must already treat the session's data as cleared. */ \
   X(Cell, clears) \
@@ -187,9 +189,14 @@ OPSCOPE_RECORD(MinuteRecord, FIELDS);
   /* A run's details are its tag, input shapes and error, in that order. Each of the three is */ \
   /* padded to whole 64-bit words. A shape is the input's number, its rank, and its dimensions. */ \
   X(Cell, events_at) X(Cell, details_at) X(Cell32, event_count) \
-  X(Cell32, thread) X(Cell32, pid) X(Cell32, concurrency) X(Cell32, shapes_hash) \
-  X(Cell16, flags) X(Cell16, host) \
-  X(Cell16, tag_bytes) X(Cell16, shape_words) X(Cell16, error_bytes)
+  X(Cell32, thread) X(Cell32, pid) X(Cell32, shapes_hash) \
+  X(Cell16, concurrency) X(Cell16, flags) X(Cell16, host) \
+  X(Cell16, shape_words) X(Cell16, error_bytes) \
+  /* These four hold their value plus one, or 0 if it is unknown. The two shares are of the */ \
+  /* run's duration, in parts of kWholeShare; see ThreadUse. */ \
+  X(Cell16, page_faults) X(ByteCell, waiting_share) X(ByteCell, throttled_share) \
+  X(ByteCell, shape_class) \
+  X(ByteCell, tag_bytes)
 OPSCOPE_RECORD(RunRecord, FIELDS);
 #undef FIELDS
 
@@ -234,6 +241,13 @@ OPSCOPE_RECORD(FlightOwner, FIELDS);
 
 // clang-format on
 
+constexpr uint64_t kWholeShare = 250;
+
+// A shape class is described by a list of inputs. Each has its number plus one in two bytes (low
+// byte first), its rank in one byte, and a byte for each dimension; see `class_code_of`. Zeroes
+// follow the list.
+constexpr uint64_t kClassShapeBytes = 512, kMaxClasses = 32;
+
 enum FlightState : uint64_t { kFree, kActive, kLeftBehind };
 
 // Subsets of the runs that have totals of their own. A timed run is a run whose operators were
@@ -254,10 +268,11 @@ enum RunFlag : uint64_t {
   kTruncated = 2,
   kNewShape = 4,
   kFirstRun = 8,
-  kUsual = 16,      // A usual run: an ordinary run, kept only to compare a slow run with.
-  kAbandoned = 32,  // In flight when its process died. Set only in snapshots, by the reader.
-  kInFlight = 64,   // In flight in a live process. Set only in snapshots, by the reader.
-  kCleared = 128,   // Removed by `clear`. Readers leave it out.
+  kUsual = 16,          // A usual run: an ordinary run, kept only to compare a slow run with.
+  kAbandoned = 32,      // In flight when its process died. Set only in snapshots, by the reader.
+  kInFlight = 64,       // In flight in a live process. Set only in snapshots, by the reader.
+  kCleared = 128,       // Removed by `clear`. Readers leave it out.
+  kStridedInput = 256,  // An input was not contiguous, so the runtime had to copy it.
 };
 
 // This bit is set in an event's start time if only the event's duration was measured.

@@ -10,7 +10,8 @@ namespace opscope {
 namespace {
 
 constexpr size_t kMaxSpareRuns = 64;
-// For this many runs after an outlier, CPU time is measured for shorter runs too; see run.cc.
+// For this many runs after an outlier, CPU time is measured for shorter runs too; see
+// thread_watch.cc.
 // Whatever kept a thread off the CPU tends to happen again. CPU throttling repeats every 100 ms.
 constexpr uint64_t kRunsAfterOutlier = 1000;
 constexpr const char* kOutOfMemory = "there was not enough memory to record a run";
@@ -80,7 +81,7 @@ Run* Recorder::take_run() try {
 void Recorder::end(Run* finished, Ticks end) noexcept {
   if (!finished) return;
   std::unique_ptr<Run> run(finished);
-  const uint64_t cpu_ns = run->cpu_ns_until(end);
+  const ThreadUse use = run->use_until(end);
   std::lock_guard lock(mutex_);
   // A run that began before a fork is recorded only by the parent process.
   if (run->forks_ != ForkGuard::forks()) return;
@@ -90,7 +91,7 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   if (paused_) set_switches();
   // Runs may get the lock in a different order than they ended.
   last_end_ = std::max(last_end_, end);
-  if (writer_) commit(*run, end, cpu_ns);
+  if (writer_) commit(*run, end, use);
   if (run->flight_) run->flight_.owner->give_back(run->flight_);
   if (has_moved_) drop_unused_blocks();
   if (run->lost_events_ || run->lost_details_) note_fault_locked(kOutOfMemory);
@@ -99,7 +100,7 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
 }
 
 // Works out what is unusual about a finished run, and writes it. The caller holds the lock.
-void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
+void Recorder::commit(const Run& run, Ticks end, const ThreadUse& use) {
   const uint64_t duration_ns = elapsed_ns(run.start_.get(), end);
   writer_->prefetch(duration_ns);
   const bool is_first = runs_ended_++ == 0;
@@ -108,8 +109,8 @@ void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   Outcome outcome{end,
                   runs_ended_,
                   duration_ns,
-                  cpu_ns == kAbsent ? kAbsent : std::min(cpu_ns, duration_ns),
-                  is_slowed_by_timing ? kAbsent : usual_.ns(run.elements_),
+                  use,
+                  is_slowed_by_timing ? kAbsent : usual_.ns(run.size_),
                   is_first ? uint64_t{kFirstRun} : 0,
                   !is_slowed_by_timing};
   if (is_slowed_by_timing || (run.timed_ && sample_every_ > 1)) outcome.flags |= kSampled;
@@ -118,10 +119,10 @@ void Recorder::commit(const Run& run, Ticks end, uint64_t cpu_ns) {
   if (!run.failed_) {
     // A run that timing slows takes a different path through the runtime. That path warms up for
     // each shape separately, so the shape counts as new once on each path.
-    if (usual_.is_new(run.shapes_hash_ + is_slowed_by_timing) && !is_first) {
+    if (usual_.is_new(run.size_.exact + is_slowed_by_timing) && !is_first) {
       outcome.flags |= kNewShape;
     }
-    if (!is_slowed_by_timing) usual_.learn(run.elements_, duration_ns);
+    if (!is_slowed_by_timing) usual_.learn(run.size_, duration_ns);
   }
   writer_->commit(run, outcome);
 }

@@ -128,7 +128,7 @@ class Recorder {
   friend class ForkGuard;
 
   Run* take_run();
-  void commit(const Run& run, Ticks end, uint64_t cpu_ns);
+  void commit(const Run& run, Ticks end, const ThreadUse& use);
   void forget_key(Run* run);
   void count_keys();
   void set_switches();

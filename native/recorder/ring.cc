@@ -48,11 +48,12 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
   evict(event_count, detail_words);
 
   RunRecord& record = block_->ring.runs.wrapped(block_->runs_written());
-  record.shapes_hash.set(static_cast<uint32_t>(run.shapes_hash_));
+  record.shapes_hash.set(static_cast<uint32_t>(run.size_.exact));
   record.thread.set(run.thread_);
   record.idle_ns.set(run.idle_ns());
-  record.concurrency.set(run.concurrency_);
-  record.flags.set(truncated ? uint64_t{kTruncated} : 0);
+  record.concurrency.set(std::min<uint64_t>(run.concurrency_, 0xffff));
+  record.flags.set((truncated ? uint64_t{kTruncated} : 0) |
+                   (run.is_strided_ ? uint64_t{kStridedInput} : 0));
   record.events_at.set(events_written_);
   record.event_count.set(event_count);
   record.details_at.set(details_written_);

@@ -8,28 +8,6 @@
 
 namespace opscope {
 
-namespace {
-
-// Reading a thread's CPU time is a system call. It takes 4 to 9 us after a model has filled the
-// caches, so it is done only for some runs.
-// At the start of a run, it is read if the usual duration is at least kMinNsForCpuTime. Soon after
-// an outlier, kMinNsAfterOutlier is enough.
-// At the end of such a run, it is read again if the run took at least 1.5 times the usual duration,
-// or at least kAlwaysCpuTimeNs. It is also read while the usual duration is unknown, and for one
-// run in kUsualCpuTimeEvery, so that some ordinary runs have a CPU time to compare with.
-constexpr uint64_t kMinNsForCpuTime = 2'000'000, kMinNsAfterOutlier = 500'000;
-constexpr uint64_t kAlwaysCpuTimeNs = 20'000'000;
-// A prime number, so that it seldom lines up with input shapes that repeat in a cycle. Otherwise
-// some shapes would never be sampled.
-constexpr uint64_t kUsualCpuTimeEvery = 7;
-
-uint64_t mix(uint64_t bits) {
-  bits *= 0x9e3779b97f4a7c15;  // 2^64 divided by the golden ratio.
-  return bits ^ bits >> 29;
-}
-
-}  // namespace
-
 Run::Overflow::Overflow(const Block& block)
     : series_count(block.series.totals.size),
       totals(series_count * sizeof(Totals)),
@@ -57,14 +35,7 @@ void Run::set_error(std::string_view error) noexcept try {
 }
 
 void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcept try {
-  uint64_t elements = 1, hash = number + 1;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    elements *= shape[axis];
-    hash = mix(hash) + shape[axis];
-  }
-  elements_ += elements;
-  shapes_hash_ += mix(hash);  // A sum, so that the order of the inputs does not matter.
-
+  size_.add(number, shape, rank);
   const size_t words = shapes_.size() + 2 + rank;
   if (words > kShapeWords) return;
   shapes_.reserve(words);  // Allocate first, so that a failure cannot leave half of a shape.
@@ -76,25 +47,18 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
 }
 
 void Run::start() noexcept {
-  const uint64_t usual_ns = usual_.ns(elements_);
+  const uint64_t usual_ns = usual_.ns(size_);
   if (flight_) describe_flight(usual_ns);
-  // An unknown usual duration is kAbsent, the largest value, so the CPU time is read in that case.
-  const uint64_t shortest_ns = follows_outlier_ ? kMinNsAfterOutlier : kMinNsForCpuTime;
-  cpu_start_ns_ = usual_ns >= shortest_ns ? detail::clock.cpu_ns() : -1;
-  start_.set(now());
+  start_.set(watch_.start(usual_ns, serial_, follows_outlier_));
   if (!flight_) return;
   flight_.record->start.set(start_.get());
   flight_.record->is_active.publish(kActive);  // Releases the flight's other fields.
 }
 
-uint64_t Run::cpu_ns_until(Ticks end) const noexcept {
-  if (cpu_start_ns_ < 0) return kAbsent;
-  const uint64_t usual_ns = usual_.ns(elements_), duration_ns = elapsed_ns(start_.get(), end);
-  const bool is_ordinary = usual_ns != kAbsent && serial_ % kUsualCpuTimeEvery != 0 &&
-                           duration_ns < std::min(usual_ns + usual_ns / 2, kAlwaysCpuTimeNs);
+ThreadUse Run::use_until(Ticks end) const noexcept {
   // This thread's CPU time means nothing for a run whose work was done on other threads.
-  if (is_ordinary || key_ || thread_ != native_thread_id()) return kAbsent;
-  return detail::clock.cpu_ns() - cpu_start_ns_;
+  if (key_ || thread_ != native_thread_id()) return {};
+  return watch_.finish(start_.get(), end);
 }
 
 void Run::take_flight(Flight flight) noexcept {
@@ -183,11 +147,12 @@ void Run::reset() noexcept {
   limit_ = first_ + own_capacity_;
   flight_ = {};
   reached_ = &dummy_reached_;
-  elements_ = shapes_hash_ = 0;
+  size_ = {};
+  watch_ = {};
   overflow_.reset();
   enclosing = kNoOperator;
   key_.reset();
-  failed_ = lost_events_ = lost_details_ = shares_key_ = false;
+  failed_ = is_strided_ = lost_events_ = lost_details_ = shares_key_ = false;
   tag_.clear();
   error_.clear();
   shapes_.clear();

@@ -17,7 +17,9 @@
 #include "recorder/block.h"
 #include "recorder/clock.h"
 #include "recorder/flights.h"
+#include "recorder/input_size.h"
 #include "recorder/statistics.h"
+#include "recorder/thread_watch.h"
 #include "recorder/usual.h"
 
 namespace opscope {
@@ -60,6 +62,7 @@ class alignas(64) Run {
   void set_tag(std::string_view tag) noexcept;
   void set_error(std::string_view error) noexcept;
   void add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcept;
+  void note_strided_input() noexcept { is_strided_ = true; }
 
   // Takes the run's start time. Call this after `set_tag` and `add_input`, so that they do not
   // count towards the run's duration.
@@ -72,6 +75,7 @@ class alignas(64) Run {
  private:
   friend class Recorder;
   friend class Ring;
+  friend class ShapeClasses;
   friend class Writer;
 
   // Statistics of the events for which a very long run had no room.
@@ -109,7 +113,7 @@ class alignas(64) Run {
   const Block& block() const { return *block_.load(std::memory_order_acquire); }
   void take_flight(Flight flight) noexcept;
   void describe_flight(uint64_t usual_ns) noexcept;
-  uint64_t cpu_ns_until(Ticks end) const noexcept;
+  ThreadUse use_until(Ticks end) const noexcept;
   void detach_after_fork() noexcept;
   bool make_room() noexcept;
   bool grow() noexcept;
@@ -138,15 +142,15 @@ class alignas(64) Run {
   std::optional<Ticks> idle_since_;
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
-  bool follows_another_ = false, timed_ = false, failed_ = false;
+  bool follows_another_ = false, timed_ = false, failed_ = false, is_strided_ = false;
   bool follows_outlier_ = false;                     // The run began soon after an outlier.
   bool lost_events_ = false, lost_details_ = false;  // Lost because memory ran out.
   bool shares_key_ = false;  // Another run had the same key, so their events cannot be told apart.
 
   std::string tag_, error_;
   std::vector<uint64_t> shapes_;
-  uint64_t elements_ = 0, shapes_hash_ = 0;  // Summed over all of the run's inputs.
-  int64_t cpu_start_ns_ = -1;
+  InputSize size_;
+  ThreadWatch watch_;
 };
 
 }  // namespace opscope

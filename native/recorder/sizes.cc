@@ -26,6 +26,7 @@ constexpr uint64_t kMinFlightEvents = 256;
 // for traffic of every size.
 constexpr uint64_t kChunks = 12, kSideChunks = 6, kFewChunks = 6;
 constexpr uint64_t kFewSlowRuns = 4, kFewFlights = 4, kFewMinutes = 2, kFewRuns = 16;
+constexpr uint64_t kFewClasses = 16;
 constexpr int kStepsPerHalving = 4, kSteps = 16 * kStepsPerHalving;
 
 uint64_t scaled(uint64_t full, double factor, uint64_t least) {
@@ -43,6 +44,7 @@ BlockSizes cut_sizes(BlockSizes sizes, double factor) {
   sizes.slow_runs = scaled(sizes.slow_runs, std::sqrt(factor), kFewSlowRuns);
   sizes.flights = scaled(sizes.flights, std::sqrt(factor), kFewFlights);
   sizes.flight_events = std::min(sizes.flight_events, sizes.events + 2 * sizes.operators);
+  sizes.classes = scaled(sizes.classes, std::sqrt(factor), kFewClasses);
   sizes.chunks = scaled(sizes.chunks, std::sqrt(factor), kFewChunks);
   return sizes;
 }
@@ -67,6 +69,7 @@ BlockSizes full_sizes(const Needs& needs) {
   sizes.about_bytes = needs.about_bytes;
   sizes.chunks = std::clamp(256 / sizes.operators, kChunks, kOctaves);
   sizes.side_chunks = kSideChunks;
+  sizes.classes = kMaxClasses;
 
   const uint64_t events = needs.buffer_events;
   sizes.runs = std::min(events, std::max(kMinRuns, events / kEventsPerRun));
@@ -112,7 +115,8 @@ std::string describe_cut(const Needs& needs, const BlockSizes& sizes) {
   };
   return "the ring holds " + part(&BlockSizes::runs) + " runs and " + part(&BlockSizes::events) +
          " events, the history " + part(&BlockSizes::minutes) + " minutes, and " +
-         part(&BlockSizes::slow_runs) + " slow runs are kept";
+         part(&BlockSizes::slow_runs) + " slow runs and " + part(&BlockSizes::classes) +
+         " shape classes are kept";
 }
 
 }  // namespace opscope

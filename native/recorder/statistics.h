@@ -45,6 +45,8 @@ class Statistics {
     });
   }
 
+  uint64_t total_ns(uint64_t series) const { return totals_[series].total_ns.get(); }
+
   SavedHistogram save(uint64_t series) const {
     SavedHistogram saved;
     for_each_bucket(series, [&](uint64_t bucket, uint64_t count) { saved.append(bucket, count); });

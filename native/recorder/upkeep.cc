@@ -14,11 +14,12 @@
 namespace opscope {
 namespace {
 
-// Calls `visit(totals, cleared, earlier)` for each series and each subset.
+// Calls `visit(totals, cleared, earlier)` for each series, subset and shape class.
 template <class Visit>
 void for_each_totals(const Block& block, Visit visit) {
   for (const auto& [store, count] : {std::pair(&block.series, block.series_count()),
-                                     std::pair(&block.subsets, uint64_t{kSubsets})}) {
+                                     std::pair(&block.subsets, uint64_t{kSubsets}),
+                                     std::pair(&block.classes, block.sizes.classes)}) {
     for (uint64_t i = 0; i < count; ++i)
       visit(store->totals[i], store->cleared[i], store->earlier[i]);
   }
@@ -76,6 +77,14 @@ void mend(const Block& block) {
     for (uint64_t series = 0; series < block.series_count(); ++series) {
       if (!block.series.earlier[series].count.get()) statistics.reset_distribution(series);
     }
+    Statistics classes(block.classes.totals.items, block.class_histograms.counts());
+    for (uint64_t number = 0; number < block.sizes.classes; ++number) {
+      if (block.classes.earlier[number].count.get()) continue;
+      classes.reset_distribution(number);
+      for (uint64_t series = 0; number && series < block.series_count(); ++series) {
+        block.class_row(number)[series].set(0);
+      }
+    }
     finish_clear(block);
   }
   keep_abandoned_runs(block);
@@ -108,6 +117,16 @@ Baseline baseline_of(const Block& block) {
   for (uint64_t series = 0; series < block.series_count(); ++series) {
     const Totals& totals = block.series.totals[series];
     baseline.series.push_back({totals.count.get(), totals.total_ns.get(), statistics.save(series)});
+  }
+  const Statistics classes(block.classes.totals.items, block.class_histograms.counts());
+  for (uint64_t number = 0; number < block.sizes.classes; ++number) {
+    const Totals& totals = block.classes.totals[number];
+    Baseline::Class& saved = baseline.classes.emplace_back();
+    saved.runs = {totals.count.get(), totals.total_ns.get(), classes.save(number)};
+    for (uint64_t series = 0; number && saved.runs.count && series < block.series_count();
+         ++series) {
+      saved.row.push_back(block.class_row(number)[series].get());
+    }
   }
   baseline.failed_runs = block.subsets.totals[kFailedRuns].count.get();
   baseline.cleared = side.save(cleared_series(block.counters[0].clears.get()));
@@ -187,6 +206,7 @@ void give_up_ring_and_history(const Block& block) {
   zero(block.ring.events);
   zero(block.minutes);
   zero(block.minute_marks);
+  zero(block.minute_classes);
   Statistics side(block.side_totals.items, block.side_histograms.counts());
   for (uint64_t series = kFirstMinuteSeries; series < block.side_totals.size; ++series) {
     side.reset_distribution(series);

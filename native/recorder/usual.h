@@ -8,7 +8,7 @@
 #include <bitset>
 #include <cstdint>
 
-#include "recorder/histogram.h"
+#include "recorder/input_size.h"
 #include "recorder/layout.h"
 
 namespace opscope {
@@ -16,27 +16,18 @@ namespace opscope {
 // Any thread may call `ns` at any time. Only one thread at a time may call the other methods.
 class Usual {
  public:
-  // The usual duration of runs with about this many input elements. It is kAbsent until there have
-  // been kRunsToSettle such runs.
-  uint64_t ns(uint64_t elements) const { return ~sizes_[class_of(elements)].inverted_ns.get(); }
+  // The usual duration of runs whose every dimension is close to this run's. Until there have been
+  // kRunsToSettle of those, it is that of runs of roughly this size. Until then it is kAbsent.
+  uint64_t ns(const InputSize& size) const {
+    const uint64_t close_ns = ns_of(size.close);
+    return close_ns != kAbsent ? close_ns : ns_of(size.rough());
+  }
 
-  void learn(uint64_t elements, uint64_t duration_ns) {
-    Size& size = sizes_[class_of(elements)];
-    if (size.runs < kRunsToSettle) {
-      // The first runs are cold. The quickest of them is the best estimate for the runs that
-      // follow.
-      size.median_ns = size.runs++ ? std::min(size.median_ns, duration_ns) : duration_ns;
-      if (size.runs < kRunsToSettle) return;
-    } else {
-      // Move the estimate towards the sample by a limited step. The estimate settles where half of
-      // the samples are on each side, and a spike moves it no further than any other slow run. The
-      // step is larger for a far quicker sample, so that the estimate falls soon after a long
-      // warm-up.
-      const uint64_t step = size.median_ns / (duration_ns < size.median_ns / 4 ? 8 : 32) + 1;
-      size.median_ns = std::clamp(duration_ns, size.median_ns - std::min(step, size.median_ns),
-                                  size.median_ns + step);
-    }
-    size.inverted_ns.set(~size.median_ns);
+  void learn(const InputSize& size, uint64_t duration_ns) {
+    Size& close = entry_for(size.close);
+    const bool is_settled = close.runs == kRunsToSettle;
+    close.learn(duration_ns);
+    if (!is_settled) entry_for(size.rough()).learn(duration_ns);
   }
 
   // Returns true at most once for each hash. Hashes can collide, so among very many shapes a new
@@ -50,27 +41,69 @@ class Usual {
 
   void forget() {
     seen_.reset();
-    for (Size& size : sizes_) {
-      size.inverted_ns.set(0);
-      size.runs = 0;
-    }
+    for (Size& size : sizes_) size.forget();
   }
 
  private:
-  static constexpr uint64_t kRunsToSettle = 3, kClassesPerOctave = 4;
+  static constexpr uint64_t kRunsToSettle = 3, kSets = 256, kWays = 4;
 
   struct Size {
-    // The median with its bits inverted, so that 0 reads as kAbsent. Relaxed: outside the
-    // recorder's lock, the value only decides whether to measure CPU time.
-    Cell inverted_ns{};
-    uint64_t median_ns = 0, runs = 0;
+    void forget() {
+      inverted_ns.set(0);
+      runs = used_at = 0;
+    }
+
+    void learn(uint64_t duration_ns) {
+      if (runs < kRunsToSettle) {
+        // The first runs are cold. The quickest of them is the best estimate for the runs that
+        // follow.
+        median_ns = runs++ ? std::min(median_ns, duration_ns) : duration_ns;
+        if (runs < kRunsToSettle) return;
+      } else {
+        // Move the estimate towards the sample by a limited step. The estimate settles where half
+        // of the samples are on each side, and a spike moves it no further than any other slow run.
+        // The step is larger for a far quicker sample, so that the estimate falls soon after a long
+        // warm-up.
+        const uint64_t step = median_ns / (duration_ns < median_ns / 4 ? 8 : 32) + 1;
+        median_ns =
+            std::clamp(duration_ns, median_ns - std::min(step, median_ns), median_ns + step);
+      }
+      inverted_ns.set(~median_ns);
+    }
+
+    // The median's bits are inverted, so that 0 reads as kAbsent. Relaxed: outside the recorder's
+    // lock, these two only decide whether to measure CPU time.
+    Cell key{}, inverted_ns{};
+    uint64_t median_ns = 0;
+    uint32_t runs = 0, used_at = 0;
   };
 
-  static uint64_t class_of(uint64_t elements) {
-    return bucket_of(elements * kBucketsPerOctave) / (kBucketsPerOctave / kClassesPerOctave);
+  uint64_t ns_of(uint64_t key) const {
+    for (uint64_t way = 0; way < kWays; ++way) {
+      const Size& size = sizes_[key % kSets * kWays + way];
+      if (size.key.get() == key) return ~size.inverted_ns.get();
+    }
+    return kAbsent;
   }
 
-  std::array<Size, kOctaves * kClassesPerOctave> sizes_;
+  // A new key takes the place of the entry of its set that has been unused for longest.
+  Size& entry_for(uint64_t key) {
+    Size* const set = &sizes_[key % kSets * kWays];
+    Size* found =
+        std::find_if(set, set + kWays, [&](const Size& size) { return size.key.get() == key; });
+    if (found == set + kWays) {
+      found = std::max_element(set, set + kWays, [&](const Size& one, const Size& other) {
+        return uses_ - one.used_at < uses_ - other.used_at;
+      });
+      found->forget();
+      found->key.set(key);
+    }
+    found->used_at = ++uses_;
+    return *found;
+  }
+
+  uint32_t uses_ = 0;
+  std::array<Size, kSets * kWays> sizes_;
   std::bitset<1 << 16> seen_;
 };
 

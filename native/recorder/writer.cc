@@ -15,6 +15,10 @@ namespace {
 constexpr int64_t kAnchorLifeNs = 1'000'000'000;
 constexpr int64_t kLeaseLifeNs = 100'000'000;
 
+uint8_t stored_share(uint64_t ns, uint64_t duration_ns) {
+  return ns == kAbsent ? 0 : 1 + ns * kWholeShare / std::max<uint64_t>(duration_ns, 1);
+}
+
 }  // namespace
 
 Writer::Writer(std::unique_ptr<Block> block, std::unique_ptr<Lease> lease, uint64_t session,
@@ -30,6 +34,7 @@ Writer::Writer(std::unique_ptr<Block> block, std::unique_ptr<Lease> lease, uint6
       has_fragile_lease_(lease_ && lease_->is_fragile()),
       statistics_(block_->series.totals.items, block_->histograms.counts()),
       side_statistics_(block_->side_totals.items, block_->side_histograms.counts()),
+      classes_(*block_),
       ring_(*block_),
       history_(*block_, side_statistics_),
       flights_(*block_),
@@ -66,6 +71,7 @@ bool Writer::keep_lease() noexcept {
 void Writer::prefetch(uint64_t duration_ns) const {
   statistics_.prefetch(kRunSeries, duration_ns);
   history_.prefetch(duration_ns);
+  classes_.prefetch(duration_ns);
   opscope::prefetch(&block_->subsets.totals[kTimedRuns]);
   ring_.prefetch();
 }
@@ -82,7 +88,13 @@ void Writer::commit(const Run& run, const Outcome& outcome) {
   record.host.set(host_);
   record.started_at_ns.set(ended_at_ns - outcome.duration_ns);
   record.duration_ns.set(outcome.duration_ns);
-  record.cpu_ns.set(outcome.cpu_ns);
+  record.cpu_ns.set(outcome.use.cpu_ns);
+  record.page_faults.set(outcome.use.page_faults == kAbsent
+                             ? 0
+                             : std::min<uint64_t>(outcome.use.page_faults + 1, 0xffff));
+  record.waiting_share.set(stored_share(outcome.use.waiting_ns, outcome.duration_ns));
+  record.throttled_share.set(stored_share(outcome.use.throttled_ns, outcome.duration_ns));
+  record.shape_class.set(classes_.class_of(run) + 1);
   record.usual_ns.set(outcome.usual_ns);
   record.flags.add(outcome.flags);
   if (run.flight_) {
@@ -119,6 +131,19 @@ void Writer::add_to_statistics(const Run& run, const RunRecord& record, uint64_t
   statistics.add(kRunSeries, duration_ns);
   if (run.failed_) statistics.add(block_->subsets.totals[kFailedRuns], duration_ns);
   if (run.timed_) statistics.add(block_->subsets.totals[kTimedRuns], duration_ns);
+  Cell* const row = classes_.add(record.shape_class.get() - 1, change.number(), duration_ns);
+  if (row && run.timed_) add_to_row(row, run);
+}
+
+void Writer::add_to_row(Cell* row, const Run& run) {
+  row[kRunSeries].add(1);
+  for (const Event* event = run.first_; event != run.next_; ++event) {
+    row[series_of(event->op)].add(run.span_of(*event).duration_ns);
+  }
+  const uint64_t spilled = run.overflow_ ? run.overflow_->series_count : 0;
+  for (uint64_t series = 1; series < std::min(block_->series_count(), spilled); ++series) {
+    row[series].add(run.overflow_->statistics.total_ns(series));
+  }
 }
 
 void Writer::clear() {
@@ -135,6 +160,7 @@ void Writer::clear() {
   for (uint64_t series = 0; series < block_->series_count(); ++series) {
     statistics_.reset_distribution(series, baseline_.of(series).histogram);
   }
+  classes_.clear(baseline_);
   if (const uint64_t first = counters_.session_first_minute.get();
       first > counters_.oldest_minute.get()) {
     side_statistics_.reset_distribution(kFirstMinuteSeries + (first - 1) % block_->minutes.size,

@@ -11,6 +11,7 @@
 #include "recorder/history.h"
 #include "recorder/ring.h"
 #include "recorder/run.h"
+#include "recorder/shape_classes.h"
 #include "recorder/slow_runs.h"
 #include "recorder/statistics.h"
 #include "recorder/storage.h"
@@ -20,7 +21,9 @@ namespace opscope {
 // What the recorder has worked out about a finished run.
 struct Outcome {
   Ticks end;
-  uint64_t id, duration_ns, cpu_ns, usual_ns, flags;
+  uint64_t id, duration_ns;
+  ThreadUse use;
+  uint64_t usual_ns, flags;
   bool may_be_kept;  // As a slow run.
 };
 
@@ -55,6 +58,7 @@ class Writer {
 
  private:
   void add_to_statistics(const Run& run, const RunRecord& record, uint64_t minute);
+  void add_to_row(Cell* row, const Run& run);
   void anchor();
   uint64_t wall_ns_at(Ticks ticks);
 
@@ -66,6 +70,7 @@ class Writer {
   const bool has_fragile_lease_;
   Ticks anchored_at_ = 0, renewed_at_ = 0;
   Statistics statistics_, side_statistics_;
+  ShapeClasses classes_;
   Ring ring_;
   History history_;
   Flights flights_;

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from opscope._profile.model_info import ModelInfo
     from opscope._profile.operator import Operator
     from opscope._profile.runs import Event, Run
+    from opscope._profile.shape_classes import ShapeClass
     from opscope._profile.stats import Stats
     from opscope._profile.tensor_spec import TensorSpec
     from opscope._session import Session, profiles
@@ -44,6 +45,7 @@ _HOMES = {
     "Operator": "_profile.operator",
     "Event": "_profile.runs",
     "Run": "_profile.runs",
+    "ShapeClass": "_profile.shape_classes",
     "Stats": "_profile.stats",
     "TensorSpec": "_profile.tensor_spec",
     "Session": "_session",
@@ -62,6 +64,7 @@ __all__ = [
     "Recording",
     "Run",
     "Session",
+    "ShapeClass",
     "Stats",
     "TensorSpec",
     "diff",

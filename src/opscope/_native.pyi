@@ -21,6 +21,8 @@ MAX_ERROR_BYTES: int
 MAX_SHAPE_WORDS: int
 MAX_FIELD_BYTES: int
 RUN_SERIES: int
+CLASS_SHAPE_BYTES: int
+WHOLE_SHARE: int
 START_UNKNOWN_BIT: int
 FIELD_SEPARATOR: bytes
 FLAG_SAMPLED: int
@@ -30,6 +32,7 @@ FLAG_FIRST_RUN: int
 FLAG_USUAL: int
 FLAG_ABANDONED: int
 FLAG_IN_FLIGHT: int
+FLAG_STRIDED_INPUT: int
 
 current_tag: ContextVar[bytes]
 
@@ -55,6 +58,7 @@ def settings_in_environment() -> dict[str, tuple[str, str | int | None]]:
 
 def estimated_size(nodes: int, has_loops: bool) -> ModelSize: ...
 def is_on_a_disk(path: str) -> bool: ...
+def watch_throttling(cpu_stat: object) -> None: ...
 def clock_name() -> str: ...
 def clock_cost_ns() -> float: ...
 

@@ -10,6 +10,7 @@ from opscope._api.explanation import Explanation
 from opscope._api.profile import Profile
 from opscope._profile import runs
 from opscope._profile.data import ProfileData
+from opscope._profile.history import MinuteRow
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.run_table import RunTable
 
@@ -26,6 +27,10 @@ class _OldProfile:
         for name in ("run_table", "slow_table", "usual_table"):
             columns = {key: value for key, value in vars(fields[name]).items() if key[0] != "_"}
             fields[name] = RunTable.of(**columns)
+        fields["minutes"] = tuple(
+            MinuteRow(row.number, row.latency, row.operator_calls, row.operator_ns)
+            for row in fields["minutes"]
+        )
         _become(self, Profile(ProfileData(**fields)))
 
 

@@ -15,6 +15,7 @@ from opscope._profile.merge import merge as merge_data
 from opscope._profile.model_info import Environment, ModelInfo
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Run
+from opscope._profile.shape_classes import ShapeClass
 from opscope._profile.stats import Stats
 from opscope._report.page import notebook_frame
 from opscope._storage import json_reader, json_writer
@@ -67,6 +68,11 @@ class Profile:
     @property
     def operators(self) -> tuple[Operator, ...]:
         return self._data.operators
+
+    @property
+    def shape_classes(self) -> tuple[ShapeClass, ...]:
+        """The runs by the size of their inputs, with the largest total time first."""
+        return self._data.shape_classes
 
     @property
     def remainder_ns(self) -> int | None:

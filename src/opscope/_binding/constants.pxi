@@ -2,7 +2,7 @@
 
 cdef extern from "recorder/block.h" namespace "opscope":
     const uint64_t kTagBytes, kErrorBytes, kShapeWords, kMaxFieldBytes, kStartUnknown
-    const uint64_t kRunSeries
+    const uint64_t kRunSeries, kClassShapeBytes, kWholeShare, kStridedInput
     const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned, kInFlight
     const char kFieldSeparator
 
@@ -11,6 +11,8 @@ MAX_ERROR_BYTES = kErrorBytes
 MAX_SHAPE_WORDS = kShapeWords
 MAX_FIELD_BYTES = kMaxFieldBytes
 RUN_SERIES = kRunSeries
+CLASS_SHAPE_BYTES = kClassShapeBytes
+WHOLE_SHARE = kWholeShare
 START_UNKNOWN_BIT = kStartUnknown
 FIELD_SEPARATOR = bytes([<unsigned char>kFieldSeparator])
 
@@ -21,3 +23,4 @@ FLAG_FIRST_RUN = kFirstRun
 FLAG_USUAL = kUsual
 FLAG_ABANDONED = kAbandoned
 FLAG_IN_FLIGHT = kInFlight
+FLAG_STRIDED_INPUT = kStridedInput

@@ -19,10 +19,11 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
     ModelSize estimate_size(uint64_t nodes, cpp_bool has_loops)
 
     cppclass Description:
-        string name, fingerprint, backend, level, timed_on, graph_variant, reason
+        string name, fingerprint, backend, level, timed_on, graph_variant, reason, dimensions
         vector[pair[string, string]] environment
         uint64_t load_ns
 
+    void c_watch_throttling "opscope::watch_throttling"(const string& path) except +
     string json_string(string_view) except +
 
     cppclass Storage:
@@ -49,6 +50,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void set_tag(string_view)
         void set_error(const string&)
         void add_input(uint64_t number, const intptr_t* shape, size_t rank)
+        void note_strided_input()
         void start()
 
     cppclass Entry "opscope::ThreadRuns::Entry":
@@ -99,6 +101,10 @@ def is_on_a_disk(path):
     return c_is_on_a_disk(os.fsencode(path))
 
 
+def watch_throttling(path):
+    c_watch_throttling(os.fsencode(path))
+
+
 def estimated_size(uint64_t nodes, bint has_loops):
     return estimate_size(nodes, has_loops)
 
@@ -108,9 +114,20 @@ cdef string encoded(text) except *:
     return text.encode("utf-8", "surrogatepass")
 
 
+cdef bytes json_of(value):
+    cdef string text
+    if isinstance(value, str):
+        text = encoded(value)
+        return json_string(string_view(text.data(), text.size()))
+    if isinstance(value, tuple):
+        return b"[%b]" % b",".join([json_of(each) for each in value])
+    if isinstance(value, dict):
+        return b"{%b}" % b",".join([json_of(key) + b":" + json_of(value[key]) for key in value])
+    return b"null" if value is None else str(value).encode()
+
+
 cdef Description description_of(about) except *:
     cdef Description description
-    cdef string value
     description.name = encoded(about.model.name)
     description.fingerprint = encoded(about.model.fingerprint)
     description.backend = encoded(about.backend)
@@ -118,11 +135,9 @@ cdef Description description_of(about) except *:
     description.timed_on = encoded(about.timed_on)
     description.reason = encoded(about.capture_reason)
     description.load_ns = about.load_ns
+    description.dimensions = json_of(dict(about.dimensions))
     for key, fact in about.environment.items():
-        value = encoded("null" if fact is None else str(fact))
-        if isinstance(fact, str):
-            value = json_string(string_view(value.data(), value.size()))
-        description.environment.push_back(pair[string, string](encoded(key), value))
+        description.environment.push_back(pair[string, string](encoded(key), json_of(fact)))
     return description
 
 
@@ -138,6 +153,8 @@ cdef bytes error_text(error):
 
 cdef void add_array(Run* run, uint64_t number, cnp.ndarray array) noexcept:
     run.add_input(number, <intptr_t*>cnp.PyArray_DIMS(array), cnp.PyArray_NDIM(array))
+    if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        run.note_strided_input()
 
 
 cdef void add_other(Run* run, uint64_t number, value) except *:

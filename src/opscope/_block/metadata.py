@@ -22,6 +22,7 @@ class Metadata(msgspec.Struct, kw_only=True):
     sample_every: Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
     timed_on: TimedOn = "host"
     load_ns: _Natural = 0
+    dimensions: dict[str, tuple[_Natural | str | None, ...]] | None = None
     # Only the files of opscope 0.2.0 have these three here. Later files have them in arrays.
     input_names: tuple[str, ...] = ()
     host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] | None = None

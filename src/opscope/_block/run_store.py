@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from opscope import _native
+from opscope._block.classes import names_in
 from opscope._block.metadata import Metadata
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
 from opscope._profile.run_table import RUN_COLUMNS, RunTable
@@ -76,11 +77,17 @@ class RunStore:
         where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
         return f"the process died during this run{where}"
 
-    def _names(self, text: str) -> list[str]:
-        return [text_of(name) for name in self._texts[text].split(_native.FIELD_SEPARATOR)[:-1]]
+    def _part_of_duration(self, name: str) -> Column:
+        share = self[f"run.{name}_share"]
+        part_ns = self["run.duration_ns"] // _native.WHOLE_SHARE * (share - 1)
+        return frozen(np.where(share, part_ns, ABSENT))
 
     def table(
-        self, metadata: Metadata, positions: Column, operator_names: Sequence[str]
+        self,
+        metadata: Metadata,
+        positions: Column,
+        operator_names: Sequence[str],
+        class_labels: Sequence[str],
     ) -> RunTable:
         """Return the runs as a RunTable.
 
@@ -94,12 +101,18 @@ class RunStore:
         stored = {
             column.name: self[f"run.{column.name}"]
             for column in RUN_COLUMNS
-            if f"{self._prefix}run.{column.name}" in self._columns and column.name != "host"
+            if f"{self._prefix}run.{column.name}" in self._columns
+            and column.name not in ("host", "shape_class")
         }
+        stored["page_faults"] = stored["page_faults"] - 1
+        labels = [None, *class_labels]
         if metadata.pid is not None:
             stored["pid"] = np.full(len(rows), metadata.pid)
-        hosts = [*self._names("hosts"), metadata.host]  # ABSENT is the index of the last item.
-        inputs = self._names("input_names") or metadata.input_names
+        hosts = [
+            *names_in(self._texts["hosts"]),
+            metadata.host,
+        ]  # ABSENT is the index of the last item.
+        inputs = names_in(self._texts["input_names"]) or metadata.input_names
         return RunTable.of(
             **stored,
             is_dated=True,
@@ -108,6 +121,10 @@ class RunStore:
             novelty=frozen(
                 np.where(self.flagged(_native.FLAG_FIRST_RUN), Novelty.FIRST_RUN, novelty)
             ),
+            strided_input=self.flagged(_native.FLAG_STRIDED_INPUT),
+            waiting_ns=self._part_of_duration("waiting"),
+            throttled_ns=self._part_of_duration("throttled"),
+            shape_class=LazySequence(lambda at: labels[self["run.shape_class"][at]], rows),
             host=LazySequence(lambda at: hosts[self["run.host"][at]], rows),
             session_id=LazySequence(lambda at: _session_id(int(self["run.session"][at])), rows),
             tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),

@@ -4,22 +4,26 @@ native/reader/snapshot.h lists the columns. They come from `Recorder.snapshots` 
 this process (_capture/capture.py), or from `read_block` for a file (_folder/recordings.py).
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from opscope import _native
+from opscope._block.classes import class_labels
 from opscope._block.metadata import Metadata
 from opscope._block.operator_table import OperatorTable
 from opscope._block.run_store import RunStore
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
+from opscope._profile.dimensions import Dimensions
 from opscope._profile.history import MinuteRow, by_minute
 from opscope._profile.operator import Operator, TimedOn, link_operators
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import RunInFlight
+from opscope._profile.shape_classes import ClassRow, by_label
 from opscope._profile.stats import Histogram, Stats, make_stats
 from opscope._profile.tree import OperatorTree
 from opscope._words import text_of
@@ -46,6 +50,13 @@ class _Distributions:
         return make_stats(int(count), int(total_ns), *extremes, histogram)
 
 
+def _summed(labels: Sequence[str], values: Column) -> dict[str, int]:
+    sums = Counter[str]()
+    for at in np.flatnonzero(values).tolist():
+        sums[labels[at]] += int(values[at])
+    return dict(sums)
+
+
 class Snapshot:
     def __init__(self, copy: "_native.Copy", taken_at_ns: int = 0) -> None:
         """`taken_at_ns` is a wall-clock time from just before the copy was made."""
@@ -55,6 +66,12 @@ class Snapshot:
         self._ring = RunStore(copy, "")
         self._kept = RunStore(copy, "kept.")
         self._distributions = _Distributions(columns, "totals", "histogram")
+        self._labels: list[str] | None = None
+
+    def _class_labels(self, declared: Dimensions | None) -> list[str]:
+        if self._labels is None:
+            self._labels = class_labels((self._columns, self._texts), declared or {})
+        return self._labels
 
     def _counter(self, name: str) -> int:
         return int(self._columns[f"counters.{name}"][0])
@@ -93,9 +110,8 @@ class Snapshot:
         if len(store["event.operator"]):
             positions[self._ids] = np.arange(len(self._ids))
         keys = self._table.keys
-        return store.table(
-            metadata, positions, LazySequence(lambda op: keys[op][0], range(len(keys)))
-        )
+        names = LazySequence(lambda op: keys[op][0], range(len(keys)))
+        return store.table(metadata, positions, names, self._class_labels(metadata.dimensions))
 
     def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
         """Return the slow runs and the usual runs. Neither table has the same run twice."""
@@ -141,7 +157,28 @@ class Snapshot:
         """What was not recorded, because of a fault or for lack of room."""
         return [text_of(self._texts[name]) for name in ("fault", "cut") if self._texts[name]]
 
-    def _minutes(self) -> Sequence[MinuteRow]:
+    def _classes(self, labels: Sequence[str]) -> tuple[ClassRow, ...]:
+        counts, totals_ns = (self._columns[f"class.{name}"] for name in ("count", "total_ns"))
+        used = np.flatnonzero(counts).tolist()
+        if not used or not len(self._columns["class.rows"]):
+            return ()
+        rows = self._columns["class.rows"].reshape(len(used), -1).copy()
+        if used[0] == 0:  # Its row is what the other rows leave of the totals.
+            whole = np.append(self._counter("timed_runs"), self._columns["totals.total_ns"][1:])
+            rows[0] = np.maximum(whole - rows[1:].sum(axis=0), 0)
+        distributions = _Distributions(self._columns, "class", "class.histogram")
+        series = np.array(self._ids, np.int64) + 1
+        return by_label(
+            ClassRow(
+                labels[number],
+                distributions.stats(number, counts[number], totals_ns[number]),
+                int(row[_RUNS]),
+                frozen(row[series]),
+            )
+            for number, row in zip(used, rows, strict=True)
+        )
+
+    def _minutes(self, labels: Sequence[str]) -> Sequence[MinuteRow]:
         numbers = self._columns["minute.number"].tolist()
         counts, totals_ns = (
             self._columns[f"minute.{name}"].reshape(len(numbers), len(self._table.keys) + 1)
@@ -149,12 +186,14 @@ class Snapshot:
         )
         distributions = _Distributions(self._columns, "minute", "minute.histogram")
         series = np.array(self._ids, np.int64) + 1
+        class_runs = self._columns["minute.classes"].reshape(len(numbers), len(labels))
         return [
             MinuteRow(
                 number,
                 distributions.stats(row, counts[row, _RUNS], totals_ns[row, _RUNS]),
                 frozen(counts[row, series]),
                 frozen(totals_ns[row, series]),
+                _summed(labels, class_runs[row]),
             )
             for row, number in enumerate(numbers)
             if counts[row, _RUNS]
@@ -162,6 +201,7 @@ class Snapshot:
 
     def profile(self, metadata: Metadata) -> ProfileData:
         slow, usual = self.kept_runs(metadata)
+        labels = self._class_labels(metadata.dimensions)
         return ProfileData(
             model=metadata.model,
             backend=metadata.backend,
@@ -180,11 +220,13 @@ class Snapshot:
             run_table=self._runs(self._ring, metadata),
             slow_table=slow,
             usual_table=usual,
-            minutes=by_minute(self._minutes()),
+            minutes=by_minute(self._minutes(labels)),
+            dimensions=metadata.dimensions,
+            classes=self._classes(labels),
             in_flight=self.in_flight(metadata),
         )
 
-    def counters(self) -> Counters:
+    def counters(self, declared: Dimensions) -> Counters:
         counts, totals_ns = (self._columns[f"lifetime.{name}"] for name in ("count", "total_ns"))
         recent = self._stats(_RUNS)
         cleared = _Distributions(self._columns, "cleared", "cleared.histogram").stats(
@@ -192,6 +234,9 @@ class Snapshot:
         )
         self_ns = OperatorTree(self._columns["operator.parent"]).own_times(totals_ns[1:])[:-1]
         failed_runs = self._counter("lifetime_failed_runs")
-        return Counters(
-            recent + cleared, failed_runs, self._table.keys, counts[1:], frozen(self_ns)
+        class_runs, class_ns = (
+            _summed(self._class_labels(declared), self._columns[f"class.lifetime.{name}"])
+            for name in ("count", "total_ns")
         )
+        operators = self._table.keys, counts[1:], frozen(self_ns)
+        return Counters(recent + cleared, failed_runs, *operators, class_runs, class_ns)

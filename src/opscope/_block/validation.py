@@ -17,7 +17,11 @@ from opscope._profile.run_table import RUN_COLUMNS, RunKind
 _MAX_VALUE = 1 << 62  # As nanoseconds since the Unix epoch, this is in the year 2116.
 _MAY_BE_ABSENT = (
     *("parent", "index", "reached", "first_run_ns", "run.session", "run.host"),
-    *(column.name for column in RUN_COLUMNS if column.kind is RunKind.OPTIONAL_NUMBER),
+    *(
+        each.name
+        for each in RUN_COLUMNS
+        if each.kind is RunKind.OPTIONAL_NUMBER and not each.minor_version
+    ),
 )
 _MAX_DETAILS = {
     "tag_bytes": _native.MAX_TAG_BYTES,
@@ -39,10 +43,14 @@ def check(copy: "_native.Copy") -> None:
         least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
         _require(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE, name)
 
-    _require(columns["run.flags"] < _native.FLAG_USUAL, "run.flags")
+    _require(columns["run.flags"] & ~_native.FLAG_STRIDED_INPUT < _native.FLAG_USUAL, "run.flags")
     for field, most in _MAX_DETAILS.items():
         for name in (f"run.{field}", f"kept.run.{field}"):
             _require(columns[name] <= most, name)
+    for store in ("run", "kept.run"):
+        _require(columns[f"{store}.shape_class"] <= len(columns["class.count"]), "shape_class")
+        for name in (f"{store}.waiting_share", f"{store}.throttled_share"):
+            _require(columns[name] <= _native.WHOLE_SHARE + 1, name)
     parents = columns["operator.parent"]
     _require(parents < np.arange(len(parents)), "operator.parent")
     ancestors = parents
@@ -50,7 +58,13 @@ def check(copy: "_native.Copy") -> None:
         if not len(ancestors := parents[ancestors[ancestors != ABSENT]]):
             break
     _require(ancestors == ABSENT, "depth of operators")
-    for name in ("totals.total_ns", "event.duration_ns", "kept.event.duration_ns"):
+    for name in (
+        "totals.total_ns",
+        "class.total_ns",
+        "class.rows",
+        "event.duration_ns",
+        "kept.event.duration_ns",
+    ):
         _require(columns[name].sum(dtype=float) < _MAX_VALUE, name)
     for kind in ("description", "inputs"):
         size = columns[f"operator.{kind}_bytes"]
@@ -60,6 +74,6 @@ def check(copy: "_native.Copy") -> None:
     for name in ("event.operator", "kept.event.operator", "kept.run.reached"):
         _require(columns[name] < len(parents), name)
     _require(columns["totals.count"][1:][columns["event.operator"]] > 0, "event.operator")
-    for name in ("totals", "cleared", "minute"):
+    for name in ("totals", "cleared", "minute", "class"):
         _require(columns[f"{name}.min_ns"] <= columns[f"{name}.max_ns"], f"{name}.min_ns")
     _require(columns["minute.number"] < _MAX_VALUE // MINUTE_NS, "minute.number")

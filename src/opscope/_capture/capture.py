@@ -15,6 +15,7 @@ from opscope._descriptors import Backend
 from opscope._errors import UsageError
 from opscope._log import logger
 from opscope._native import Recorder
+from opscope._profile.dimensions import Dimensions
 from opscope._profile.model_info import Environment, ModelInfo
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class SessionInfo:
     details: Mapping[str, str | int | None] = field(default_factory=dict)  # Added to `environment`.
     # What decides the graph, if the operators are not known yet. Variants do not share a file.
     graph_variant: str = ""
+    dimensions: Dimensions = field(default_factory=dict)
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Description:
     capture_reason: str
     sample_every: int
     timed_on: str
+    dimensions: Dimensions
     load_ns: int = 0
 
 
@@ -130,6 +133,7 @@ class Capture:
             capture_reason=reason,
             sample_every=settings.sample_every,
             timed_on=session_info.backend.timed_on,
+            dimensions=session_info.dimensions,
         )
         folder = None if level == "off" else settings.directory
         recorder.on_news = self._warnings = _Warnings(session_info.model.name, folder)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from opscope import _native
 from opscope._capture.capture import Capture, SessionInfo
-from opscope._capture.machine import describe_machine
+from opscope._capture.machine import describe_machine, watch_throttling
 from opscope._capture.sessions import register
 from opscope._capture.settings import LEVELS, Settings
 from opscope._descriptors import Backend
@@ -136,6 +136,7 @@ def start_capture(
     if choice.level in ("runs", "off"):
         settings = replace(settings, sample_every=1)
     machine = describe_machine()
+    watch_throttling()
     return register(
         Capture(session_info, machine, settings, choice.recorder, choice.level, choice.reason)
     )

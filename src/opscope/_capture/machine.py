@@ -48,18 +48,25 @@ def _quota_files(cgroups: Path, own_cgroups: str) -> list[list[Path]]:
     return found
 
 
-def _quotas() -> Iterator[float]:
-    """Yield the CPU limits that apply to this process, for cgroup v1 or v2."""
+def _quotas() -> Iterator[tuple[float, Path]]:
+    """Yield the CPU limits that apply to this process, each with its cgroup's folder."""
     for files in _quota_files(_CGROUPS, _read(_OWN_CGROUPS)):
         words = " ".join(map(_read, files)).split()
         if len(words) == 2 and all(map(str.isdecimal, words)):
-            yield int(words[0]) / int(words[1])
+            yield int(words[0]) / int(words[1]), files[0].parent
+
+
+@functools.cache
+def watch_throttling() -> None:
+    """Tell the recorder where to see whether the tightest CPU limit has throttled a run."""
+    if quotas := list(_quotas()):
+        _native.watch_throttling(min(quotas)[1] / "cpu.stat")
 
 
 def cpus_allowed() -> int | float:
     """How many CPUs this process may keep busy. A container's quota can make it a fraction."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed: int | float = min([usable or 1, *_quotas()])
+    allowed: int | float = min([usable or 1, *(quota for quota, _ in _quotas())])
     return int(allowed) if allowed == int(allowed) else round(allowed, 2)
 
 

@@ -26,7 +26,7 @@ class _CounterWatch:
 
     def retire(self, recorder: Recorder, description: Description) -> None:
         self._reset_after_fork()
-        self._just_ended.append((description, _counters_of(recorder)))
+        self._just_ended.append((description, _counters_of(recorder, description)))
         if self._summing.acquire(blocking=False):
             try:
                 self._sum_ended()
@@ -49,7 +49,7 @@ class _CounterWatch:
             self._sum_ended()
             totals = dict(self._ended)
         for capture in alive:
-            _add(totals, capture.description, _counters_of(capture.recorder))
+            _add(totals, capture.description, _counters_of(capture.recorder, capture.description))
         return [(*key, counters) for key, counters in totals.items()]
 
 
@@ -60,8 +60,9 @@ def _add(
     totals[key] = totals[key] + counters if key in totals else counters
 
 
-def _counters_of(recorder: Recorder) -> Counters:
-    first, *more = (Snapshot(copy).counters() for copy in recorder.snapshots(status_only=True))
+def _counters_of(recorder: Recorder, description: Description) -> Counters:
+    copies = recorder.snapshots(status_only=True)
+    first, *more = (Snapshot(copy).counters(description.dimensions) for copy in copies)
     return sum(more, first)
 
 

@@ -149,7 +149,7 @@ def _worker(file: Path) -> _Worker:
     slow, _ = snapshot.kept_runs(metadata)
     return _Worker(
         (metadata.model, metadata.backend),
-        snapshot.counters(),
+        snapshot.counters(metadata.dimensions or {}),
         process,
         slow,
         snapshot.in_flight(metadata),

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar, overload
 
 import numpy as np
@@ -19,6 +19,12 @@ def frozen(values: ArrayLike) -> Column:
     column = np.asarray(values, np.int64)
     column.flags.writeable = False
     return column
+
+
+def added(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    """Add up two sets of counts by name. Names whose sum is 0 are left out."""
+    sums = {name: one.get(name, 0) + other.get(name, 0) for name in {**one, **other}}
+    return {name: value for name, value in sums.items() if value}
 
 
 def present(value: int) -> int | None:

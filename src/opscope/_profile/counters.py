@@ -1,10 +1,11 @@
 """Totals since a session began. `clear` does not reset them, so they can serve as counters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from opscope._profile.columns import Column, frozen
+from opscope._profile.columns import Column, added, frozen
 from opscope._profile.stats import Stats, stats_since
 
 OperatorKey = tuple[str, str, str]
@@ -20,6 +21,9 @@ class Counters:
     # Each operator's own time. Unlike the other totals, the own time of a parent can go down. That
     # happens when its children overlap and add up to more than the parent.
     operator_self_ns: Column = field(default_factory=lambda: frozen([]))
+    # The runs and the total time of each shape class, by label.
+    class_runs: Mapping[str, int] = field(default_factory=dict)
+    class_ns: Mapping[str, int] = field(default_factory=dict)
 
     def __add__(self, other: "Counters") -> "Counters":
         keys = self.operators
@@ -40,6 +44,8 @@ class Counters:
             keys,
             total(self.operator_calls, other.operator_calls),
             total(self.operator_self_ns, other.operator_self_ns),
+            added(self.class_runs, other.class_runs),
+            added(self.class_ns, other.class_ns),
         )
 
     def since(self, earlier: "Counters") -> "Counters | None":
@@ -55,5 +61,7 @@ class Counters:
             operators=earlier.operators,
             operator_calls=frozen(-earlier.operator_calls),
             operator_self_ns=frozen(-earlier.operator_self_ns),
+            class_runs={label: -runs for label, runs in earlier.class_runs.items()},
+            class_ns={label: -ns for label, ns in earlier.class_ns.items()},
         )
         return replace(self + negated, latency=latency)

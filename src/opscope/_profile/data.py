@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Literal
 
 from opscope._profile.columns import LazySequence
+from opscope._profile.dimensions import Dimensions
 from opscope._profile.history import Minute, MinuteRow
 from opscope._profile.model_info import Environment, ModelInfo
 from opscope._profile.operator import Operator, tree_of
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight
+from opscope._profile.shape_classes import ClassRow, ShapeClass
 from opscope._profile.stats import Stats
 from opscope._profile.tree import OperatorTree
 
@@ -47,6 +49,10 @@ class ProfileData:
     # Ordinary runs with the same input shapes as the slow runs, kept for comparison.
     usual_table: RunTable = field(default_factory=RunTable.empty)
     minutes: tuple[MinuteRow, ...] = ()
+    # None and empty for the files of opscope 0.2.0 and of other tools. After a merge with such a
+    # file, the classes have fewer runs than `latency`.
+    dimensions: Dimensions | None = None
+    classes: tuple[ClassRow, ...] = ()  # The largest total time is first.
     # Runs that seemed to hang when a folder was read. They are not saved.
     in_flight: tuple[RunInFlight, ...] = ()
 
@@ -61,6 +67,16 @@ class ProfileData:
     @property
     def slow_runs(self) -> Sequence[Run]:
         return self.slow_table.runs(self.operators)
+
+    @cached_property
+    def shape_classes(self) -> tuple[ShapeClass, ...]:
+        def own_ns(row: ClassRow) -> dict[str, int]:
+            own = self.tree.own_times(row.operator_ns).tolist()
+            return {
+                self.operators[at].name: own[at] for at in row.operator_ns.nonzero()[0].tolist()
+            }
+
+        return tuple(ShapeClass(row.label, row.latency, own_ns(row)) for row in self.classes)
 
     @property
     def history(self) -> Sequence[Minute]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from opscope._profile.columns import Column, frozen
+from opscope._profile.columns import Column, added, frozen
 from opscope._profile.operator import Operator
 from opscope._profile.runs import utc_time
 from opscope._profile.stats import Stats
@@ -34,6 +34,7 @@ class MinuteRow:
     latency: Stats
     operator_calls: Column
     operator_ns: Column
+    class_runs: Mapping[str, int] = field(default_factory=dict)  # By the shape class's label.
 
     def minute(self, operators: Sequence[Operator]) -> Minute:
         timed = self.operator_calls.nonzero()[0].tolist()
@@ -57,6 +58,7 @@ def by_minute(rows: Iterable[MinuteRow]) -> tuple[MinuteRow, ...]:
                 row.latency + other.latency,
                 frozen(row.operator_calls + other.operator_calls),
                 frozen(row.operator_ns + other.operator_ns),
+                added(row.class_runs, other.class_runs),
             )
         sums[row.number] = row
     return tuple(sums[number] for number in sorted(sums))

@@ -23,6 +23,7 @@ from opscope._profile.operator import (
 )
 from opscope._profile.operator_names import names_by_chance, stem
 from opscope._profile.run_table import RunTable
+from opscope._profile.shape_classes import ClassRow, by_label
 from opscope._profile.stats import sum_stats
 from opscope._profile.tree import OperatorTree
 
@@ -119,16 +120,24 @@ def _merged_row(rows: Sequence[OperatorRow], parent: int | None) -> OperatorRow:
     return dataclasses.replace(rows[0], **sums, parent=parent)
 
 
+def _moved(column: Column, positions: Column, count: int) -> Column:
+    """Move each operator's value to the operator's merged position."""
+    wider = np.zeros(count, np.int64)
+    wider[positions] = column
+    return frozen(wider)
+
+
 def _minutes(profile: ProfileData, positions: Column, count: int) -> Iterable[MinuteRow]:
-    """Yield the profile's minutes, with each operator's values moved to its merged position."""
-
-    def moved(column: Column) -> Column:
-        wider = np.zeros(count, np.int64)
-        wider[positions] = column
-        return frozen(wider)
-
     for row in profile.minutes:
-        yield MinuteRow(row.number, row.latency, moved(row.operator_calls), moved(row.operator_ns))
+        calls, ns = (
+            _moved(each, positions, count) for each in (row.operator_calls, row.operator_ns)
+        )
+        yield dataclasses.replace(row, operator_calls=calls, operator_ns=ns)
+
+
+def _classes(profile: ProfileData, positions: Column, count: int) -> Iterable[ClassRow]:
+    for row in profile.classes:
+        yield dataclasses.replace(row, operator_ns=_moved(row.operator_ns, positions, count))
 
 
 def _reference(parts: Sequence[ProfileData]) -> ProfileData:
@@ -197,4 +206,6 @@ def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> Profi
         slow_table=runs("slow_table"),
         usual_table=runs("usual_table"),
         minutes=by_minute(row for move in moves for row in _minutes(*move, len(operators))),
+        dimensions=next((part.dimensions for part in parts if part.dimensions is not None), None),
+        classes=by_label(row for move in moves for row in _classes(*move, len(operators))),
     )

@@ -89,6 +89,25 @@ class RunTable:
         AddedIn(1),
         "Tells sessions apart, also across containers. With `id`, it tells one run.",
     ]
+    shape_class: Annotated[
+        Sequence[str | None], RunKind.LABEL, AddedIn(1), "The label of its shape class."
+    ]
+    waiting_ns: Annotated[
+        Column,
+        RunKind.OPTIONAL_NUMBER,
+        AddedIn(1),
+        "Its thread waited for a CPU at least this long.",
+    ]
+    throttled_ns: Annotated[
+        Column,
+        RunKind.OPTIONAL_NUMBER,
+        AddedIn(1),
+        "The part of `waiting_ns` for which its cgroup was throttled.",
+    ]
+    page_faults: Annotated[
+        Column, RunKind.OPTIONAL_NUMBER, AddedIn(1), "Of its thread, up to 65,534."
+    ]
+    strided_input: Annotated[Column, RunKind.FLAG, AddedIn(1), "An input was not contiguous."]
 
     event_operator: Annotated[Column, RunKind.PER_EVENT]  # A position in the profile's operators.
     event_start_ns: Annotated[Column, RunKind.PER_EVENT]  # From the run's start, or ABSENT.

@@ -1,10 +1,10 @@
 """The public `Run` and `Event`. A `RunTable` stores them, and builds them on demand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from datetime import datetime, timedelta, timezone
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from opscope._profile.operator import Operator
 
@@ -56,12 +56,18 @@ class Run:
     _novelty: Novelty = field(repr=False)
     _usual_ns: int | None = field(repr=False)
     session_id: str | None = None
+    shape_class: str | None = None
+    _waiting_ns: int | None = field(default=None, repr=False)
+    _throttled_ns: int | None = field(default=None, repr=False)
+    _page_faults: int | None = field(default=None, repr=False)
+    _strided_input: bool = field(default=False, repr=False)
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            if name == "session_id":  # A run that opscope 0.2.0 pickled has none.
-                return None
+            # A run that opscope 0.2.0 pickled lacks the fields that have a default.
+            if (known := Run.__dataclass_fields__.get(name)) and known.default is not MISSING:
+                return known.default
             raise AttributeError(f"'Run' object has no attribute {name!r}")
 
 
@@ -86,6 +92,19 @@ def novelty_of(run: Run) -> Novelty:
 def usual_ns_of(run: Run) -> int | None:
     """The recorder's running median for inputs of about this size, at the time of the run."""
     return run._usual_ns
+
+
+class Evidence(NamedTuple):
+    """What the recorder saw of why a run was slow. A value that was not measured is None."""
+
+    waiting_ns: int | None  # The thread waited for a CPU at least this long.
+    throttled_ns: int | None  # For this much of that wait, its cgroup was throttled.
+    page_faults: int | None
+    has_strided_input: bool
+
+
+def evidence_of(run: Run) -> Evidence:
+    return Evidence(run._waiting_ns, run._throttled_ns, run._page_faults, run._strided_input)
 
 
 def is_abandoned(run: Run) -> bool:

@@ -6,10 +6,11 @@ default and a new minor version, and no key may change its meaning.
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from opscope._profile.history import MINUTE_NS
 from opscope._storage.json_values import MAX_INTEGER, Integer, Natural
+from opscope._storage.saved_classes import Label, SavedClass, SavedDimensions
 from opscope._storage.saved_operators import SavedOperator
 from opscope._storage.saved_runs import SavedRuns
 from opscope._storage.saved_stats import SavedStats
@@ -44,12 +45,14 @@ class Minute(Struct):
     """The runs that ended in one minute, which is counted from the Unix epoch.
 
     The columns follow `operators`. A single count of calls holds for every operator.
+    `class_runs` has the runs of each shape class, by label.
     """
 
     minute: MinuteNumber
     latency: SavedStats
     operator_calls: Natural | list[Natural]
     operator_ns: list[Natural]
+    class_runs: dict[Label, Natural] = field(default_factory=dict)
 
 
 class Document(Header):
@@ -74,3 +77,5 @@ class Document(Header):
     usual_runs: SavedRuns
     history: list[Minute]
     time_unit: Literal["ns", "ticks"] = "ns"
+    dimensions: SavedDimensions | None = None
+    shape_classes: list[SavedClass] = field(default_factory=list)

@@ -16,6 +16,7 @@ from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import Stats
 from opscope._storage import document
 from opscope._storage.json_values import InconsistentError, expanded, require
+from opscope._storage.saved_classes import read_classes
 from opscope._storage.saved_operators import read_operators
 from opscope._storage.saved_runs import read_runs
 from opscope._storage.saved_stats import SavedStats, read_stats
@@ -106,7 +107,8 @@ def _profile(saved: document.Document) -> ProfileData:
         if not isinstance(value, bool | list | dict)
     }
     require(
-        saved.time_unit == "ns" or not (saved.latency.count or saved.history),
+        saved.time_unit == "ns"
+        or not (saved.latency.count or saved.history or saved.shape_classes),
         "a profile in ticks has no latency and no history",
     )
     operator_count = len(saved.operators)
@@ -130,6 +132,12 @@ def _profile(saved: document.Document) -> ProfileData:
         slow_table=read_runs(saved.slow_runs, "slow_runs", operator_count),
         usual_table=read_runs(saved.usual_runs, "usual_runs", operator_count),
         minutes=_minute_rows(saved.history, operator_count),
+        dimensions=(
+            None
+            if saved.dimensions is None
+            else {name: tuple(axes) for name, axes in saved.dimensions.items()}
+        ),
+        classes=read_classes(saved.shape_classes, operator_count),
     )
 
 
@@ -145,5 +153,6 @@ def _minute_rows(history: list[document.Minute], operator_count: int) -> tuple[M
             f"history[{at}] has not one value for each operator",
         )
         latency = read_stats(saved.latency, f"history[{at}].latency")
-        rows.append(MinuteRow(saved.minute, latency, frozen(calls), frozen(saved.operator_ns)))
+        columns = frozen(calls), frozen(saved.operator_ns)
+        rows.append(MinuteRow(saved.minute, latency, *columns, saved.class_runs))
     return tuple(rows)

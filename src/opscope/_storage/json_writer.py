@@ -10,6 +10,7 @@ from opscope._profile.history import MinuteRow
 from opscope._storage import document
 from opscope._storage.atomic import write_atomically
 from opscope._storage.json_values import collapsed, optional_text
+from opscope._storage.saved_classes import write_classes, write_dimensions
 from opscope._storage.saved_operators import write_operators
 from opscope._storage.saved_runs import write_runs
 from opscope._storage.saved_stats import write_stats
@@ -59,6 +60,8 @@ def document_of(profile: ProfileData) -> document.Document:
         usual_runs=write_runs(profile.usual_table),
         history=[_minute(row) for row in profile.minutes],
         time_unit=profile.time_unit,
+        dimensions=None if profile.dimensions is None else write_dimensions(profile.dimensions),
+        shape_classes=write_classes(profile.classes),
     )
 
 
@@ -68,4 +71,5 @@ def _minute(row: MinuteRow) -> document.Minute:
         latency=write_stats(row.latency),
         operator_calls=collapsed(row.operator_calls.tolist()),
         operator_ns=row.operator_ns.tolist(),
+        class_runs={well_formed(label): runs for label, runs in row.class_runs.items()},
     )

@@ -12,6 +12,7 @@ from opscope._capture.self_check import checked_layout
 from opscope._capture.settings import Settings
 from opscope._descriptors import ONNXRUNTIME
 from opscope._interruptions import failures
+from opscope._profile.dimensions import declared_axes
 
 _Result = TypeVar("_Result")
 
@@ -44,6 +45,7 @@ class Attachment:
             runtime.name,
             runtime.version,
             threads_for(self._module, session._sess.session_options),
+            dimensions={entry.name: declared_axes(entry.shape) for entry in inputs},
         )
         capture = start_capture(
             session_info,

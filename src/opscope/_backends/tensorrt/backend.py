@@ -24,11 +24,14 @@ from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, start_capture
 from opscope._capture.settings import Settings
 from opscope._descriptors import TENSORRT
+from opscope._profile.dimensions import declared_axes
 
 __all__ = ["OPTIONS", "open_model"]
 
 
-def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) -> SessionInfo:
+def _session_info(
+    model: ModelFile, loaded: LoadedEngine, lanes: Lanes, settings: Settings
+) -> SessionInfo:
     device = loaded.device
     return SessionInfo(
         model_info(model.source, settings.name),
@@ -43,6 +46,7 @@ def _session_info(model: ModelFile, loaded: LoadedEngine, settings: Settings) ->
             "cuda_driver": device.driver_version,
             "engine_cache": loaded.cache,
         },
+        dimensions={each.name: declared_axes(each.shape) for each in lanes.tensors.inputs},
     )
 
 
@@ -56,7 +60,7 @@ def open_model(
     try:
         builtin = partial(lanes.time_layers, partial(allocate, TENSORRT, settings))
         capture = start_capture(
-            _session_info(model, loaded, settings), settings, {"builtin": builtin}
+            _session_info(model, loaded, lanes, settings), settings, {"builtin": builtin}
         )
         capture.note(load_ns, (tensor.name for tensor in lanes.tensors.inputs))
         runner = _native.TensorRtRunner(capture.recorder, lanes, capture.level == "builtin")

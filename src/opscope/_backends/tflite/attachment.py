@@ -7,6 +7,7 @@ from typing import Any
 from opscope import _native
 from opscope._backends.tflite.delegates import apply_hook, libraries_of, with_hook_first
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
+from opscope._backends.tflite.tensors import dimensions_of, inner_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, levels_to_try, start_capture
@@ -69,20 +70,21 @@ class Attachment:
 
     def _start_capture(self, interpreter: Any, model: Any, threads: int | None) -> Capture:
         runtime = runtime_of(self._module)
-        signatures = interpreter._interpreter.GetSignatureDefs().values()
+        dimensions = dimensions_of(inner_of(interpreter))
         session_info = SessionInfo(
             model_info(model, self._settings.name),
             TFLITE,
             runtime.name,
             runtime.version,
             int(threads or 1),
+            dimensions=dimensions,
             graph_variant=repr(
                 (self._resolver, libraries_of(getattr(interpreter, "_delegates", ())))
             ),
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)
-        capture.note(inputs=[name for entry in signatures for name in entry["inputs"]])
+        capture.note(inputs=dimensions)
         return capture
 
     def start(self, interpreter: Any, model: Any, threads: int | None) -> Capture:

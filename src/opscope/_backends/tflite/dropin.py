@@ -2,25 +2,15 @@
 
 import os
 import time
-import weakref
 from typing import Any
 
 from opscope._backends.tflite import canaries as canaries  # Not imported later, in an interpreter.
 from opscope._backends.tflite.attachment import Attachment
-from opscope._backends.tflite.tensors import by_name, memory_of
+from opscope._backends.tflite.tensors import by_name, inner_of, memory_of
 from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
 from opscope._capture.settings import Settings
 from opscope._interruptions import failures
 from opscope._native import Call, RecordedInterpreter, Shortcut
-
-
-def _inner_of(interpreter: Any) -> Any:
-    """Return a weak proxy of the C++ interpreter.
-
-    The runtime refuses to run while anything else refers to that object, and a traceback can keep
-    a local variable alive for long.
-    """
-    return weakref.proxy(interpreter._interpreter)
 
 
 def _create(call: Call, settings: Settings) -> None:
@@ -43,7 +33,7 @@ def _create(call: Call, settings: Settings) -> None:
         capture = attachment.start(interpreter, model, threads)
         capture.note(load_ns)
         try:
-            inner = _inner_of(interpreter)
+            inner = inner_of(interpreter)
             inputs = by_name(inner, inner.InputIndices(), "input")
         except failures(Exception):  # The runtime cannot describe one of the inputs.
             inputs = {}
@@ -83,7 +73,7 @@ def _allocate_tensors(state: RecordedInterpreter, call: Call) -> Any:
     attachment.capture.note(load_ns=time.perf_counter_ns() - started)
     attachment.is_allocated = True
     try:
-        inner = _inner_of(call.owner)
+        inner = inner_of(call.owner)
         state.memory = memory_of(
             attachment.hook, inner, 0, inner.InputIndices(), inner.OutputIndices()
         )

@@ -1,5 +1,6 @@
 """The names and the memory of a subgraph's inputs and outputs. `inner` is the C++ interpreter."""
 
+import weakref
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -7,6 +8,33 @@ import numpy as np
 
 from opscope import _native
 from opscope._interruptions import failures
+from opscope._profile.dimensions import Dimensions, declared_axes
+
+
+def inner_of(interpreter: Any) -> Any:
+    """Return a weak proxy of the C++ interpreter.
+
+    The runtime refuses to run while anything else refers to that object, and a traceback can keep
+    a local variable alive for long.
+    """
+    return weakref.proxy(interpreter._interpreter)
+
+
+def dimensions_of(inner: Any) -> Dimensions:
+    """Return the axes of the inputs of every signature, and of the main graph."""
+    tensors = {
+        name: (tensor, inner.GetSubgraphIndexFromSignature(key))
+        for key, signature in inner.GetSignatureDefs().items()
+        for name, tensor in signature["inputs"].items()
+    }
+    try:
+        main = by_name(inner, inner.InputIndices(), "input")
+    except failures(Exception):  # The runtime cannot describe one of the inputs.
+        main = {}
+    tensors = {name: (tensor, 0) for name, tensor in main.items()} | tensors
+    return {
+        name: declared_axes(inner.TensorSizeSignature(*at).tolist()) for name, at in tensors.items()
+    }
 
 
 def memory_of(

@@ -27,6 +27,7 @@ from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import UsageError
 from opscope._inputs import InputRules
 from opscope._interruptions import failures
+from opscope._profile.dimensions import declared_axes
 from opscope._profile.tensor_spec import TensorSpec
 
 OPTIONS = ("arena_size",)
@@ -128,7 +129,12 @@ def open_model(
     }
     try:
         info = model_info(model.source, settings.name)
-        session_info = SessionInfo(info, TFLITE_MICRO, runtime.name, runtime.version, 1, arena)
+        dimensions = {
+            each.name: declared_axes(each.shape or ()) for each in first[0].rules().inputs
+        }
+        session_info = SessionInfo(
+            info, TFLITE_MICRO, runtime.name, runtime.version, 1, arena, dimensions=dimensions
+        )
         capture = start_capture(session_info, settings, {"native": attempt})
     except failures(Exception) as error:
         capture = capture_nothing(TFLITE_MICRO, settings, error)

@@ -1,0 +1,64 @@
+"""The shape classes in the saved file."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from opscope._profile.columns import frozen
+from opscope._profile.dimensions import Dimensions
+from opscope._profile.limits import MAX_DIMENSIONS, MAX_LABEL_LENGTH
+from opscope._profile.shape_classes import ClassRow, by_label
+from opscope._storage.json_values import MAX_INTEGER, Natural, require
+from opscope._storage.saved_stats import SavedStats, read_stats, write_stats
+from opscope._words import well_formed
+
+Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)]
+SavedDimensions = dict[str, Annotated[list[Natural | str | None], Meta(max_length=MAX_DIMENSIONS)]]
+
+
+class SavedClass(Struct):
+    """The runs whose free dimensions round up to the same powers of two.
+
+    `operator_ns` follows `operators`. It is each operator's time in the `timed_runs`, with that of
+    its children.
+    """
+
+    label: Label
+    latency: SavedStats
+    timed_runs: Natural
+    operator_ns: list[Natural]
+
+
+def write_classes(rows: Sequence[ClassRow]) -> list[SavedClass]:
+    return [
+        SavedClass(
+            well_formed(row.label),
+            write_stats(row.latency),
+            row.timed_runs,
+            row.operator_ns.tolist(),
+        )
+        for row in rows
+    ]
+
+
+def read_classes(saved: Sequence[SavedClass], operator_count: int) -> tuple[ClassRow, ...]:
+    rows = []
+    for at, each in enumerate(saved):
+        where = f"shape_classes[{at}]"
+        require(
+            len(each.operator_ns) == operator_count, f"{where} has not one value for each operator"
+        )
+        require(sum(each.operator_ns) <= MAX_INTEGER, f"{where}.operator_ns adds up past 64 bits")
+        require(each.latency.count > 0, f"{where} has no runs")
+        latency = read_stats(each.latency, f"{where}.latency")
+        rows.append(ClassRow(each.label, latency, each.timed_runs, frozen(each.operator_ns)))
+    require(len({row.label for row in rows}) == len(rows), "two shape_classes have the same label")
+    return by_label(rows)
+
+
+def write_dimensions(declared: Dimensions) -> SavedDimensions:
+    return {
+        well_formed(name): [well_formed(axis) if isinstance(axis, str) else axis for axis in axes]
+        for name, axes in declared.items()
+    }
