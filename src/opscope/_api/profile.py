@@ -98,9 +98,12 @@ class Profile:
         """The latest minutes in which runs ended, oldest first."""
         return self._data.history
 
-    def summary(self) -> str:
-        """The profile as text that fits 100 columns."""
-        return summary(self._data)
+    def summary(self, brief: bool = False) -> str:
+        """The profile as text that fits 100 columns.
+
+        It starts with the main results, in at most 40 lines. With `brief`, it ends there.
+        """
+        return summary(self._data, brief)
 
     def explain(self, run: Run | int) -> Explanation:
         """Say why a run was slow, by comparing it with ordinary runs. Takes a Run or a run's id."""

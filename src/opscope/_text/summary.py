@@ -23,10 +23,16 @@ _BAR_WIDTH = 25
 _TOTAL = "(total)"
 
 
-def summary(profile: ProfileData) -> str:
+def summary(profile: ProfileData, brief: bool = False) -> str:
     parts = [
         fields([*_session_fields(profile), *_run_fields(profile), *_unfinished_fields(profile)])
     ]
+    if brief:
+        if profile.operators:
+            parts.append(
+                section("Costliest operators", _costliest(profile, profile.operators, _COSTLIEST))
+            )
+        return "\n\n".join(parts)
     if profile.operators:
         parts += [
             section("Operators in order of execution", *_in_order(profile)),
