@@ -1,6 +1,8 @@
 """Finds runs among a profile's slow runs and the runs in its ring."""
 
+import itertools
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -22,23 +24,36 @@ def find_runs(
     pid: int | None = None,
     session: str | None = None,
 ) -> RunTable:
-    """Return the runs that match all the given filters: first the slow runs, then the ring's.
+    """Return the runs that match all the given filters: first the slow runs, then the ring's."""
+    tables = profile.slow_table, profile.run_table
+    rows = (_matching(table, tag, run_id, pid, session) for table in tables)
+    # Each table is cut down first, because joining a whole ring would copy all of its events.
+    parts = [
+        table.take(frozen([row for _, row in places]))
+        for table, places in itertools.groupby(each_run_once(profile, *rows), itemgetter(0))
+    ]
+    return RunTable.joined(parts or [profile.run_table.take(frozen([]))])
+
+
+def each_run_once(
+    profile: ProfileData, slow_rows: Sequence[int], ring_rows: Sequence[int]
+) -> list[tuple[RunTable, int]]:
+    """Return the table and the row of these runs: first the slow runs, then the ring's.
 
     A run that is in both tables is returned once, among the slow runs. If only the slow copy is
     truncated, the ring's copy takes its place.
     """
-    slow, ring = (
-        table.take(frozen(_matching(table, tag, run_id, pid, session)))
-        for table in (profile.slow_table, profile.run_table)
-    )
-    kept: dict[Identity, int] = {identity_at(slow, at): at for at in range(len(slow.id))}
-    rows = np.arange(len(slow.id) + len(ring.id))
-    for at in np.flatnonzero(np.isin(ring.id, slow.id)).tolist():
-        if (duplicate := kept.get(identity_at(ring, at))) is not None:
-            if slow.truncated[duplicate] and not ring.truncated[at]:
-                rows[duplicate] = len(slow.id) + at
-            rows[len(slow.id) + at] = -1
-    return RunTable.joined([slow, ring]).take(rows[rows >= 0])
+    slow, ring = profile.slow_table, profile.run_table
+    places = [(slow, row) for row in slow_rows]
+    kept: dict[Identity, int] = {identity_at(slow, row): at for at, row in enumerate(slow_rows)}
+    may_be_kept = np.isin(ring.id, slow.id)
+    for row in ring_rows:
+        at = kept.get(identity_at(ring, row)) if may_be_kept[row] else None
+        if at is None:
+            places.append((ring, row))
+        elif slow.truncated[slow_rows[at]] and not ring.truncated[row]:
+            places[at] = ring, row
+    return places
 
 
 def run_with_id(profile: ProfileData, run_id: int) -> Run:

@@ -1,0 +1,229 @@
+"""Puts the runs that share a tag in order of time, across models. Start at `find_requests`.
+
+A model is given by its position in the list of profiles. docs/requests.md has the rules.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median_low
+
+import numpy as np
+
+from opscope._analysis.baseline import Baselines
+from opscope._analysis.causes import Diagnosis, diagnose
+from opscope._analysis.find_runs import each_run_once, is_of_session
+from opscope._profile.data import ProfileData
+from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Run, is_abandoned
+
+NEW_REQUEST_PAUSE_NS = 10 * 10**9
+"""If a tag's first model runs again after a pause this long, that starts another request."""
+_MAX_DIAGNOSED = 16
+_NOTABLE_SHARE = 0.02
+
+Process = tuple[str | None, int]  # A host and a pid.
+
+
+@dataclass(frozen=True, slots=True)
+class RequestRun:
+    """One run of a request. `run_of` gives the whole `Run`, which costs more to build."""
+
+    model: int
+    table: RunTable  # The model's slow table or its ring.
+    row: int
+    id: int
+    start_ns: int  # From the start of the request.
+    duration_ns: int
+    gap_ns: int  # The time just before it in which no run of the request was in flight.
+    has_failed: bool
+
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + self.duration_ns
+
+    @property
+    def process(self) -> Process:
+        return self.table.host[self.row], int(self.table.pid[self.row])
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Runs with one tag, in the order in which they started.
+
+    It lasts from the start of its first run to the end of its last. What the program did before
+    and after that is not recorded.
+    """
+
+    tag: str
+    started_at_ns: int  # Since the Unix epoch.
+    runs: tuple[RequestRun, ...]
+    # The models whose rings have overwritten runs from this time, which may have had this tag.
+    incomplete_models: tuple[int, ...]
+
+    @cached_property
+    def duration_ns(self) -> int:
+        return max(run.end_ns for run in self.runs)
+
+    @cached_property
+    def outside_ns(self) -> int:
+        return sum(run.gap_ns for run in self.runs)
+
+    @property
+    def inside_ns(self) -> int:
+        """The time in which at least one run was in flight."""
+        return self.duration_ns - self.outside_ns
+
+    @property
+    def runs_ns(self) -> int:
+        """The sum of the runs' durations. It is more than `inside_ns` if runs overlapped."""
+        return sum(run.duration_ns for run in self.runs)
+
+    @cached_property
+    def hosts(self) -> tuple[str | None, ...]:
+        return tuple(dict.fromkeys(run.process[0] for run in self.runs))
+
+
+def run_of(profiles: Sequence[ProfileData], run: RequestRun) -> Run:
+    return run.table.runs(profiles[run.model].operators)[run.row]
+
+
+def find_requests(
+    profiles: Sequence[ProfileData],
+    tags: Collection[str] | None = None,
+    *,
+    pid: int | None = None,
+    session: str | None = None,
+) -> list[Request]:
+    """Return the requests with one of `tags`, or with any tag if it is None, oldest first.
+
+    A tag that was used again after a long pause gives several requests.
+    """
+    wanted = None if tags is None else set(tags)
+    by_tag: dict[str, list[RequestRun]] = defaultdict(list)
+    for model, profile in enumerate(profiles):
+        tables = profile.slow_table, profile.run_table
+        rows = (_tagged_rows(table, wanted, pid, session) for table in tables)
+        for table, row in each_run_once(profile, *rows):
+            start_ns, duration_ns = int(table.started_at_ns[row]), int(table.duration_ns[row])
+            has_failed = table.error[row] is not None
+            by_tag[table.tag[row] or ""].append(
+                RequestRun(
+                    model, table, row, int(table.id[row]), start_ns, duration_ns, 0, has_failed
+                )
+            )
+    rings = [_RingStarts(profile) for profile in profiles]
+    requests = [
+        _request(tag, runs, rings) for tag, tagged in by_tag.items() for runs in _split(tagged)
+    ]
+    return sorted(requests, key=lambda request: request.started_at_ns)
+
+
+def lost_most(
+    profiles: Sequence[ProfileData], requests: Sequence[Request], baselines: Sequence[Baselines]
+) -> tuple[RequestRun, Diagnosis]:
+    """Return the run of `requests` that exceeds its baseline by most, and why.
+
+    Give a `Baselines` for each model. A slow run comes first, if it lost a notable share of a
+    request's time. Failed runs follow. So a larger input is chosen only if nothing went wrong.
+    """
+    runs = [run for request in requests for run in request.runs]
+    notable_ns = _NOTABLE_SHARE * median_low(request.inside_ns for request in requests)
+
+    def severity(pair: tuple[RequestRun, Diagnosis]) -> tuple[int, bool, int]:
+        found = pair[1]
+        lost_ns = found.comparison.excess_ns if found.comparison else 0
+        is_slow = found.comparison is not None and found.comparison.is_slow
+        if is_slow and found.cause != "larger_input" and lost_ns >= notable_ns:
+            return 2, True, lost_ns
+        if found.cause == "failed":
+            return 1, is_abandoned(found.run), lost_ns
+        return 0, is_slow and lost_ns >= notable_ns, lost_ns
+
+    pairs = (
+        (run, diagnose(profiles[run.model], run_of(profiles, run), baselines[run.model]))
+        for run in _shortlist(runs)
+    )
+    return max(pairs, key=severity)
+
+
+def _shortlist(runs: Sequence[RequestRun]) -> list[RequestRun]:
+    """A diagnosis takes milliseconds. So first choose by the recorder's running median."""
+
+    def usual_ns(run: RequestRun) -> int:
+        return int(run.table.usual_ns[run.row])
+
+    ranked = sorted(runs, key=lambda run: max(usual_ns(run), 0) - run.duration_ns)
+    groups = (
+        [run for run in ranked if usual_ns(run) >= 0],
+        [run for run in ranked if usual_ns(run) < 0],
+        [run for run in ranked if run.has_failed],
+    )
+    return list(dict.fromkeys(run for group in groups for run in group[:_MAX_DIAGNOSED]))
+
+
+def _tagged_rows(
+    table: RunTable, tags: set[str] | None, pid: int | None, session: str | None
+) -> list[int]:
+    return [
+        row
+        for row, tag in enumerate(table.tag)
+        if tag is not None
+        and (tags is None or tag in tags)
+        and (pid is None or table.pid[row] == pid)
+        and (session is None or is_of_session(table.session_id[row], session))
+    ]
+
+
+def _split(tagged: list[RequestRun]) -> Iterator[list[RequestRun]]:
+    """Yield the runs of each request. Their starts still count from the Unix epoch."""
+    runs: list[RequestRun] = []
+    end_ns = 0
+    for run in sorted(tagged, key=lambda run: run.start_ns):
+        if runs and run.model == runs[0].model and run.start_ns - end_ns >= NEW_REQUEST_PAUSE_NS:
+            yield runs
+            runs = []
+        runs.append(run)
+        end_ns = max(end_ns, run.end_ns)
+    yield runs
+
+
+def _request(tag: str, dated: list[RequestRun], rings: Sequence["_RingStarts"]) -> Request:
+    origin_ns = end_ns = dated[0].start_ns
+    runs = []
+    for run in dated:
+        gap_ns = max(run.start_ns - end_ns, 0)
+        runs.append(replace(run, start_ns=run.start_ns - origin_ns, gap_ns=gap_ns))
+        end_ns = max(end_ns, run.end_ns)
+    processes = {run.process for run in runs}
+    incomplete = (at for at, ring in enumerate(rings) if ring.has_lost(origin_ns, processes))
+    return Request(tag, origin_ns, tuple(runs), tuple(incomplete))
+
+
+class _RingStarts:
+    """Knows how far back a model's rings reach. Each session has a ring of its own."""
+
+    def __init__(self, profile: ProfileData) -> None:
+        self._profile = profile
+
+    def has_lost(self, since_ns: int, processes: set[Process]) -> bool:
+        """Whether runs that these processes started at `since_ns` or later may be overwritten."""
+        if not self._profile.overwritten_runs:
+            return False
+        own = [oldest for (process, _), oldest in self._oldest.items() if process in processes]
+        if own:
+            return any(run_id > 1 and start_ns >= since_ns for start_ns, run_id in own)
+        # A later process may have taken over the ring, and overwritten all of their runs.
+        return all(start_ns >= since_ns for start_ns, _ in self._oldest.values())
+
+    @cached_property
+    def _oldest(self) -> dict[tuple[Process, str | None], tuple[int, int]]:
+        """The start and the id of each session's oldest run in the ring."""
+        ring = self._profile.run_table
+        sessions = list(
+            zip(zip(ring.host, ring.pid.tolist(), strict=True), ring.session_id, strict=True)
+        )
+        rows = np.argsort(ring.started_at_ns, kind="stable")[::-1].tolist()
+        oldest = {sessions[row]: row for row in rows}
+        return {key: (int(ring.started_at_ns[at]), int(ring.id[at])) for key, at in oldest.items()}
