@@ -93,7 +93,7 @@ def run_table(runs: Sequence[RunRow]) -> RunTable:
     flags = ("sampled", "truncated", "novelty", "usual_ns")
     others = ("host", "tag", "error", "input_shapes", "session_id")
     events = [event for run in runs for event in run.events]
-    return RunTable(
+    return RunTable.of(
         id=frozen([at + 1 if run.id is None else run.id for at, run in enumerate(runs)]),
         started_at_ns=frozen(
             [
