@@ -3,6 +3,7 @@
 A model is given by its position in the list of profiles. docs/requests.md has the rules.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import each_run_once, is_of_session
 from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
-from opscope._profile.runs import Run, is_abandoned
+from opscope._profile.runs import Run
 
 NEW_REQUEST_PAUSE_NS = 10 * 10**9
 """If a tag's first model runs again after a pause this long, that starts another request."""
@@ -46,6 +47,10 @@ class RequestRun:
     @property
     def process(self) -> Process:
         return self.table.host[self.row], int(self.table.pid[self.row])
+
+    @property
+    def thread(self) -> int:
+        return int(self.table.thread[self.row])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +89,24 @@ class Request:
     def hosts(self) -> tuple[str | None, ...]:
         return tuple(dict.fromkeys(run.process[0] for run in self.runs))
 
+    @property
+    def may_be_several(self) -> bool:
+        """Whether there is a sign that several requests used the tag.
+
+        The signs are that its first model ran again on another thread, after another model, or
+        after pauses that add up to more than the runs. One request can do all of that too.
+        """
+        first = self.runs[0]
+        return any(
+            run.model == first.model
+            and (
+                before.model != first.model
+                or (run.process, run.thread) != (first.process, first.thread)
+                or self.outside_ns > self.inside_ns
+            )
+            for before, run in itertools.pairwise(self.runs)
+        )
+
 
 def run_of(profiles: Sequence[ProfileData], run: RequestRun) -> Run:
     return run.table.runs(profiles[run.model].operators)[run.row]
@@ -121,26 +144,27 @@ def find_requests(
 
 
 def lost_most(
-    profiles: Sequence[ProfileData], requests: Sequence[Request], baselines: Sequence[Baselines]
+    profiles: Sequence[ProfileData],
+    requests: Sequence[Request],
+    baselines: Sequence[Baselines],
+    run_id: int | None = None,
 ) -> tuple[RequestRun, Diagnosis]:
     """Return the run of `requests` that exceeds its baseline by most, and why.
 
     Give a `Baselines` for each model. A slow run comes first, if it lost a notable share of a
-    request's time. Failed runs follow. So a larger input is chosen only if nothing went wrong.
+    request's time. Failed runs follow, and then runs that only had a larger input. If there is
+    none of these, the result is the longest run. With `run_id`, only runs of that id are looked at.
     """
-    runs = [run for request in requests for run in request.runs]
     notable_ns = _NOTABLE_SHARE * median_low(request.inside_ns for request in requests)
 
-    def severity(pair: tuple[RequestRun, Diagnosis]) -> tuple[int, bool, int]:
-        found = pair[1]
-        lost_ns = found.comparison.excess_ns if found.comparison else 0
-        is_slow = found.comparison is not None and found.comparison.is_slow
-        if is_slow and found.cause != "larger_input" and lost_ns >= notable_ns:
-            return 2, True, lost_ns
-        if found.cause == "failed":
-            return 1, is_abandoned(found.run), lost_ns
-        return 0, is_slow and lost_ns >= notable_ns, lost_ns
+    def severity(pair: tuple[RequestRun, Diagnosis]) -> tuple[int, int]:
+        run, found = pair
+        compared = found.comparison
+        if compared and compared.is_slow and compared.excess_ns >= notable_ns:
+            return 1 if found.cause == "larger_input" else 3, compared.excess_ns
+        return 2 if run.has_failed else 0, run.duration_ns
 
+    runs = [run for request in requests for run in request.runs if run_id in (None, run.id)]
     pairs = (
         (run, diagnose(profiles[run.model], run_of(profiles, run), baselines[run.model]))
         for run in _shortlist(runs)
@@ -159,6 +183,7 @@ def _shortlist(runs: Sequence[RequestRun]) -> list[RequestRun]:
         [run for run in ranked if usual_ns(run) >= 0],
         [run for run in ranked if usual_ns(run) < 0],
         [run for run in ranked if run.has_failed],
+        [max(runs, key=lambda run: run.duration_ns)],
     )
     return list(dict.fromkeys(run for group in groups for run in group[:_MAX_DIAGNOSED]))
 

@@ -44,6 +44,10 @@ class Step:
         return median_low(run.duration_ns for run in self.runs)
 
     @property
+    def mean_ns(self) -> float:
+        return self.runs_ns / len(self.runs)
+
+    @property
     def gaps_ns(self) -> int:
         """The gaps before its runs. Over all steps they add up to the time outside models."""
         return sum(run.gap_ns for run in self.runs)
@@ -53,8 +57,9 @@ def steps_of(request: Request, apart: Collection[RequestRun] = ()) -> list[Step]
     """Return steps that hold each run once, in order of time. Runs in `apart` are not folded."""
     alone = {*apart, *_unusual_runs(request)}
     steps: list[Step] = []
-    for is_alone, runs in itertools.groupby(request.runs, alone.__contains__):
-        steps += (Step((run,)) for run in runs) if is_alone else _folded(list(runs))
+    for is_alone, group in itertools.groupby(request.runs, alone.__contains__):
+        runs = list(group)
+        steps += (Step((run,)) for run in runs) if is_alone else _folded(runs)
     return steps
 
 
