@@ -1,6 +1,6 @@
 """Profiles to compare."""
 
-from tests.profiles import RunRow, make_profile, operator
+from tests.profiles import ENVIRONMENT, RunRow, make_profile, operator
 
 US = 1000
 
@@ -16,6 +16,17 @@ def timed(*parts, runs=20, outside=10, **fields):
 def run_of(microseconds, outside=10, **fields):
     events = [(at, None, round(us * US)) for at, us in enumerate(microseconds)]
     return RunRow(sum(ns for _, _, ns in events) + outside * US, events, **fields)
+
+
+def sized(length, us, runs=1, *, cpu_us=None, name="x"):
+    """Runs for `served` with an input of this length, which take `us` in all."""
+    cpu = {} if cpu_us is None else {"cpu_ns": round(cpu_us * US)}
+    return [run_of([0.8 * us, 0.2 * us], 0, input_shapes={name: (1, length)}, **cpu)] * runs
+
+
+def served(runs, threads=1, placement="CPUExecutionProvider", **fields):
+    rows = [operator(name, kind, placement=placement) for name, kind in ("aA", "bB")]
+    return make_profile(rows, runs, environment=ENVIRONMENT | {"threads": threads}, **fields)
 
 
 def layer(name, us=100, op_type=None):

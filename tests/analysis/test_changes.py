@@ -103,7 +103,7 @@ def disturbed(a, b, by=1.6):
 def test_a_busy_machine_is_no_regression_and_hides_no_large_one():
     diff = compared(steady(), disturbed(800, 190))
     assert diff.run.change > 0.5
-    assert not diff.regressed("1%")
+    assert diff.verdict("1%") == diff.verdict("50%") == "inconclusive"
     assert {verdict for _, _, verdict in changes(diff)} == {"noise"}
     assert "1.00 times as long as their fastest calls before, and 1.60" in diff.warnings[0]
     assert compared(steady(), disturbed(1000, 190)).regressed("10%")
@@ -120,7 +120,7 @@ def test_a_machine_whose_speed_wanders_widens_the_noise():
     wandering = [run for a in (1300, 900, 1100, 1500, 1000) for run in steady(a, runs=400)]
     diff = compared(steady(), wandering)
     assert diff.run.change > 0.1
-    assert not diff.regressed("10%")
+    assert diff.verdict("10%") == "inconclusive"
     assert compared(steady(), steady(diff.run.after_ns / US - 200)).regressed("10%")
 
 
@@ -147,8 +147,8 @@ def test_more_large_inputs_are_no_regression():
         return steady(runs=100 - large) + steady(9000, runs=large, input_shapes={"x": (9, 4)})
 
     diff = compared(traffic(20), traffic(28))
-    assert diff.run.change > 0.2
-    assert not diff.regressed("10%")
+    assert diff.run.change == 0
+    assert diff.verdict("10%") == "passed"
 
 
 @pytest.mark.parametrize(("slow", "us", "growth"), [(1, 5000, 420), (2, 1100, 30)])

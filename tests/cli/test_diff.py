@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 import opscope
 from opscope._cli.main import main
-from tests.diffs import assert_adds_up, timed
+from tests.diffs import assert_adds_up, served, sized, timed
 from tests.models import onnx_models, tflite_models
 from tests.models.stalling import padding, padding_inputs
 from tests.profiles import ENVIRONMENT
@@ -77,9 +77,59 @@ def test_lines_that_are_left_out_are_summed(diff):
     assert "within noise" not in diff(BEFORE, AFTER, "--all")
 
 
-def test_a_pass_says_when_noise_could_hide_a_regression(diff):
-    assert diff(BEFORE, AFTER, "--fail-above", "20%").endswith("within the limit of 20%.\n")
-    assert "up to 5% would pass as noise" in diff(BEFORE, BEFORE, "--fail-above", "1%")
+def test_only_strict_fails_an_inconclusive_verdict(diff):
+    passed = diff(BEFORE, AFTER, "--fail-above", "20%", "--strict")
+    assert passed.endswith("Passed: +10.0% is within the limit of 20%.\n")
+    diff(BEFORE, AFTER, "--fail-above", "8%", "--strict", status=1)
+    text = diff(BEFORE, BEFORE, "--fail-above", "1%")
+    assert "INCONCLUSIVE: +0.0% is within the limit of 1%, but noise could hide" in text
+    assert diff(BEFORE, BEFORE, "--fail-above", "1%", "--strict", status=3) == text
+    assert diff(BEFORE, BEFORE, "--fail-above=1%", "--format=markdown").startswith("**INCONCL")
+    read = json.loads(diff(BEFORE, BEFORE, "--fail-above=1%", "--format=json"))
+    assert (read["verdict"], read["regressed"], read["cpu"]) == ("inconclusive", False, None)
+    assert "--strict needs a limit" in diff(BEFORE, BEFORE, "--strict", status=2)
+
+
+def test_every_format_shows_the_classes(diff):
+    before = served([*sized(1, 1000, 90), *sized(64, 5000, 10), *sized(4, 1000, 5)])
+    after = served([*sized(1, 1000, 90), *sized(64, 9000, 10)])
+    section = diff(before, after).partition("By size\n")[2].partition("\n\n")[0]
+    assert [" ".join(line.split()) for line in section.splitlines()[1:]] == [
+        "class runs before after change %",
+        "x[1]≤64 10 5.00 ms 9.00 ms +4.00 ms +80.0%",
+        "x[1]=1 90 1.00 ms 1.00 ms 0 ns +0.0% noise",
+        "x[1]≤4 5 -> 0 - - - - only before",
+    ]
+    markdown = diff(before, after, "--format", "markdown")
+    assert "| `x[1]≤64` | 10 | 5.00 ms | 9.00 ms | +4.00 ms | +80.0% |  |" in markdown
+    classes = json.loads(diff(before, after, "--format", "json"))["classes"]
+    assert [
+        (each["label"], each["before"], each["after"], each["weight"], each["run"] is None)
+        for each in classes
+    ] == [
+        ("x[1]≤64", 10, 10, 0.1, False),
+        ("x[1]=1", 90, 90, 0.9, False),
+        ("x[1]≤4", 5, 0, 0, True),
+    ]
+    assert classes[0]["run"]["change_ns"] == 4_000_000
+
+
+def test_two_versions_in_one_folder(diff, folder):
+    x = np.ones(4, np.float32)
+    old, new = (
+        record(onnx_models.long_chain(length), x, name="chain", directory=folder).model.fingerprint
+        for length in (2, 3)
+    )
+    record(onnx_models.long_chain(4), x, name="other", directory=folder)
+    assert "choose with --before-model and a fingerprint" in diff(folder, folder, status=2)
+
+    def sides(*options):
+        read = json.loads(diff(folder, folder, "--format=json", *options))
+        return read["before"]["fingerprint"], read["after"]["fingerprint"], read["after"]["model"]
+
+    assert sides("--before-model", old, "--after-model", new) == (old, new, "chain")
+    assert sides("--model", new, "--after-model", "other")[::2] == (new, "other")
+    assert "has no model 'v3'" in diff(folder, folder, "--after-model", "v3", status=2)
 
 
 def test_json_has_every_row_and_the_verdict(diff):

@@ -1,67 +1,43 @@
-"""Compares two profiles, and judges each change against its noise. `compare` is the entry point.
+"""Compares two profiles class by class, and judges each change against its noise.
 
-docs/diff.md explains the rules for noise.
+`compare` is the entry point. docs/diff.md explains the rules.
 """
 
 import contextlib
 import math
 import numbers
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from opscope._analysis.comparability import warnings
-from opscope._analysis.families import OTHER, family, is_tensorrt_layer
-from opscope._analysis.matching import How, Match, Side, match
-from opscope._analysis.proportions import Floats, median_ratio
-from opscope._analysis.typical import Typical, summed, typical
+import numpy as np
+
+from opscope._analysis.change_rows import Row, Table, ranked
+from opscope._analysis.class_pairs import ALL_SIZES, Pairs, pair_classes
+from opscope._analysis.comparability import tail_warning, warnings
+from opscope._analysis.judged_times import judged_times
+from opscope._analysis.proportions import Floats
+from opscope._analysis.slowdown import Slowdown, Verdict, slowdown
+from opscope._analysis.typical import Typical, typical
 from opscope._errors import OpscopeError, UsageError
+from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator
 
-# Lower limits for the noise, as fractions of the time before. Two sessions of one model differ in
-# speed because their memory is laid out differently, even if each recording is steady.
-_RUN_FLOOR = 0.05
-_OPERATOR_FLOOR = 0.15
-_NEGLIGIBLE_SHARE = 0.002  # A row's change is always noise up to this share of the run.
-_DEVIATIONS = 2
+__all__ = ["Changes", "ClassChange", "Row", "compare", "fraction", "has_succeeded"]
 
-REMAINDER = "(outside operators)"
-UNTIMED = "(not timed by operator)"
 WHOLE = "(whole run)"
-
-Kind = How | Literal["remainder", "family", "run"]
-Operators = tuple[Operator, ...]
+# A gate does not pass if more than this share of a side's time could not be compared.
+MAX_UNPAIRED = 0.2
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
-    """Operators that do the same work before and after, and their own time in a typical run."""
+class ClassChange:
+    """A shape class, and its typical run before and after."""
 
-    name: str
-    family: str | None
-    match: Kind
-    before: Operators = field(repr=False)
-    after: Operators = field(repr=False)
-    before_ns: float
-    after_ns: float
-    noise_ns: float
-
-    @property
-    def change_ns(self) -> float:
-        """The change in time. It is positive if the row became slower."""
-        return self.after_ns - self.before_ns
-
-    @property
-    def change(self) -> float | None:
-        """The change as a fraction of the time before, or None if that time was not positive."""
-        return self.change_ns / self.before_ns if self.before_ns > 0 else None
-
-    @property
-    def verdict(self) -> Literal["slower", "faster", "noise"]:
-        if abs(self.change_ns) <= self.noise_ns:
-            return "noise"
-        return "slower" if self.change_ns > 0 else "faster"
+    label: str
+    runs: tuple[int, int]
+    weight: float  # Its share of the traffic, which is the same on both sides.
+    row: Row | None  # None if only one side ran the class.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,13 +47,18 @@ class Changes:
     run: Row
     rows: tuple[Row, ...]
     families: tuple[Row, ...]
+    classes: tuple[ClassChange, ...]  # The class that changes `run` most is first.
     warnings: tuple[str, ...]
     run_counts: tuple[int, int]  # How many runs the typical run of each side was taken from.
-    proven_ns: float  # The part of the run's slowdown that noise does not explain.
+    slowdown: Slowdown
+    is_by_cpu_time: bool  # Whether `slowdown` is in CPU time.
+    unpaired: float  # The larger share of a side's time in classes that the other side lacks.
 
-    def exceeds(self, limit: float) -> bool:
-        """Whether the run slowed by more than noise, and by more than this fraction."""
-        return self.proven_ns > limit * self.run.before_ns
+    def verdict(self, limit: float) -> Verdict:
+        """Say whether a typical run slowed by more than this fraction."""
+        verdict = self.slowdown.verdict(limit)
+        is_unmeasured = self.unpaired == 1 or (verdict == "passed" and self.unpaired > MAX_UNPAIRED)
+        return "inconclusive" if is_unmeasured else verdict
 
 
 def fraction(limit: float | str) -> float:
@@ -98,18 +79,40 @@ def compare(before: ProfileData, after: ProfileData) -> Changes:
     by_operator = bool(before.operators and after.operators)
     # If one profile does not time whole runs, compare the sums of the operators on both sides.
     whole = not by_operator or bool(before.latency.count and after.latency.count)
-    old, new = typical(before, whole=whole), typical(after, whole=whole)
-    run, explained_ns = _run_row(before, after, old, new)
-    proven_ns = run.change_ns - explained_ns if run.verdict == "slower" else 0
+    pairs = pair_classes(before, after)
+    times, exponent_errors = judged_times(pairs)
+    old, new = (
+        typical(*each, whole=whole)
+        for each in zip(pairs.sides, pairs.groups, times, _alike_runs(pairs), strict=True)
+    )
+    is_by_class = pairs.is_paired and old.is_whole and new.is_whole
+    judged = slowdown(old, new, exponent_errors if is_by_class else np.zeros(0))
+    was, now = float(old.wall.ns.sum()), float(new.wall.ns.sum())
+    noise_ns = judged.wall_noise_ns(was, now)
+    run = Row("(run)", None, "run", before.operators, after.operators, was, now, noise_ns)
     if by_operator:
-        table = _Table(before, after, old, new, run)
-        run, proven_ns = table.run, max(proven_ns, table.grown_ns)
+        table = Table(before, after, old, new, run, judged)
+        run, judged = table.run, _with_growth(judged, table)
         outside = table.outside() if whole else []
-        rows, families = _ranked(table.operators() + outside), _ranked(table.families() + outside)
+        rows, families = ranked(table.operators() + outside), ranked(table.families() + outside)
     else:
         rows = families = (replace(run, name=WHOLE, match="remainder", before=(), after=()),)
-    found = tuple(warnings(before, after, old, new))
-    return Changes(before, after, run, rows, families, found, (old.runs, new.runs), proven_ns)
+
+    classes = _classes(pairs, old, new, exponent_errors) if is_by_class else []
+    tails = [(each.label, each.row) for each in classes if each.row] or [(ALL_SIZES, run)]
+    return Changes(
+        before=before,
+        after=after,
+        run=run,
+        rows=rows,
+        families=families,
+        classes=(*classes, *_unpaired_classes(pairs)),
+        warnings=(*warnings(before, after, old, new, pairs.unpaired), *tail_warning(pairs, tails)),
+        run_counts=(old.runs, new.runs),
+        slowdown=judged,
+        is_by_cpu_time=times[0].is_cpu and whole,
+        unpaired=max(pairs.unpaired),
+    )
 
 
 def has_succeeded(profile: ProfileData) -> bool:
@@ -131,199 +134,45 @@ def _require_comparable(before: ProfileData, after: ProfileData) -> None:
         )
 
 
-def _run_row(
-    before: ProfileData, after: ProfileData, old: Typical, new: Typical
-) -> tuple[Row, float]:
-    """Return the row of the whole run, and how much of its change has a cause outside the model.
-
-    The causes are a busier or quieter machine, and another mix of input shapes.
-    """
-    was, now = float(old.run.ns[0]), float(new.run.ns[0])
-    measured = _DEVIATIONS * math.hypot(old.run.deviation_ns[0], new.run.deviation_ns[0])
-    explained_ns = _explained_part(now - was, now * _due_to_the_machine(old, new))
-    explained_ns += _explained_part(now - was, _due_to_the_shape_mix(old, new))
-    noise_ns = max(measured, _RUN_FLOOR * was) + explained_ns
-    run = Row("(run)", None, "run", before.operators, after.operators, was, now, noise_ns)
-    return run, explained_ns
+def _alike_runs(pairs: Pairs) -> Iterator[Column]:
+    """Yield each side's runs of one shape. It is the shape that both sides ran most, if any."""
+    old, new = pairs.sides
+    for side in pairs.sides:
+        mix = (old.mix & new.mix) or side.mix
+        yield side.rows_with(mix.most_common(1)[0][0]) if mix else side.rows
 
 
-def _explained_part(change_ns: float, due_ns: float) -> float:
-    """Return the size of `due_ns` if it has the same sign as the change, and otherwise 0."""
-    return abs(due_ns) if change_ns * due_ns > 0 else 0
-
-
-def _due_to_the_machine(old: Typical, new: Typical) -> float:
-    """Return the share of a time in `new` that is due to a busier machine than in `old`.
-
-    The share is negative if the machine was quieter.
-    """
-    if old.disturbance is None or new.disturbance is None:
-        return 0
-    return 1 - old.disturbance / new.disturbance
-
-
-def _due_to_the_shape_mix(old: Typical, new: Typical) -> float:
-    """Return the change in a run's time that is due only to another mix of the same shapes."""
-    runs_old, runs_new, typical_ns = old.shapes.total(), new.shapes.total(), float(old.run.ns[0])
-    return math.fsum(
-        (new.shapes[each] / runs_new - old.shapes[each] / runs_old) * (median_ns - typical_ns)
-        for each, median_ns in old.median_ns.items()
-        if each in new.median_ns
+def _with_growth(judged: Slowdown, table: Table) -> Slowdown:
+    """Add what the growth of some parts against the rest of the run shows."""
+    unit_ns = table.run.before_ns or 1
+    # If the whole run is faster, it is more likely that the rest of the run has gained.
+    possible = judged.highest if judged.change < -judged.noise else table.growth_ns / unit_ns
+    return replace(
+        judged,
+        proven=max(judged.proven, table.grown_ns / unit_ns),
+        highest=max(judged.highest, possible) if table.growth_ns else judged.highest,
     )
 
 
-def _is_the_same_work(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> bool:
-    """Whether both sides have the same backend, capture level, threads and single input shape.
-
-    If they do not, the proportions among the parts of a run can change even for the same model.
-    """
-    setups = {(p.backend, p.capture, p.environment.get("threads")) for p in (before, after)}
-    return len(setups) == len(old.shapes.keys() | new.shapes) == 1
-
-
-def _with_less_noise(row: Row, grown_ns: float, floor_ns: float) -> Row:
-    """Lower the row's noise, so that `grown_ns` of its change does not count as noise.
-
-    `grown_ns` is how much the row grew relative to the rest of the run. The noise of the machine
-    cannot explain such growth (see proportions.py). The noise is not lowered below `floor_ns`.
-    """
-    if min(grown_ns, row.change_ns) <= floor_ns:
-        return row
-    return replace(row, noise_ns=min(row.noise_ns, max(row.change_ns - grown_ns, floor_ns)))
+def _classes(
+    pairs: Pairs, old: Typical, new: Typical, exponent_errors: Floats
+) -> list[ClassChange]:
+    members = defaultdict(list)
+    for at, group in enumerate(pairs.groups[0]):
+        members[group.label].append(at)
+    found = []
+    for label, groups in members.items():
+        weight = math.fsum(pairs.groups[0][at].weight for at in groups)
+        was, now = (float(each.wall.ns[groups].sum()) for each in (old, new))
+        noise_ns = slowdown(old, new, exponent_errors, groups).wall_noise_ns(was, now)
+        row = Row(label, None, "run", (), (), was / weight, now / weight, noise_ns / weight)
+        runs = pairs.sides[0].runs[label], pairs.sides[1].runs[label]
+        found.append((-round(abs(now - was)), -now, ClassChange(label, runs, weight, row)))
+    return [each for *_, each in sorted(found, key=lambda each: each[:2])]
 
 
-def _ranked(rows: Iterable[Row]) -> tuple[Row, ...]:
-    return tuple(sorted(rows, key=lambda row: -abs(row.change_ns)))
-
-
-class _Group(NamedTuple):
-    name: str
-    family: str
-    how: Kind
-    before: list[int]
-    after: list[int]
-
-
-class _Table:
-    """Matches the operators of two profiles, and builds the rows by operator and by family."""
-
-    def __init__(
-        self, before: ProfileData, after: ProfileData, old: Typical, new: Typical, run: Row
-    ) -> None:
-        self._sides = [
-            Side(each.operators, list(map(family, each.operators))) for each in (before, after)
-        ]
-        self._parts = old.parts, new.parts
-        self._machine = _due_to_the_machine(old, new)
-        self._matches = match(*self._sides, same_runtime=before.backend == after.backend)
-        is_alike = _is_the_same_work(before, after, old, new)
-        self._medians = self._medians_at_equal_speed(old, new, run) if is_alike else None
-        grown_ns = min(self._growth_ns(slice(None), slice(None)), run.change_ns)
-        floor_ns = _RUN_FLOOR * run.before_ns
-        self.run = _with_less_noise(run, grown_ns, floor_ns)
-        self.grown_ns = grown_ns if grown_ns > floor_ns else 0
-
-    def operators(self) -> list[Row]:
-        return self._rows([self._group(each) for each in self._matches])
-
-    def families(self) -> list[Row]:
-        groups: dict[str, _Group] = {}
-        for which, side in enumerate(self._sides):
-            for at, name in enumerate(side.families):
-                group = groups.setdefault(name, _Group(name, name, "family", [], []))
-                (group.before, group.after)[which].append(at)
-        return self._rows(list(groups.values()))
-
-    def outside(self) -> list[Row]:
-        """Return the rows that are not operators.
-
-        The first row is the remainder. A second row is added if the parts do not add up to the
-        typical run, as when the operators were timed in only some of the runs.
-        """
-        (old, new), run = self._parts, self.run
-        was, now = float(old.ns[-1]), float(new.ns[-1])
-        noise_ns = self._noise_ns(was, now, old.deviation_ns[-1], new.deviation_ns[-1])
-        row = Row(REMAINDER, None, "remainder", (), (), was, now, noise_ns)
-        rows = [self._with_growth(row, [-1], [-1])]
-        gaps_ns = run.before_ns - math.fsum(old.ns), run.after_ns - math.fsum(new.ns)
-        # A gap of under half a nanosecond is a rounding error.
-        was, now = (ns if abs(ns) >= 0.5 else 0.0 for ns in gaps_ns)
-        if was or now:
-            timed_ns = [each.sums([range(len(each.ns))]).deviation_ns[0] for each in (old, new)]
-            noise_ns = math.hypot(run.noise_ns, _DEVIATIONS * math.hypot(*timed_ns))
-            rows.append(Row(UNTIMED, None, "remainder", (), (), was, now, noise_ns))
-        return rows
-
-    def _medians_at_equal_speed(
-        self, old: Typical, new: Typical, run: Row
-    ) -> tuple[Floats, Floats] | None:
-        """Return the median time of each part before and after, with the machine's speed removed.
-
-        The median ratio of the parts is taken to be the change in the machine's speed. Both sides
-        are scaled to the speed of the typical run before.
-        """
-        was, now = old.median_parts_ns, new.median_parts_ns
-        if was is None or now is None:
-            return None
-        olds = summed(was, [*(each.before for each in self._matches), [-1]])
-        news = summed(now, [*(each.after for each in self._matches), [-1]])
-        if (ratio := median_ratio(olds, news)) is None:
-            return None
-        scale = run.before_ns / was.sum()
-        return was * scale, now * scale / ratio
-
-    def _growth_ns(self, olds: list[int] | slice, news: list[int] | slice) -> float:
-        """Return how much these parts grew relative to the rest of the run, or 0 if unknown."""
-        if self._medians is None:
-            return 0
-        return float(self._medians[1][news].sum() - self._medians[0][olds].sum())
-
-    def _group(self, found: Match) -> _Group:
-        """Give a match the name and family of its costliest operator, from the later side if any.
-
-        A match of several operators by type is named after the type or the family instead.
-        """
-        which = 1 if found.after else 0
-        main = max(found.after or found.before, key=self._parts[which].ns.__getitem__)
-        operator, kind = self._sides[which].operators[main], self._sides[which].families[main]
-        if found.how != "type" or len(found.before) == len(found.after) == 1:
-            return _Group(operator.name, kind, *found)
-        types = {each.op_type for side in self._members(*found[1:]) for each in side}
-        is_typed = not is_tensorrt_layer(operator) and (len(types) == 1 or kind == OTHER)
-        return _Group(f"({(is_typed and operator.op_type) or kind})", kind, *found)
-
-    def _members(self, olds: list[int], news: list[int]) -> tuple[Operators, Operators]:
-        before, after = (side.operators for side in self._sides)
-        return tuple(before[at] for at in olds), tuple(after[at] for at in news)
-
-    def _rows(self, groups: Sequence[_Group]) -> list[Row]:
-        old = self._parts[0].sums([group.before for group in groups])
-        new = self._parts[1].sums([group.after for group in groups])
-        columns = (each.tolist() for each in (old.ns, new.ns, old.deviation_ns, new.deviation_ns))
-        rows = []
-        for group, was, now, *deviations in zip(groups, *columns, strict=True):
-            before, after = self._members(group.before, group.after)
-            noise_ns = self._noise_ns(was, now, *deviations)
-            row = Row(group.name, group.family, group.how, before, after, was, now, noise_ns)
-            rows.append(self._with_growth(row, group.before, group.after))
-        return rows
-
-    def _with_growth(self, row: Row, olds: list[int], news: list[int]) -> Row:
-        if not self.grown_ns:
-            return row
-        return _with_less_noise(row, self._growth_ns(olds, news), _RUN_FLOOR * self.run.before_ns)
-
-    def _noise_ns(self, before_ns: float, after_ns: float, *deviations_ns: float) -> float:
-        run, share = self.run, _OPERATOR_FLOOR
-        if run.verdict != "noise" and run.change and run.change * (after_ns - before_ns) > 0:
-            # Lower the floor for a row that changed in the same direction as the run. Otherwise, if
-            # all operators changed a little, the run would show a change that no row shows.
-            share = min(share, max(_RUN_FLOOR, abs(run.change) * 2 / 3))
-        # A busy machine may slow one operator more or less than it slows the run. So this term is
-        # added whichever way the row changed.
-        machine_ns = abs(self._machine * after_ns) if before_ns else 0
-        return machine_ns + max(
-            _DEVIATIONS * math.hypot(*deviations_ns),
-            min(share * before_ns, _RUN_FLOOR * run.before_ns),
-            _NEGLIGIBLE_SHARE * run.before_ns,
-        )
+def _unpaired_classes(pairs: Pairs) -> Iterator[ClassChange]:
+    old, new = (side.runs for side in pairs.sides)
+    for label in (*old, *new):
+        if not (label in old and label in new):
+            yield ClassChange(label, (old.get(label, 0), new.get(label, 0)), 0, None)

@@ -1,9 +1,12 @@
 """Warnings about anything that makes the comparison of two profiles less reliable."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from opscope._analysis.typical import STRETCHES, Typical
+from opscope._analysis.change_rows import Row
+from opscope._analysis.class_pairs import Pairs
+from opscope._analysis.estimates import STRETCHES
+from opscope._analysis.typical import Typical
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import ShapesKey
 from opscope._profile.tensor_spec import shapes_text
@@ -19,30 +22,38 @@ _SETTINGS = {
 # share of the runs would need other shapes to make the mixes equal.
 _DIFFERENT_MIX = 0.1
 _SHAPES_NAMED = 2
+_NOTABLE_SHARE = 0.05
 _BUSY = 1.25
 _TAIL, _RUNS_FOR_A_TAIL, _SLOWER_TAIL = 90, 50, 1.2
 
 
-def warnings(before: ProfileData, after: ProfileData, old: Typical, new: Typical) -> Iterator[str]:
+def warnings(
+    before: ProfileData,
+    after: ProfileData,
+    old: Typical,
+    new: Typical,
+    unpaired: tuple[float, float],
+) -> Iterator[str]:
     for key, what in _SETTINGS.items():
         was, now = before.environment.get(key), after.environment.get(key)
         if None not in (was, now) and was != now:
             yield f"{what}: {was} before, {now} after."
     if _mixes_differ(old.shapes, new.shapes):
         yield f"The input shapes differ: {_mix(old.shapes)} before; {_mix(new.shapes)} after."
+    for side, share in zip(("before", "after"), unpaired, strict=True):
+        if _NOTABLE_SHARE <= share < 1:
+            yield (
+                f"{share:.0%} of the time {side} is in sizes that the other side did not run, so "
+                "it is not compared."
+            )
     if before.backend == after.backend and before.capture != after.capture:
         yield f"The capture levels differ: {before.capture} before, {after.capture} after."
-    if old.disturbance and new.disturbance and max(old.disturbance, new.disturbance) > _BUSY:
+    then, later = old.disturbance, new.disturbance
+    if then and later and max(then.wall, later.wall) > _BUSY:
         yield (
-            f"The machine seems to have been busy: operators took {old.disturbance:.2f} times as "
-            f"long as their fastest calls before, and {new.disturbance:.2f} times after. That can "
+            f"The machine seems to have been busy: operators took {then.wall:.2f} times as "
+            f"long as their fastest calls before, and {later.wall:.2f} times after. That can "
             "hide a change; record for longer, or on a quieter machine."
-        )
-    if growth := _tail_growth(before, after, old, new):
-        yield (
-            f"Slow runs changed for the worse: p{_TAIL} grew by {growth:,.0%}, far more than the "
-            "typical run, which is all that is judged here. `opscope explain` says why a run was "
-            "slow."
         )
     if few := _sides(old.runs < STRETCHES, new.runs < STRETCHES):
         yield f"There are fewer than {STRETCHES} runs {few}, too few to measure the noise."
@@ -66,15 +77,21 @@ def _sides(before: bool, after: bool) -> str:
     return " and ".join(["before"] * before + ["after"] * after)
 
 
-def _tail_growth(
-    before: ProfileData, after: ProfileData, old: Typical, new: Typical
-) -> float | None:
-    """Return the growth of p90 as a fraction, if it grew much more than the typical run did."""
-    was, now = before.latency.percentile(_TAIL), after.latency.percentile(_TAIL)
-    if not (was and now) or min(before.latency.count, after.latency.count) < _RUNS_FOR_A_TAIL:
-        return None
-    stands_out = now > was and now * old.run.ns[0] > _SLOWER_TAIL * was * new.run.ns[0]
-    return now / was - 1 if stands_out else None
+def tail_warning(pairs: Pairs, typical_runs: Sequence[tuple[str, Row]]) -> Iterator[str]:
+    """Warn of the first class whose p90 grew much more than its typical run did."""
+    for label, run in typical_runs:
+        before, after = (side.latency(label) for side in pairs.sides)
+        was, now = before.percentile(_TAIL), after.percentile(_TAIL)
+        if not (was and now) or min(before.count, after.count) < _RUNS_FOR_A_TAIL:
+            continue
+        if now > was and now * run.before_ns > _SLOWER_TAIL * was * run.after_ns:
+            where = f" at {label}" if len(typical_runs) > 1 else ""
+            yield (
+                f"Slow runs changed for the worse: p{_TAIL} grew by {now / was - 1:,.0%}{where}, "
+                "far more than the typical run, which is all that is judged here. "
+                "`opscope explain` says why a run was slow."
+            )
+            return
 
 
 def _mixes_differ(old: Counter[ShapesKey], new: Counter[ShapesKey]) -> bool:

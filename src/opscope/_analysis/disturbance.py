@@ -5,10 +5,12 @@ shows that. But most operators are short, so some call of each operator is not d
 operator's fastest call therefore shows its speed on a quiet machine.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
-from opscope._analysis.baseline import MIN_SAMPLE_SIZE
+import numpy as np
+
+from opscope._analysis.estimates import STRETCHES, RunWeights
+from opscope._analysis.proportions import Floats
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 
@@ -17,20 +19,29 @@ _MAX_RATIO = 2.0
 _MIN_SHARE = 0.005
 
 
-def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64]) -> float | None:
-    """Return the ratio of the operators' typical time to the time of their fastest calls.
+class Disturbance(NamedTuple):
+    """Ratios of a typical time to the time of the operators' fastest calls."""
 
-    `rows` selects runs that all have the same input shapes. `weight` has, for each run in the ring,
-    its weight in the typical run. The result is None if there is too little data.
+    wall: float  # For wall time, and only as far as a busy machine can explain it.
+    judged: float  # The same, for the time that a change is judged by.
+    at_most: float  # For the judged time, whatever the cause is.
+
+
+def disturbance(profile: ProfileData, rows: Column, judged_ns: Floats) -> Disturbance | None:
+    """Return how much the machine slowed the runs, or None if there is too little data.
+
+    `rows` selects timed runs that all have the same input shapes. `judged_ns` has a time for each
+    run in the ring.
     """
-    if len(rows) < MIN_SAMPLE_SIZE:
+    if len(rows) < STRETCHES:
         return None
     table, count = profile.run_table, len(profile.operators)
+    of_run = RunWeights([rows], [1], table.duration_ns.astype(float)).weight
     is_chosen = np.zeros(len(table.id), bool)
     is_chosen[rows] = True
     events = np.repeat(is_chosen, table.event_count)
     operator, ns = table.event_operator[events], table.event_duration_ns[events]
-    weight = np.repeat(weight, table.event_count)[events]
+    weight = np.repeat(of_run, table.event_count)[events]
 
     fastest_ns = np.full(count, ns.max())
     np.minimum.at(fastest_ns, operator, ns)
@@ -46,4 +57,12 @@ def disturbance(profile: ProfileData, rows: Column, weight: NDArray[np.float64])
     least_ns = min(_MIN_SHARE * typical_ns.sum(), np.median(typical_ns))
     median_ratio = np.median(ratio[typical_ns >= least_ns])
     ratio = np.minimum(ratio, min(median_ratio**2, _MAX_RATIO))
-    return float(typical_ns.sum() / (typical_ns / ratio).sum())
+    wall = float(typical_ns.sum() / (typical_ns / ratio).sum())
+
+    # The time that is in none of these operators is taken from the run that had least of it.
+    run = np.repeat(np.arange(len(table.id)), table.event_count)[events]
+    inside_ns = np.bincount(run, ns * is_counted[operator], len(table.id))
+    rest_ns = max((table.duration_ns - inside_ns)[rows].min(), 0)
+    judged = RunWeights([rows], [1], judged_ns).weight @ judged_ns
+    at_most = max(float(judged / (undisturbed_ns[is_counted].sum() + rest_ns)), 1)
+    return Disturbance(wall, min(wall, at_most), at_most)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opscope._analysis.changes import Changes, Row, compare, fraction
+from opscope._analysis.slowdown import Verdict
 from opscope._api.profile import Profile, data_of
 from opscope._errors import UsageError
 from opscope._log import logger
@@ -38,16 +39,17 @@ class Diff:
     def warnings(self) -> tuple[str, ...]:
         return self._changes.warnings
 
-    def regressed(self, limit: float | str) -> bool:
-        """Whether a typical run slowed by more than noise, and by more than `limit`.
+    def verdict(self, limit: float | str) -> Verdict:
+        """Return "failed" if a typical run slowed by more than noise, and by more than `limit`.
 
-        `limit` is a fraction such as 0.1, or a percentage such as "10%".
+        Return "passed" if it did not, and "inconclusive" if the recordings cannot tell. `limit` is
+        a fraction such as 0.1, or a percentage such as "10%".
         """
-        allowed = fraction(limit)
-        if allowed > 1 and not isinstance(limit, str):
-            text = "regressed(%g) allows a slowdown of %g%%; for %g%%, give the text '%g%%'"
-            logger.warning(text, allowed, 100 * allowed, allowed, allowed)
-        return self._changes.exceeds(allowed)
+        return self._changes.verdict(_allowed(limit, "verdict"))
+
+    def regressed(self, limit: float | str) -> bool:
+        """Whether the verdict for this limit is "failed"."""
+        return self._changes.verdict(_allowed(limit, "regressed")) == "failed"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle holds only the two profiles. Comparing them again gives the same result.
@@ -59,6 +61,14 @@ class Diff:
     def __repr__(self) -> str:
         names = f"{self.before.model.name!r} and {self.after.model.name!r}"
         return f"<Diff of {names}: {self.run.verdict}, {len(self.rows)} rows>"
+
+
+def _allowed(limit: float | str, method: str) -> float:
+    allowed = fraction(limit)
+    if allowed > 1 and not isinstance(limit, str):
+        text = "%s(%g) allows a slowdown of %g%%; for %g%%, give the text '%g%%'"
+        logger.warning(text, method, allowed, 100 * allowed, allowed, allowed)
+    return allowed
 
 
 def diff(before: Profile, after: Profile) -> Diff:

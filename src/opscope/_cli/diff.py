@@ -19,7 +19,7 @@ from opscope._words import printable
 
 HELP = "compare two profiles, and say which operators gained or lost time"
 
-EXIT_REGRESSION = 1
+EXIT_REGRESSION, EXIT_INCONCLUSIVE = 1, 3
 _TABLES = {"text": as_text, "markdown": as_markdown}
 
 
@@ -33,6 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=number(fraction, 0, "a percentage such as 10%"),
         help="exit 1 if a typical run slowed by more than this, and by more than noise",
     )
+    add("--strict", action="store_true", help="exit 3 if --fail-above is inconclusive")
+    for side in ("before", "after"):
+        add(
+            f"--{side}-model",
+            metavar="NAME",
+            help=f"the model in {side.upper()}, by name or fingerprint; both may be in one folder",
+        )
     add("--format", choices=(*_TABLES, "json"), default="text", help="text by default")
     rows = parser.add_mutually_exclusive_group().add_argument
     rows(
@@ -47,15 +54,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    befores, afters = read_paths(args, [args.before, args.after])
+    if args.strict and args.fail_above is None:
+        raise UsageError("--strict needs a limit; add one such as --fail-above 10%")
+    models = args.before_model, args.after_model
+    befores, afters = read_paths(args, [args.before, args.after], models)
     compared = [compare(*pair) for pair in _pairs(befores, afters, args)]
     limit = args.fail_above
     if args.format == "json":
         print("\n".join(as_json(each, limit) for each in compared))
     else:
         print("\n\n\n".join(_TABLES[args.format](each, limit, args.top) for each in compared))
-    has_regressed = limit is not None and any(each.exceeds(limit) for each in compared)
-    return EXIT_REGRESSION if has_regressed else 0
+    verdicts = set() if limit is None else {each.verdict(limit) for each in compared}
+    if "failed" in verdicts:
+        return EXIT_REGRESSION
+    return EXIT_INCONCLUSIVE if args.strict and "inconclusive" in verdicts else 0
 
 
 def _pairs(
@@ -68,11 +80,11 @@ def _pairs(
     """
     if len(befores) == len(afters) == 1:
         return [(befores[0], afters[0])]
-    old, new = _by_name(befores, args.before), _by_name(afters, args.after)
+    old, new = _by_name(befores, args.before, "before"), _by_name(afters, args.after, "after")
     if not old.keys() & new.keys():
         raise UsageError(
             f"no model ran under one name in both {args.before} ({listed(befores)}) and "
-            f"{args.after} ({listed(afters)}); save the two to compare as files"
+            f"{args.after} ({listed(afters)}); choose with --before-model and --after-model"
         )
     for name in sorted({each.model.name for each in (*befores, *afters)} - (old.keys() & new)):
         note = f"{name!r} did not run on both sides, so it is not compared"
@@ -80,12 +92,12 @@ def _pairs(
     return [(profile, new[name]) for name, profile in old.items() if name in new]
 
 
-def _by_name(profiles: Sequence[ProfileData], path: str) -> dict[str, ProfileData]:
+def _by_name(profiles: Sequence[ProfileData], path: str, side: str) -> dict[str, ProfileData]:
     ran = [each for each in profiles if has_succeeded(each)]
     for name, count in Counter(each.model.name for each in ran).items():
         if count > 1:
             raise UsageError(
                 f"{path} holds {count} models called {name!r} ({listed(ran)}); choose with "
-                "--model, or save the one to compare as a file"
+                f"--{side}-model and a fingerprint, or save the one to compare as a file"
             )
     return {each.model.name: each for each in ran}

@@ -7,6 +7,7 @@ import argparse
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 import rich.progress
 from rich.console import Console
@@ -55,12 +56,18 @@ def read_source(args: argparse.Namespace) -> list[ProfileData]:
     return read_paths(args, [args.file])[0]
 
 
-def read_paths(args: argparse.Namespace, paths: Sequence[str]) -> list[list[ProfileData]]:
-    """Return a list of profiles for each path. No list is empty."""
+def read_paths(
+    args: argparse.Namespace, paths: Sequence[str], models: Sequence[str | None] = ()
+) -> list[list[ProfileData]]:
+    """Return a list of profiles for each path. No list is empty.
+
+    `models` may name a model for each path, which then takes the place of `--model`.
+    """
     groups = []
-    for path in paths:
+    for path, model in zip_longest(paths, models):
         with _progress_bar(path) as progress:
-            groups.append(_chosen(at_least_one(read_path(path, progress), path), path, args.model))
+            profiles = at_least_one(read_path(path, progress), path)
+        groups.append(_chosen(profiles, path, args.model if model is None else model))
     every = [profile for group in groups for profile in group]
     done = iter(with_reading_options(every, args.tick_rate, args.layer_info))
     return [[next(done) for _ in group] for group in groups]

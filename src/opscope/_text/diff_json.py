@@ -3,22 +3,33 @@
 import json
 from typing import Any
 
-from opscope._analysis.changes import Changes, Row
+from opscope._analysis.changes import Changes, ClassChange, Row
 from opscope._profile.data import ProfileData
 
 _VERSION = 1
 
 
 def as_json(changes: Changes, limit: float | None = None) -> str:
+    verdict = None if limit is None else changes.verdict(limit)
+    slowdown = changes.slowdown
     document = {
         "opscope_diff": _VERSION,
         "before": _side(changes.before, changes.run_counts[0]),
         "after": _side(changes.after, changes.run_counts[1]),
         "time_unit": changes.before.time_unit,
         "limit": limit,
-        "regressed": None if limit is None else changes.exceeds(limit),
+        "regressed": None if limit is None else verdict == "failed",
+        "verdict": verdict,
         "warnings": changes.warnings,
         "run": _figures(changes.run),
+        "cpu": {
+            "before_ns": round(slowdown.before_ns, 3),
+            "after_ns": round(slowdown.after_ns, 3),
+            "noise_ns": round(slowdown.noise * slowdown.before_ns, 3),
+        }
+        if changes.is_by_cpu_time
+        else None,
+        "classes": [_class(each) for each in changes.classes],
         "families": [
             {"name": row.name, "before": len(row.before), "after": len(row.after), **_figures(row)}
             for row in changes.families
@@ -38,6 +49,16 @@ def _side(profile: ProfileData, runs: int) -> dict[str, Any]:
         "environment": dict(profile.environment),
         "runs": runs,
         **{f"p{q}_ns": profile.latency.percentile(q) for q in (50, 90, 99)},
+    }
+
+
+def _class(change: ClassChange) -> dict[str, Any]:
+    return {
+        "label": change.label,
+        "before": change.runs[0],
+        "after": change.runs[1],
+        "weight": change.weight,
+        "run": change.row and _figures(change.row),
     }
 
 

@@ -18,6 +18,8 @@ def as_markdown(changes: Changes, limit: float | None = None, top: int | None = 
     head += [f"- **Warning:** {_code(warning)}" for warning in changes.warnings]
     parts = [] if limit is None else [f"**{wording.judgement(limit)}**"]
     parts += [wording.verdict(), "\n".join(head)]
+    if classes := wording.classes(top):
+        parts += ["### By size", _table("class", "runs", classes)]
     if wording.has_operators():
         parts += [
             "### By family",

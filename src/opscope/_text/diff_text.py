@@ -12,6 +12,8 @@ def as_text(changes: Changes, limit: float | None = None, top: int | None = TOP)
         head.append(("Latency", percentiles))
     head += [("Warning", warning) for warning in changes.warnings]
     parts = [fields(head), paragraph(wording.verdict())]
+    if classes := wording.classes(top):
+        parts.append(section("By size", _table("class", "runs", classes)))
     if wording.has_operators():
         matching = [(label, f"{words} {names}") for label, words, names in wording.matching()]
         parts += [

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from opscope._analysis.changes import Changes, Row
+from opscope._analysis.changes import MAX_UNPAIRED, Changes, ClassChange, Row
+from opscope._analysis.estimates import STRETCHES
+from opscope._analysis.slowdown import RUN_FLOOR
 from opscope._profile.data import ProfileData
 from opscope._text.values import MISSING, duration, shorten
 from opscope._words import counted, printable
@@ -13,6 +15,7 @@ from opscope._words import counted, printable
 TOP = 15
 FIGURES = ("before", "after", "change", "%")
 _NAMED = 4
+_MIN_CLASSES_LISTED = 5
 _MAX_NAME_WIDTH = 60
 _MATCHES = {
     "name": "by name",
@@ -27,7 +30,7 @@ class Line(NamedTuple):
 
     name: str
     was: str  # The names of the matched operators in the profile before, if the names differ.
-    # The second column: an operator's family, or a family's number of operators.
+    # The second column: an operator's family, a family's number of operators, or a class's runs.
     kind: str
     figures: tuple[str, ...]
     note: str
@@ -53,17 +56,53 @@ class DiffWording:
         if run.verdict == "faster" and run.before_ns >= 1.2 * run.after_ns > 0:
             change += f", {run.before_ns / run.after_ns:,.2f}x as fast"
         word = "No change beyond noise" if run.verdict == "noise" else run.verdict.capitalize()
-        return f"{word}. {subject} went {span} ({change}). Noise is {self._noise()}."
+        text = f"{word}. {subject} went {span} ({change}). Noise is {self._noise()}."
+        changes, judged = self._changes, self._changes.slowdown
+        if changes.unpaired == 1:
+            return f"Not comparable: the sizes differ. {subject} went {span} ({change})."
+        if (count := sum(each.row is not None for each in changes.classes)) > 1:
+            text += (
+                f" It is a mean of {count:,} shape classes, with the same weights on both sides."
+            )
+        if changes.is_by_cpu_time:
+            text += (
+                f" CPU time decides what is noise: it went from {self._time(judged.before_ns)} to "
+                f"{self._time(judged.after_ns)} ({_signed_percent(judged.change)}), and its own "
+                f"noise is {judged.noise:.0%}."
+            )
+        return text
 
     def judgement(self, limit: float) -> str:
-        run, stated = self._changes.run, f"the limit of {100 * limit:g}%"
-        if self._changes.exceeds(limit):
-            return f"FAILED: {_percent(run)} is above {stated}."
-        if run.change_ns > limit * run.before_ns:
-            return f"Passed: {_percent(run)} is above {stated}, but noise could explain that."
-        is_too_noisy = run.noise_ns > limit * run.before_ns
-        doubt = f" A slowdown of up to {self._noise()} would pass as noise." if is_too_noisy else ""
-        return f"Passed: {_percent(run)} is within {stated}.{doubt}"
+        changes, stated = self._changes, f"the limit of {100 * limit:g}%"
+        verdict, change = changes.verdict(limit), _signed_percent(changes.slowdown.change)
+        if changes.is_by_cpu_time:
+            change += " in CPU time"
+        elif change != _percent(changes.run):
+            change += " at equal sizes"
+        if verdict == "failed":
+            return f"FAILED: {change} is above {stated}."
+        if verdict == "passed":
+            return f"Passed: {change} is within {stated}."
+        return f"INCONCLUSIVE: {self._doubt(limit, change, stated)}"
+
+    def _doubt(self, limit: float, change: str, stated: str) -> str:
+        """Say why the verdict is inconclusive, and what would settle it."""
+        changes, judged = self._changes, self._changes.slowdown
+        if changes.unpaired > MAX_UNPAIRED:
+            return (
+                f"{changes.unpaired:.0%} of one side's time is in sizes that the other side did "
+                "not run. Record both sides with the same sizes."
+            )
+        if judged.change > limit:
+            doubt = f"{change} is above {stated}, but noise could explain that."
+        else:
+            most = f"{judged.at_most(limit):.1%}"
+            doubt = f"{change} is within {stated}, but noise could hide a slowdown of {most}."
+        if min(changes.run_counts) < STRETCHES:
+            return f"{doubt} Record more runs."
+        if limit < RUN_FLOOR:
+            return f"{doubt} Two recordings of one model can differ by {RUN_FLOOR:.0%}."
+        return f"{doubt} Record for longer, or on a quieter machine."
 
     def percentiles(self) -> str:
         before, after = self._changes.before.latency, self._changes.after.latency
@@ -73,6 +112,21 @@ class DiffWording:
             for name, (was, now) in pairs.items()
             if was is not None and now is not None
         )
+
+    def classes(self, top: int | None = None) -> list[Line]:
+        """Return a line for each shape class, or none if there is only one class.
+
+        A line has the time of a typical run of its class, so the lines do not add up.
+        """
+        classes = self._changes.classes
+        if len(classes) < 2:
+            return []
+        listed = classes if top is None else classes[: max(top, _MIN_CLASSES_LISTED)]
+        lines = [self._class_line(each) for each in listed]
+        if rest := classes[len(listed) :]:
+            runs = _from_to(*(sum(each.runs[side] for each in rest) for side in (0, 1)))
+            lines.append(Line(f"({len(rest):,} more)", "", runs, ("",) * len(FIGURES), ""))
+        return lines
 
     def has_operators(self) -> bool:
         return bool(self._changes.before.operators and self._changes.after.operators)
@@ -123,6 +177,16 @@ class DiffWording:
                 more = f" and {len(some) - _NAMED:,} more" if len(some) > _NAMED else ""
                 words = f"{counted(len(some), 'operator')}, {self._signed(ns)}:"
                 yield how.capitalize(), words, names + more
+
+    def _class_line(self, change: ClassChange) -> Line:
+        if change.row is None:
+            figures, note = (
+                (MISSING,) * len(FIGURES),
+                "only before" if change.runs[0] else "only after",
+            )
+        else:
+            figures, note = self._figures(change.row), _noise_note(change.row)
+        return Line(change.label, "", _from_to(*change.runs), figures, note)
 
     def _line(self, row: Row) -> Line:
         name, was = row.name, ""
@@ -177,14 +241,19 @@ def _described(profile: ProfileData, runs: int) -> str:
 
 
 def _percent(row: Row) -> str:
-    change = row.change
-    if change is None:
-        return MISSING
+    return MISSING if row.change is None else _signed_percent(row.change)
+
+
+def _signed_percent(change: float) -> str:
+    change = round(change, 9) + 0.0  # A rounding error must not show as "-0.0%".
     return f"{change:+,.{1 if abs(change) < 0.9995 else 0}%}"
 
 
 def _counts(row: Row) -> str:
-    was, now = len(row.before), len(row.after)
+    return _from_to(len(row.before), len(row.after))
+
+
+def _from_to(was: int, now: int) -> str:
     return "" if not was + now else f"{was:,}" if was == now else f"{was:,} -> {now:,}"
 
 
