@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opscope
-from opscope._analysis.baseline import Baselines, element_count
+from opscope._analysis.baseline import Baselines
 from opscope._api.profile import data_of
 from opscope._profile.columns import LazySequence
 from opscope._profile.runs import Novelty
@@ -16,6 +16,7 @@ from tests.profiles import layered_run as run
 USUAL = [run()] * 20
 BUSY = [run(cpu_ns=7 * MS)] * 20
 LARGE = {"x": (10, 4)}
+NEAR = {"x": (1, 3)}
 NEW = Novelty.NEW_SHAPE
 
 
@@ -138,7 +139,8 @@ def test_a_new_shape():
     assert explain(replace(turned, input_shapes={"x": (1, 4)})).cause == "new_shape"
     found = explain(turned)
     assert found.cause == "new_shape"
-    assert "with inputs of about its size" in str(found)
+    assert "with inputs of any size" in str(found)
+    assert "with inputs of about its size" in str(explain(replace(turned, input_shapes=NEAR)))
     assert explain(replace(turned, input_shapes={"x": (1,)})).cause == "new_shape"
     assert explain(replace(turned, cpu_ns=7 * MS), BUSY).cause == "off_cpu"
 
@@ -158,7 +160,7 @@ def test_a_larger_input_even_when_its_shape_is_new(peers, novelty):
     large = run(10, input_shapes=LARGE)
     found = explain(replace(large, novelty=novelty), USUAL + [large] * peers)
     assert (found.cause, excess_ms(found)[0]) == ("larger_input", ("step", 18))
-    assert "40 elements against the usual 4" in str(found)
+    assert "x[0] was 10 against the usual 1" in str(found)
 
 
 def test_a_run_that_is_large_and_also_stalled():
@@ -297,15 +299,6 @@ def test_runs_are_found_by_id_or_refused():
     for given, words in refusals.items():
         with pytest.raises(opscope.OpscopeError, match=words):
             profile.explain(given)
-
-
-@pytest.mark.parametrize(
-    ("shape", "count"),
-    [((3, 5), 16), ((0, 5), 1), ((2**62,) * 2000, 2**63 - 1), ((*(2**62,) * 2000, 0), 1)],
-    ids=["plain", "empty", "huge", "huge and empty"],
-)
-def test_elements_are_counted_up_to_64_bits(shape, count):
-    assert element_count({"x": shape, "scalar": ()}) == count
 
 
 @pytest.mark.parametrize(("backend", "compared"), [("tensorrt", 5), ("a-later-backend", 25)])

@@ -18,6 +18,7 @@ import opscope
 from opscope._cli.main import main
 from opscope._profile.runs import Novelty, novelty_of
 from tests.backends_under_test import ONNX, installed, loop_inputs
+from tests.models.decoder import decoder, decoder_inputs, stall_inputs, with_stall
 from tests.models.stalling import padding, padding_inputs, waves
 from tests.support import ROOT
 
@@ -81,6 +82,50 @@ def test_one_stall_among_200_000_runs_is_found_by_its_tag(backend, tmp_path, cap
     assert " ".join(capsys.readouterr().out.split()).startswith(str(explanation))
 
 
+def test_a_stall_in_a_decoding_step_is_kept_though_prefills_take_longer():
+    installed(ONNX)
+    with opscope.Session(with_stall(decoder()), threads=1) as session:
+        for prompt in (900, 1000, 1100):
+            session.run(decoder_inputs(prompt, 0) | stall_inputs())
+        for past in range(100, 160):  # Every step has a new shape.
+            with opscope.tag("planted" if past == 150 else "step"):
+                session.run(decoder_inputs(1, past) | stall_inputs(WIDE * (past == 150)))
+        profile = session.profile()
+    (stall,) = [run for run in profile.slow_runs if run.tag == "planted"]
+    assert_is_planted_stall(profile.explain(stall), stall, "stall")
+    assert profile.explain(2).cause in ("larger_input", "off_cpu")
+
+
+@pytest.mark.needs("resizing")
+def test_a_stall_on_a_short_input_is_kept_among_long_ones(backend):
+    with padding_session(backend, slow_runs=16) as session:
+        for turn in range(12):
+            repeat(session, padding_inputs(backend.name, rows=4), 5)
+            session.run(padding_inputs(backend.name, rows=1 << 23))
+            if turn == 9:
+                session.run(padding_inputs(backend.name, rows=4))
+                with opscope.tag("planted"):
+                    session.run(padding_inputs(backend.name, WIDE, rows=4))
+        profile = session.profile()
+    (stall,) = [run for run in profile.slow_runs if run.tag == "planted"]
+    assert_is_planted_stall(profile.explain(stall), stall, "padded")
+
+
+def assert_is_planted_stall(explanation, run, name):
+    assert explanation.operators[0].name == name
+    # A busy machine may keep the thread off the CPU for longer than the stall takes.
+    was_preempted = run.cpu_ns is not None and run.cpu_ns < 0.6 * run.duration_ns
+    assert explanation.cause in ("one_operator", "off_cpu" if was_preempted else "one_operator")
+
+
+def test_a_strided_input():
+    installed(ONNX)
+    usual = padding_inputs(ONNX.name, rows=1 << 20)
+    strided = usual | {"x": np.ones((1 << 20, 16), np.float32)[:, 0]}
+    found = planted(lambda: padding_session(ONNX), usual, strided)
+    assert "before the first operator" in str(first_with("outside_operators", found))
+
+
 def test_more_turns_of_a_loop(backend):
     found = planted(lambda: backend.session("loop"), loop_inputs(3), loop_inputs(1000))
     assert "turned 1,000 times, against the usual 3." in str(first_with("loop_turns", found))
@@ -124,7 +169,7 @@ def test_a_new_shape(backend):
 def test_a_larger_input(backend):
     usual, large = (padding_inputs(backend.name, rows=rows) for rows in (4, 1 << 20))
     found = planted(lambda: padding_session(backend), usual, large)
-    assert "1,048,578 elements against the usual 6" in str(first_with("larger_input", found))
+    assert "was 1,048,576 against the usual 4" in str(first_with("larger_input", found))
 
 
 @pytest.mark.needs("strings")
@@ -220,7 +265,9 @@ def test_a_steady_load_is_given_no_cause_that_is_not_there(backend, width):
     by_duration = sorted(profile.runs, key=lambda run: run.duration_ns)
     usual_ns = statistics.median(run.duration_ns for run in by_duration)
     for run in by_duration[: len(by_duration) // 2 : len(by_duration) // 40]:
-        assert profile.explain(run).cause is None
+        if profile.explain(run).cause is not None:  # The machine may be busy all the time.
+            assert profile.explain(run).cause == "off_cpu"
+            assert run.duration_ns >= 3 * run.cpu_ns
 
     for run in [*profile.slow_runs, *by_duration[-20:]]:
         explanation = profile.explain(run)

@@ -4,24 +4,27 @@ Text for users calls the baseline's median "the usual". In the code, "usual" ref
 recorder's running median (`usual_ns`), and to the ordinary runs that it keeps (`usual_table`).
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from opscope._analysis.dimensions import Neighbours, growth, median_shapes
 from opscope._descriptors import backend_named
-from opscope._profile.columns import frozen, present
+from opscope._profile.columns import ABSENT, frozen, present
 from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import InputShapes, Novelty, Run, ShapesKey, shapes_key, usual_ns_of
 
 SLOW = 1.5
 """To be slow, a run must take at least this many times the baseline's duration."""
+SLOWER = 1.25
+"""From this many times the baseline's, a time counts as slower."""
 MIN_SAMPLE_SIZE = 5
 """The fewest runs from which a spread or a pattern is estimated."""
 _SLOW_WHEN_UNSURE = 2
@@ -39,15 +42,9 @@ def median(values: NDArray[Any]) -> Any:
     return np.sort(values, axis=0)[(len(values) - 1) // 2]
 
 
-def element_count(shapes: InputShapes) -> int:
-    # Multiply as floats. An exact product of very many large sizes would take quadratic time.
-    count = sum(math.prod(shape, start=1.0) for shape in shapes.values())
-    return int(min(count, 2**63 - 1)) if count > 1 else 1
-
-
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """The runs to compare a run with, their median duration, and their median input size.
+    """The runs to compare a run with, their median duration, and their median input shapes.
 
     If `runs` is empty, no such run was found, and `duration_ns` is the recorder's running median.
     """
@@ -55,19 +52,21 @@ class Baseline:
     basis: Basis
     runs: RunTable
     duration_ns: int
-    elements: int
+    shapes: InputShapes
+    # There are few runs, and nothing shows that they are ordinary. They may be outliers themselves.
+    is_doubtful: bool = False
 
     def is_exceeded_by(self, run: Run) -> bool:
         """Whether the run counts as slow against this baseline."""
+        return run.duration_ns >= self.limit_ns(run.input_shapes)
+
+    def limit_ns(self, shapes: InputShapes) -> float:
+        """The duration from which a run with these input shapes counts as slow."""
         if self.basis == "same shapes" and len(self.runs.id) >= MIN_SAMPLE_SIZE:
             deviation_ns = int(median(np.abs(self.runs.duration_ns - self.duration_ns)))
-            limit_ns = max(SLOW * self.duration_ns, self.duration_ns + _DEVIATIONS * deviation_ns)
-        elif self.basis == "similar size":
-            growth = max(element_count(run.input_shapes) / self.elements, 1)
-            limit_ns = _SLOW_WHEN_UNSURE * growth * self.duration_ns
-        else:
-            limit_ns = _SLOW_WHEN_UNSURE * self.duration_ns
-        return run.duration_ns >= max(limit_ns, 1)
+            return max(SLOW * self.duration_ns, self.duration_ns + _DEVIATIONS * deviation_ns, 1)
+        larger = max(growth(shapes, self.shapes), 1) if self.basis == "similar size" else 1
+        return max(_SLOW_WHEN_UNSURE * larger * self.duration_ns, 1)
 
 
 class Baselines:
@@ -81,28 +80,40 @@ class Baselines:
     def similar(self, run: Run) -> Baseline | None:
         """Return a baseline of runs with the same input shapes as `run`.
 
-        If there are none, use runs with about as many input elements. If there are none of those
-        either, use the recorder's running median. The result is None if that is unknown too.
+        If there are none, or only a few that are slow themselves, use runs whose every dimension is
+        close. If there are none of those, use the recorder's running median. The last resort is a
+        run that was the first with these shapes. The result is None if there is none either.
         """
+        same = self._with_same_shapes(run)
+        if same and not same.is_doubtful:
+            return same
+        pools = self._ring, self._usual
+        near = _baseline("similar size", run, *(pool.of_similar_size(run) for pool in pools))
+        if same and near and not near.is_doubtful:
+            is_slow = same.duration_ns >= near.limit_ns(run.input_shapes)
+            return near if is_slow else replace(same, is_doubtful=False)
+        if found := same or near:
+            return found
+        if (usual_ns := usual_ns_of(run)) is not None:
+            return Baseline("similar size", RunTable.empty(), usual_ns, run.input_shapes)
+        firsts = self._ring.of_kind(_kind(run.input_shapes, run.sampled), run, Novelty.NEW_SHAPE)
+        found = _baseline("same shapes", run, firsts, RunTable.empty())
+        return found and replace(found, is_doubtful=True)
+
+    def any_size(self, run: Run) -> Baseline | None:
+        """Return a baseline from a random sample of the ring's runs, whatever their input size."""
+        return _baseline("any size", run, self._ring.of_any_size(run), RunTable.empty())
+
+    def _with_same_shapes(self, run: Run) -> Baseline | None:
         # Timing the operators can slow a run, so prefer runs that were sampled in the same way.
         for sampled in (run.sampled, not run.sampled):
             kind = _kind(run.input_shapes, sampled)
             ring, usual = (pool.of_kind(kind, run) for pool in (self._ring, self._usual))
             if _has_slowed_since(run, ring, usual):
-                return _baseline("same shapes", run, usual)
+                ring = RunTable.empty()
             if found := _baseline("same shapes", run, ring, usual):
                 return found
-        similar = (pool.of_similar_size(run) for pool in (self._ring, self._usual))
-        if found := _baseline("similar size", run, *similar):
-            return found
-        if (usual_ns := usual_ns_of(run)) is None:
-            return None
-        elements = element_count(run.input_shapes)
-        return Baseline("similar size", RunTable.empty(), usual_ns, elements)
-
-    def any_size(self, run: Run) -> Baseline | None:
-        """Return a baseline from a random sample of the ring's runs, whatever their input size."""
-        return _baseline("any size", run, self._ring.of_any_size(run))
+        return None
 
 
 class _Pool:
@@ -120,34 +131,28 @@ class _Pool:
         self._read: list[int] = []
         self._by_kind: dict[_Kind, list[int]] = defaultdict(list)
 
-    def of_kind(self, kind: _Kind, run: Run) -> RunTable:
+    def of_kind(self, kind: _Kind, run: Run, novelty: Novelty = Novelty.NONE) -> RunTable:
         rows = self._by_kind[kind]
         while len(rows) < _MAX_COMPARED and self._read_one():
             pass
         first = rows[:_MAX_COMPARED]
-        return self._comparable_runs([at for at in first if not self._table.novelty[at]], run)
+        return self._comparable_runs(
+            [at for at in first if self._table.novelty[at] == novelty], run
+        )
 
     def of_similar_size(self, run: Run) -> RunTable:
-        """Return the runs whose input size is nearest to that of `run`.
-
-        Runs with exactly the same shapes are left out. `of_kind` has already rejected them, because
-        each was the first run with those shapes in another process.
-        """
-        distances = np.abs(self._log_sizes - math.log2(element_count(run.input_shapes)))
-        nearest = np.argsort(distances, kind="stable")[:_MAX_COMPARED]
-        nearest = nearest[distances[nearest] < math.log2(_SIMILAR_SIZE_RATIO)]
-        rows = (self._read[at] for at in nearest.tolist())
-        others = [at for at in rows if self._table.input_shapes[at] != run.input_shapes]
-        return self._comparable_runs(others[:_MAX_NEAREST], run)
+        """Return the runs whose dimensions are nearest to those of `run`, but not the same."""
+        neighbours, rows_by_shapes = self._neighbours
+        nearest = neighbours.nearest(run.input_shapes, _SIMILAR_SIZE_RATIO, _MAX_NEAREST)
+        rows = [row for at in nearest for row in rows_by_shapes[at][:_MAX_NEAREST]]
+        return self._comparable_runs(rows, run, _MAX_NEAREST)
 
     @cached_property
-    def _log_sizes(self) -> NDArray[np.float64]:
+    def _neighbours(self) -> tuple[Neighbours, list[list[int]]]:
         while self._read_one():
             pass
-        sizes = np.zeros(len(self._table.id))
-        for (shapes, _), rows in self._by_kind.items():
-            sizes[rows] = math.log2(element_count(dict(shapes)))
-        return sizes[self._read]
+        found = {kind: rows for kind, rows in self._by_kind.items() if rows}
+        return Neighbours([dict(shapes) for shapes, _ in found]), list(found.values())
 
     def of_any_size(self, run: Run) -> RunTable:
         while len(self._read) < _MAX_COMPARED and self._read_one():
@@ -161,8 +166,10 @@ class _Pool:
             self._by_kind[_kind(table.input_shapes[at], bool(table.sampled[at]))].append(at)
         return at is not None
 
-    def _comparable_runs(self, rows: Sequence[int], run: Run) -> RunTable:
-        """Return the runs at `rows`, except for `run` itself.
+    def _comparable_runs(
+        self, rows: Sequence[int], run: Run, count: int = _MAX_COMPARED
+    ) -> RunTable:
+        """Return up to `count` of the runs at `rows`, except for `run` itself.
 
         If timing the operators slows a run on this backend, only the runs that were sampled in the
         same way as `run` are returned.
@@ -170,9 +177,8 @@ class _Pool:
         itself = identity(run)
         if self._separate_sampled:
             rows = [at for at in rows if self._table.sampled[at] == run.sampled]
-        return self._table.take(
-            frozen([at for at in rows if identity_at(self._table, at) != itself])
-        )
+        others = (at for at in rows if identity_at(self._table, at) != itself)
+        return self._table.take(frozen(list(islice(others, count))))
 
 
 Identity = tuple[str | None, str | None, int | None, int, int]
@@ -213,13 +219,20 @@ def _has_slowed_since(run: Run, ring: RunTable, usual: RunTable) -> bool:
     return bool(median(usual.duration_ns) < SLOW * usual_ns <= median(ring.duration_ns))
 
 
-def _baseline(basis: Basis, run: Run, *tables: RunTable) -> Baseline | None:
+def _baseline(basis: Basis, run: Run, ring: RunTable, usual: RunTable) -> Baseline | None:
     """Make a baseline of the tables' distinct runs. Use only the run's host if it has enough."""
-    table = RunTable.joined(tables)
+    table = RunTable.joined([ring, usual])
     rows = list({identity_at(table, at): at for at in range(len(table.id))}.values())
+    # The recorder has checked a run against its running median, or has kept it as an ordinary one.
+    is_checked = table.usual_ns != ABSENT
+    is_outlier = is_checked & (table.duration_ns / _SLOW_WHEN_UNSURE >= table.usual_ns)
+    is_checked[len(ring.id) :] = True
+    if basis != "any size" and len(rows) < MIN_SAMPLE_SIZE:  # Too few to outvote an outlier.
+        rows = [at for at in rows if not is_outlier[at]]
     if not rows:
         return None
+    is_doubtful = len(rows) < MIN_SAMPLE_SIZE and not is_checked[rows].any()
     on_its_host = [at for at in rows if table.host[at] == run.host]
     table = table.take(frozen(on_its_host if len(on_its_host) >= MIN_SAMPLE_SIZE else rows))
-    elements = median(frozen([element_count(shapes) for shapes in table.input_shapes]))
-    return Baseline(basis, table, int(median(table.duration_ns)), int(elements))
+    shapes = run.input_shapes if basis == "same shapes" else median_shapes(table.input_shapes)
+    return Baseline(basis, table, int(median(table.duration_ns)), shapes, is_doubtful)

@@ -6,21 +6,14 @@ evidence for each cause.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope._analysis.baseline import (
-    MIN_SAMPLE_SIZE,
-    SLOW,
-    Baseline,
-    Baselines,
-    element_count,
-    median,
-)
-from opscope._analysis.breakdown import Breakdown, ExtraTurns, Part, break_down
+from opscope._analysis.baseline import MIN_SAMPLE_SIZE, SLOW, SLOWER, Baselines, median
+from opscope._analysis.comparison import Comparison
+from opscope._analysis.cpu_time import is_starved, like_stalls_were_off_cpu
 from opscope._profile.columns import ABSENT
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
@@ -37,126 +30,17 @@ Cause = Literal[
     "concurrency",
     "idle",
 ]
-Doubt = Literal["nothing to compare", "not slow", "size or stall", "too brief", "no evidence"]
+Doubt = Literal[
+    "nothing to compare", "not slow", "size or stall", "too brief", "likely off cpu", "no evidence"
+]
 """Why no cause is named."""
+_Verdict = tuple[Comparison | None, Cause | None, Doubt | None]
 
-# The ratios to the baseline from which a time counts as slower, and an input as larger.
-_SLOWER = 1.25
-_LARGER = 1.5
-_LONG_IDLE_NS = 100_000_000
-_IDLE_TIMES_BASELINE = 10
-# An interrupt or a few page faults can add this much time to any operator.
-_JITTER_NS = 100_000
+# Cold caches and a slow clock can add this many times the usual duration to a run, or this much
+# time to a short one.
+_COLD_TIMES, _COLD_NS = 2, 1_000_000
 # A new shape is blamed for an excess of at most this many times the median cost of a new shape.
 _NEW_SHAPE_RANGE = 10
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A run compared with one baseline. Each property is a piece of evidence for `diagnose`."""
-
-    profile: ProfileData
-    run: Run
-    baseline: Baseline
-
-    @property
-    def excess_ns(self) -> int:
-        return self.run.duration_ns - self.baseline.duration_ns
-
-    @property
-    def is_slow(self) -> bool:
-        return self.baseline.is_exceeded_by(self.run)
-
-    @property
-    def is_within_jitter(self) -> bool:
-        return self.profile.time_unit == "ns" and self.excess_ns < _JITTER_NS
-
-    @property
-    def size_ratio(self) -> float:
-        return element_count(self.run.input_shapes) / self.baseline.elements
-
-    @property
-    def is_larger(self) -> bool:
-        return self.size_ratio >= _LARGER
-
-    def explains_excess(self, ns: float | None) -> bool:
-        """Whether `ns` is at least half of the excess."""
-        return ns is not None and 2 * ns >= self.excess_ns
-
-    @cached_property
-    def breakdown(self) -> Breakdown | None:
-        return break_down(self.profile, self.run, self.baseline.runs)
-
-    @property
-    def extra_turns(self) -> ExtraTurns | None:
-        return self.breakdown.extra_turns if self.breakdown else None
-
-    @cached_property
-    def off_cpu_ns(self) -> int | None:
-        """The extra time that the thread spent off the CPU, or None if that cannot be known.
-
-        It is the run's duration, minus the time that a baseline run would need for the same CPU
-        time.
-        """
-        run, baseline = self.run, self.baseline.runs
-        if run.cpu_ns is None:
-            return None
-        # The recorder measures CPU time more often in slow runs than in ordinary runs. Slow runs
-        # would therefore bias the median, and are left out.
-        is_ordinary = (baseline.duration_ns > 0) & (
-            baseline.duration_ns <= _SLOWER * self.baseline.duration_ns
-        )
-        measured = (baseline.cpu_ns != ABSENT) & is_ordinary
-        if measured.any():
-            off_cpu = 1 - baseline.cpu_ns[measured] / baseline.duration_ns[measured]
-            on_cpu = 1 - max(float(median(off_cpu)), 0)
-        elif self.profile.environment.get("threads") == 1:
-            on_cpu = 1
-        else:
-            return None
-        # If the thread normally spends most of a run waiting for a thread pool or a device, any
-        # slowdown there also adds time off the CPU. That time is then no evidence of a cause.
-        return max(run.duration_ns - round(run.cpu_ns / on_cpu), 0) if on_cpu >= 0.5 else None
-
-    @cached_property
-    def culprit(self) -> Part | None:
-        """The part with the largest excess, if it accounts for at least half of the run's excess.
-
-        If the rest of the run was slower too, the same slowdown is first discounted from this part.
-        """
-        if self.breakdown is None:
-            return None
-        part = self.breakdown.parts[0]
-        rest_baseline_ns = sum(other.baseline_ns for other in self.breakdown.parts[1:])
-        rest_ns = self.run.duration_ns - part.actual_ns
-        shared = max(rest_ns / rest_baseline_ns, 1) if rest_baseline_ns > 0 else 1
-        return part if self.explains_excess(part.actual_ns - shared * part.baseline_ns) else None
-
-    @cached_property
-    def is_all_slower(self) -> bool:
-        """Whether the slowdown is spread over the operators, with no single culprit.
-
-        The operators that were slower must make up over half of the operators' baseline time.
-        """
-        if self.breakdown is None or self.culprit:
-            return False
-        parts = [part for part in self.breakdown.parts if part.operator and part.baseline_ns > 0]
-        slower_ns = sum(p.baseline_ns for p in parts if p.actual_ns >= _SLOWER * p.baseline_ns)
-        return 2 * slower_ns > sum(part.baseline_ns for part in parts)
-
-    @property
-    def has_high_concurrency(self) -> bool:
-        baseline = self.baseline.runs.concurrency
-        concurrency = self.run.concurrency
-        return concurrency is not None and concurrency > (
-            int(median(baseline)) if len(baseline) else 1
-        )
-
-    @property
-    def follows_idle(self) -> bool:
-        baseline = self.baseline.runs.idle_ns
-        baseline_ns = int(median(baseline)) if len(baseline) else 0
-        return (self.run.idle_ns or 0) >= max(_LONG_IDLE_NS, _IDLE_TIMES_BASELINE * baseline_ns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,86 +65,110 @@ def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
         for baseline in (baselines.similar(run), baselines.any_size(run))
     )
 
-    def diagnosis(
-        on: Comparison | None, cause: Cause | None, doubt: Doubt | None = None
-    ) -> Diagnosis:
-        return Diagnosis(profile, run, cause, None if cause else doubt, on, similar, any_size)
-
-    def judged(on: Comparison) -> Diagnosis:
-        return diagnosis(on, _cause(on), "too brief" if on.is_within_jitter else "no evidence")
-
     if run.error is not None:
-        return diagnosis(similar, "failed")
-    larger = any_size if any_size and any_size.is_larger and any_size.is_slow else None
-    if similar is not None:
+        return Diagnosis(profile, run, "failed", None, similar, similar, any_size)
+    on, cause, doubt = _verdict(similar, any_size)
+    # Starvation that lasts slows the baseline too, so no comparison shows it. A first run may have
+    # waited for the weights to be read.
+    if cause in (None, "larger_input", "new_shape", "idle") and is_starved(profile, run):
+        cause = "first_run" if novelty_of(run) == Novelty.FIRST_RUN else "off_cpu"
+        on = similar if similar and not similar.baseline.is_doubtful else on
+    return Diagnosis(profile, run, cause, None if cause else doubt, on, similar, any_size)
+
+
+def _verdict(similar: Comparison | None, any_size: Comparison | None) -> _Verdict:
+    is_slower_than_most = any_size is not None and any_size.is_slow
+    larger = any_size if any_size and is_slower_than_most and any_size.is_larger else None
+    # A doubtful baseline may be made of outliers, so it cannot show that a run is ordinary.
+    if similar and (similar.is_slow or not (similar.baseline.is_doubtful and is_slower_than_most)):
         # True if runs of this size are normally slow, and that explains at least half of the excess
         # over runs of any size.
         by_size = larger and larger.explains_excess(
             similar.baseline.duration_ns - larger.baseline.duration_ns
         )
-        if similar.is_slow and not (by_size and novelty_of(run) == Novelty.NEW_SHAPE):
-            return judged(similar)
-        return (
-            diagnosis(larger, "larger_input") if by_size else diagnosis(similar, None, "not slow")
-        )
+        if similar.is_slow and not (by_size and novelty_of(similar.run) == Novelty.NEW_SHAPE):
+            return _judged(similar)
+        return (larger, "larger_input", None) if by_size else (similar, None, "not slow")
     if any_size is None:
-        return diagnosis(None, None, "nothing to compare")
-    if not any_size.is_slow:
-        return diagnosis(any_size, None, "not slow")
+        return None, None, "nothing to compare"
+    if not is_slower_than_most:
+        return any_size, None, "not slow"
     if larger is None:
-        return judged(any_size)
+        return _judged(any_size)
 
-    # No other run of this size is known, so compare the growth in time with the growth in size. The
-    # work can grow with the square of the size, so a time between linear and quadratic growth
+    # No ordinary run of this size is known, so compare the growth in time with the growth in size.
+    # The work can grow with the square of the size, so a time between linear and quadratic growth
     # proves nothing.
-    if larger.explains_excess(larger.off_cpu_ns):
-        return diagnosis(larger, "off_cpu")
+    is_first = novelty_of(larger.run) == Novelty.FIRST_RUN
+    if not (similar or is_first) and larger.explains_excess(larger.off_cpu_ns):
+        return larger, "off_cpu", None
     in_proportion_ns = 2 * larger.size_ratio * larger.baseline.duration_ns
-    if run.duration_ns <= in_proportion_ns:
-        return diagnosis(larger, "larger_input")
-    if run.duration_ns <= in_proportion_ns * larger.size_ratio:
-        return diagnosis(larger, None, "size or stall")
-    return judged(larger)
+    if larger.run.duration_ns <= in_proportion_ns:
+        return larger, "larger_input", None
+    if larger.run.duration_ns <= in_proportion_ns * larger.size_ratio:
+        return larger, None, "size or stall"
+    return _judged(larger)
 
 
-def _cause(slow: Comparison) -> Cause | None:
-    """Return the first cause that has evidence, or None."""
+def _judged(slow: Comparison) -> _Verdict:
+    if cause := _circumstance(slow):
+        return slow, cause, None
+    if slow.is_within_jitter:
+        return slow, None, "too brief"
+    part = slow.culprit
+    if part is None or part.holds_unrecorded:
+        return slow, None, "no evidence"
+    if slow.run.cpu_ns is None and like_stalls_were_off_cpu(slow.profile, slow.excess_ns):
+        return slow, None, "likely off cpu"
+    return slow, "one_operator" if part.operator else "outside_operators", None
+
+
+def _circumstance(slow: Comparison) -> Cause | None:
+    """Return the first cause that has evidence, of those that can slow any part of a run."""
     run = slow.run
     if slow.extra_turns and slow.explains_excess(slow.extra_turns.excess_ns):
         return "loop_turns"
     # This comes before "off_cpu", because a first run may wait for the weights to be read.
     if novelty_of(run) == Novelty.FIRST_RUN:
         return "first_run"
-    baseline = slow.baseline.runs
-    if slow.has_high_concurrency and _condition_explains(
-        slow, baseline.concurrency >= (run.concurrency or 0)
-    ):
+    if slow.has_high_concurrency and _concurrency_explains(slow):
         return "concurrency"
     if slow.explains_excess(slow.off_cpu_ns):
         return "off_cpu"
     if novelty_of(run) == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
         return "new_shape"
-    if slow.follows_idle and _condition_explains(slow, baseline.idle_ns >= (run.idle_ns or 0) // 2):
-        return "idle"
-    part = slow.culprit
-    if part is None or part.holds_unrecorded or slow.is_within_jitter:
-        return None
-    return "one_operator" if part.operator else "outside_operators"
+    return "idle" if slow.follows_idle and _idling_explains(slow) else None
 
 
-def _condition_explains(slow: Comparison, had_condition: NDArray[np.bool_]) -> bool:
-    """Whether a condition, such as high concurrency or a long idle time, explains the slow run.
+def _median_ns_of(slow: Comparison, chosen: NDArray[np.bool_]) -> int | None:
+    """The median duration of the chosen baseline runs, or None if they are too few."""
+    durations_ns = slow.baseline.runs.duration_ns[chosen]
+    return int(median(durations_ns)) if len(durations_ns) >= MIN_SAMPLE_SIZE else None
 
-    `had_condition` marks the baseline runs that had the same condition. If there are enough of
-    those runs, they must have been slower too.
-    """
-    others_ns = slow.baseline.runs.duration_ns[had_condition]
-    if len(others_ns) < MIN_SAMPLE_SIZE:
+
+def _concurrency_explains(slow: Comparison) -> bool:
+    """If enough other runs had as many runs in flight, they must have been slower too."""
+    their_ns = _median_ns_of(slow, slow.baseline.runs.concurrency >= (slow.run.concurrency or 0))
+    if their_ns is None:
         return slow.is_all_slower
-    their_ns = int(median(others_ns))
     if slow.breakdown is None:
         return slow.explains_excess(their_ns - slow.baseline.duration_ns)
-    return slow.is_all_slower and their_ns >= _SLOWER * slow.baseline.duration_ns
+    return slow.is_all_slower and their_ns >= SLOWER * slow.baseline.duration_ns
+
+
+def _idling_explains(slow: Comparison) -> bool:
+    """Whether the run is slow as runs are after a pause.
+
+    Cold caches do not slow all operators alike. Most of the cost may be in the one that reads the
+    most memory, or in the code around the operators. So a dominant part does not rule idling out.
+    """
+    usual_ns = slow.baseline.duration_ns
+    their_ns = _median_ns_of(slow, slow.baseline.runs.idle_ns >= (slow.run.idle_ns or 0) // 2)
+    if their_ns is not None and slow.explains_excess(their_ns - usual_ns):
+        return True
+    if slow.breakdown is None or (their_ns is not None and their_ns <= usual_ns):
+        return False
+    return slow.is_all_slower or slow.excess_ns <= max(_COLD_TIMES * usual_ns, _COLD_NS)
 
 
 def _new_shapes_cost_as_much(slow: Comparison) -> bool:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
-from opscope._analysis.baseline import element_count
 from opscope._analysis.breakdown import Part
-from opscope._analysis.causes import Comparison, Diagnosis
+from opscope._analysis.causes import Diagnosis
+from opscope._analysis.comparison import Comparison
+from opscope._analysis.dimensions import larger_dimensions
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
+from opscope._text.evidence import cpu_time_sentences, off_cpu_sentence, sign_sentences
 from opscope._text.values import duration, times
 from opscope._words import counted, printable
+
+_MAX_DIMENSIONS = 2
 
 
 def slower_parts(diagnosis: Diagnosis) -> list[Part]:
@@ -34,15 +38,22 @@ def explanation_text(diagnosis: Diagnosis) -> str:
         first = ", and was its session's first" if novelty_of(run) == Novelty.FIRST_RUN else ""
         sentences = [
             f"{name} took {took}{first}.",
-            "There is no ordinary run to compare it with, so no cause is named.",
+            "There is no ordinary run to compare it with"
+            + (", so no cause is named." if diagnosis.cause is None else "."),
         ]
+        if diagnosis.cause is not None:
+            sentences.append("Its thread was kept off the CPU for most of that time.")
     else:
         sentences = [
             f"{name} took {took}, {_ratio_to_baseline(compared)}.",
             _verdict(diagnosis, compared),
+            *sign_sentences(diagnosis, compared),
         ]
         if diagnosis.doubt != "not slow":
             sentences += [*_largest_excess(compared), *_other_evidence(diagnosis, compared)]
+        sentences += _caveat(diagnosis, compared)
+    if not is_abandoned(run):
+        sentences += cpu_time_sentences(diagnosis)
     return printable(" ".join(sentences))
 
 
@@ -70,17 +81,16 @@ def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
         case "new_shape":
             return "It was the first run with these input shapes, which the runtime prepares for."
         case "larger_input":
-            similar = diagnosis.similar
-            support = (
-                f"runs of that size usually take {duration(similar.baseline.duration_ns)}"
-                if similar
-                else "the time is in proportion, though no other run of that size is known"
-            )
+            similar, support = diagnosis.similar, "the time is in proportion"
+            if similar is None:
+                support += ", though no other run of that size is known"
+            elif not similar.baseline.is_doubtful:
+                support = f"runs of that size usually take {duration(similar.baseline.duration_ns)}"
             return f"Its input was larger: {_size(compared)}, and {support}."
         case "loop_turns":
             return _turns(compared)
         case "off_cpu":
-            return _off_cpu(compared)
+            return off_cpu_sentence(compared)
         case "one_operator":
             return "One operator was slow."
         case "outside_operators":
@@ -89,14 +99,20 @@ def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
             subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
             return f"{subject} with {_other_runs(run)} in flight."
         case "idle":
-            subject = "Everything was slower" if compared.breakdown else "Runs are this slow"
+            subject = "Everything was slower" if compared.is_all_slower else "It was slower"
             return f"{subject} after {duration(run.idle_ns)} of idling, as caches and clocks cool."
         case "not slow":
             return "That is within the usual range, so it was not slow."
+        case "likely off cpu":
+            return (
+                "Most other runs that lost about as much time were kept off the CPU, so no "
+                "operator is blamed."
+            )
         case "size or stall":
             return (
-                f"Its input had {_size(compared)}, but the time grew by more. No other run of that "
-                "size is known, so there is not enough evidence to tell its size from a stall."
+                f"Its input was larger ({_size(compared)}), but the time grew by more. No ordinary "
+                "run of that size is known, so there is not enough evidence to tell its size from "
+                "a stall."
             )
         case "too brief":
             return (
@@ -108,6 +124,8 @@ def _verdict(diagnosis: Diagnosis, compared: Comparison) -> str:
 
 
 def _largest_excess(compared: Comparison) -> Iterator[str]:
+    if compared.excess_ns <= 0:
+        return
     if compared.breakdown is None:
         whose = "the usual runs" if compared.run.events else "it"
         yield f"Operators were not timed in {whose}, so they cannot be compared."
@@ -137,8 +155,9 @@ def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]
     run, cause, any_size = diagnosis.run, diagnosis.cause, diagnosis.any_size
     if compared.extra_turns and cause != "loop_turns":
         yield _turns(compared)
-    if cause != "off_cpu" and compared.explains_excess(compared.off_cpu_ns):
-        yield _off_cpu(compared)
+    has_said_off_cpu = cause == "off_cpu" or compared.lasting_loss_ns
+    if not has_said_off_cpu and compared.explains_excess(compared.off_cpu_ns):
+        yield off_cpu_sentence(compared)
     also = []
     if novelty_of(run) == Novelty.FIRST_RUN and cause != "first_run":
         also.append("was its session's first run")
@@ -153,20 +172,19 @@ def _other_evidence(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]
         also.append(f"came after {duration(run.idle_ns)} of idling")
     if also:
         yield f"It also {', and '.join(also)}."
-    if cause not in (None, "one_operator", "outside_operators"):
+
+
+def _caveat(diagnosis: Diagnosis, compared: Comparison) -> Iterator[str]:
+    """Say so if the only runs of the run's size may be outliers themselves."""
+    if diagnosis.similar is None or not (baseline := diagnosis.similar.baseline).is_doubtful:
         return
-    if run.cpu_ns is None:
-        yield (
-            "Its CPU time was not measured, so there is no telling whether the thread was working "
-            "or was kept off the CPU."
-        )
-    elif compared.off_cpu_ns is None:
-        yield (
-            "The calling thread may usually wait for others, so its CPU time cannot tell whether "
-            "the work was kept off the CPU."
-        )
+    if compared is diagnosis.similar:
+        yield "There are too few runs of that size to be sure that this usual time is ordinary."
     else:
-        yield f"The thread was on the CPU for {duration(run.cpu_ns)} of the run."
+        took = duration(baseline.duration_ns, diagnosis.profile.time_unit)
+        count = len(baseline.runs.id)
+        runs = "other run" if count == 1 else f"{count:,} other runs"
+        yield f"The only {runs} of about its size took {took}, which may be unusual too."
 
 
 def _turns(compared: Comparison) -> str:
@@ -179,20 +197,16 @@ def _turns(compared: Comparison) -> str:
     )
 
 
-def _off_cpu(compared: Comparison) -> str:
-    return (
-        f"Its thread spent {duration(compared.off_cpu_ns)} more than usual off the CPU: preempted, "
-        "throttled, or waiting for a lock, a disk or another thread."
-    )
-
-
 def _other_runs(run: Run) -> str:
     return counted((run.concurrency or 1) - 1, "other run")
 
 
 def _size(compared: Comparison) -> str:
-    elements = element_count(compared.run.input_shapes)
-    return f"{counted(elements, 'element')} against the usual {compared.baseline.elements:,}"
+    larger = larger_dimensions(
+        compared.profile.dimensions, compared.run.input_shapes, compared.baseline.shapes
+    )
+    sizes = [f"{name} was {size:,} against the usual {usual:,}" for name, size, usual in larger]
+    return ", ".join(sizes[:_MAX_DIMENSIONS]) or f"{compared.size_ratio:,.1f} times the usual size"
 
 
 def _named(operator: Operator) -> str:
