@@ -59,6 +59,19 @@ def test_inputs_from_a_file(backend, bench):
     assert bench(backend.models.chain(), "--inputs", "bare.npz").runs[0].input_shapes["x"] == (2, 4)
 
 
+@pytest.mark.needs("own_format")
+def test_one_size_of_a_dimension_gives_a_profile(backend, bench):
+    assert bench(backend.models.chain(), "--dim", "x[0]=5").runs[0].input_shapes == {"x": (5, 4)}
+
+
+@pytest.mark.parametrize("flag", ["--brief", "--all"])
+def test_the_summary_has_the_length_asked_for(tmp_path, capsys, flag):
+    model, saved = tmp_path / "model", str(tmp_path / "out.json")
+    model.write_bytes(installed(ONNX).models.chain())
+    assert main(["bench", str(model), "-o", saved, flag]) == 0
+    assert capsys.readouterr().out == opscope.load(saved).summary(brief=flag == "--brief") + "\n"
+
+
 def test_made_up_inputs_follow_the_seed():
     specs = [
         opscope.TensorSpec(name, np.dtype(name), (None, 64))

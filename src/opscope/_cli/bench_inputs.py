@@ -1,8 +1,6 @@
 """The inputs that `opscope bench` runs a model on: generated from a seed, or read from a file."""
 
-import argparse
 import math
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -11,26 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from opscope._cli.bench_shapes import GivenShapes, Shape, shape_of
 from opscope._errors import UsageError, reason_of
 from opscope._inputs import listing
 from opscope._profile.tensor_spec import TensorSpec, shape_text
 
 MAX_ELEMENTS = 1 << 28
 _BARE = "arr_0"  # The name that numpy.savez gives to the first unnamed array.
-Shape = tuple[int, ...]
 
 
-def parse_shape(text: str) -> tuple[str | None, Shape]:
-    name, _, sizes = text.rpartition("=")
-    words = re.split("[,x]", sizes.strip("[]() "))
-    if not all(word.strip().isdecimal() for word in words):
-        raise argparse.ArgumentTypeError(f"must look like 1,16 or input_ids=1,16, not {text!r}")
-    return name or None, tuple(map(int, words))
-
-
-def make_inputs(
-    specs: Sequence[TensorSpec], shapes: Sequence[tuple[str | None, Shape]], seed: int
-) -> dict[str, Any]:
+def make_inputs(specs: Sequence[TensorSpec], shapes: GivenShapes, seed: int) -> dict[str, Any]:
     given = dict(shapes)
     names = [spec.name for spec in specs]
     if unknown := [name for name in given if name not in (None, *names)]:
@@ -45,12 +33,11 @@ def make_inputs(
                 f"input {spec.name!r} is a {spec.dtype}, which bench cannot make up: "
                 "run the model through opscope.Session"
             )
-        shape = given.get(spec.name, given.get(None) if None in spec.shape else None)
-        shape = shape or tuple(1 if size is None else size for size in spec.shape)
+        shape = shape_of(spec, shapes)
         if math.prod(max(size, 1) for size in shape) > MAX_ELEMENTS:
             raise UsageError(
                 f"input {spec.name!r} of shape {shape_text(shape)} is past the limit of "
-                f"{MAX_ELEMENTS:,} made-up elements: give a smaller --shape, or --inputs"
+                f"{MAX_ELEMENTS:,} made-up elements: give a smaller --shape or --dim, or --inputs"
             )
         feed[spec.name] = np.asarray(_values(random, spec, spec.dtype, shape), spec.dtype)
     return feed

@@ -1,4 +1,4 @@
-"""An argparse `type` for numeric arguments."""
+"""The argparse `type`s for numeric arguments."""
 
 import argparse
 import math
@@ -15,3 +15,9 @@ def number(parse: Callable[[str], float], least: float, wanted: str) -> Callable
         raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
 
     return checked
+
+
+def whole_numbers(least: int, wanted: str) -> Callable[[str], tuple[int, ...]]:
+    """Return a `type` for a list such as `1,2,4`. A number that is repeated counts once."""
+    one = number(int, least, wanted)
+    return lambda text: tuple(dict.fromkeys(int(one(word)) for word in text.split(",")))
