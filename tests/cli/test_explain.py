@@ -49,17 +49,20 @@ def test_the_worst_run_is_neither_warm_up_nor_a_large_one(explain):
     ]
 
 
-@pytest.mark.parametrize(
-    ("options", "other"), [(["--tag", "pair"], "21"), (["--run", "2"], "2")], ids=["tag", "id"]
-)
-def test_of_several_matches_the_worst_is_explained_and_the_rest_listed(explain, options, other):
-    out = explain(*options)
+def test_of_several_runs_with_one_id_the_worst_is_explained_and_the_rest_listed(explain):
+    out = explain("--run", "2")
     assert "turned 20 times" in " ".join(out.split())
     assert "the worst of 2 runs that match" in out
-    assert out.splitlines()[-1].split()[:3] == [other, "4242", "box"]
-    chosen = explain(*options, "--pid", "4242")
-    assert chosen.startswith(f"Run {other} ")
+    assert out.splitlines()[-1].split()[:3] == ["2", "4242", "box"]
+    chosen = explain("--run", "2", "--pid", "4242")
+    assert chosen.startswith("Run 2 ")
     assert "that match" not in chosen
+
+
+def test_a_process_is_chosen_among_the_runs_with_a_tag(explain):
+    out = explain("--tag", "pair")
+    assert out.startswith('Request "pair"') and "turned 20 times" in " ".join(out.split())
+    assert explain("--tag", "pair", "--pid", "4242").startswith("Run 21 ")
 
 
 def test_a_long_tag_is_cut_as_it_was_when_recorded(explain):

@@ -90,7 +90,9 @@ def test_a_folder_of_several_models(export, folder):
     for name in ("one", "two"):
         with backend.session(name=name, directory=folder) as session:
             session.run(X)
-    assert "choose one with --model" in export(f"{folder} -o out.trace.json", status=2)
+    assert "choose one with --model" in export(f"{folder} -o out -f onnxruntime", status=2)
+    export(f"{folder} -o out.trace.json")
+    assert json.loads(Path("out.trace.json").read_bytes())["otherData"]["model"] == "one, two"
     export(f"{folder} --model two -o out.trace.json")
     assert json.loads(Path("out.trace.json").read_bytes())["otherData"]["model"] == "two"
     recording = next(path for path in folder.iterdir() if path.is_file())

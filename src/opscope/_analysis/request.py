@@ -23,6 +23,9 @@ NEW_REQUEST_PAUSE_NS = 10 * 10**9
 """If a tag's first model runs again after a pause this long, that starts another request."""
 _MAX_DIAGNOSED = 16
 _NOTABLE_SHARE = 0.02
+# The excess of a larger input is work that was asked for. It counts this much as lost time, so that
+# a prefill does not hide a stalled step.
+_SIZE_WEIGHT = 0.1
 
 Process = tuple[str | None, int]  # A host and a pid.
 
@@ -151,25 +154,27 @@ def lost_most(
 ) -> tuple[RequestRun, Diagnosis]:
     """Return the run of `requests` that exceeds its baseline by most, and why.
 
-    Give a `Baselines` for each model. A slow run comes first, if it lost a notable share of a
-    request's time. Failed runs follow, and then runs that only had a larger input. If there is
-    none of these, the result is the longest run. With `run_id`, only runs of that id are looked at.
+    Give a `Baselines` for each model. Only a slow run that lost a notable share of a request's time
+    counts. If there is none, the result is a failed run, or else the longest run. With `run_id`,
+    only the runs of that id are looked at.
     """
     notable_ns = _NOTABLE_SHARE * median_low(request.inside_ns for request in requests)
-
-    def severity(pair: tuple[RequestRun, Diagnosis]) -> tuple[int, int]:
-        run, found = pair
-        compared = found.comparison
-        if compared and compared.is_slow and compared.excess_ns >= notable_ns:
-            return 1 if found.cause == "larger_input" else 3, compared.excess_ns
-        return 2 if run.has_failed else 0, run.duration_ns
-
     runs = [run for request in requests for run in request.runs if run_id in (None, run.id)]
-    pairs = (
-        (run, diagnose(profiles[run.model], run_of(profiles, run), baselines[run.model]))
+    found = {
+        run: diagnose(profiles[run.model], run_of(profiles, run), baselines[run.model])
         for run in _shortlist(runs)
-    )
-    return max(pairs, key=severity)
+    }
+
+    def lost_ns(run: RequestRun) -> float:
+        compared = found[run].comparison
+        if compared is None or not compared.is_slow or compared.excess_ns < notable_ns:
+            return 0
+        return compared.excess_ns * (_SIZE_WEIGHT if found[run].cause == "larger_input" else 1)
+
+    worst = max(found, key=lambda run: (lost_ns(run), run.duration_ns))
+    if not lost_ns(worst) or found[worst].cause == "larger_input":
+        worst = next((run for run in found if run.has_failed), worst)
+    return worst, found[worst]
 
 
 def _shortlist(runs: Sequence[RequestRun]) -> list[RequestRun]:
@@ -221,8 +226,9 @@ def _request(tag: str, dated: list[RequestRun], rings: Sequence["_RingStarts"]) 
         gap_ns = max(run.start_ns - end_ns, 0)
         runs.append(replace(run, start_ns=run.start_ns - origin_ns, gap_ns=gap_ns))
         end_ns = max(end_ns, run.end_ns)
-    processes = {run.process for run in runs}
-    incomplete = (at for at, ring in enumerate(rings) if ring.has_lost(origin_ns, processes))
+    # An overwritten run of the request may have come about one step before the first that is left.
+    since_ns = origin_ns - max(run.gap_ns + run.duration_ns for run in runs)
+    incomplete = (at for at, ring in enumerate(rings) if ring.has_lost(since_ns, runs))
     return Request(tag, origin_ns, tuple(runs), tuple(incomplete))
 
 
@@ -232,10 +238,14 @@ class _RingStarts:
     def __init__(self, profile: ProfileData) -> None:
         self._profile = profile
 
-    def has_lost(self, since_ns: int, processes: set[Process]) -> bool:
-        """Whether runs that these processes started at `since_ns` or later may be overwritten."""
+    def has_lost(self, since_ns: int, runs: Sequence[RequestRun]) -> bool:
+        """Whether the processes of `runs` may have lost runs from `since_ns` or later."""
         if not self._profile.overwritten_runs:
             return False
+        kept = {run.process for run in runs if run.table is self._profile.slow_table and run.id}
+        if kept - {process for process, _ in self._oldest}:
+            return True  # Only slow runs are left of a process.
+        processes = {run.process for run in runs}
         own = [oldest for (process, _), oldest in self._oldest.items() if process in processes]
         if own:
             return any(run_id > 1 and start_ns >= since_ns for start_ns, run_id in own)

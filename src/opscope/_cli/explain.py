@@ -5,17 +5,19 @@ import argparse
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
 from opscope._analysis.find_runs import find_runs, is_of_session, worst_first
+from opscope._analysis.request import Request, find_requests, lost_most
+from opscope._analysis.request_steps import steps_of
 from opscope._capture.tags import as_recorded
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
 from opscope._loading import label
 from opscope._profile.data import ProfileData
-from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight, is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 from opscope._text.explanation import explanation_text, slower_parts
 from opscope._text.in_flight import in_flight_text, longest_first
 from opscope._text.layout import fields, paragraph, table
+from opscope._text.request import other_requests_text, request_text
 from opscope._text.values import MISSING, duration, shorten
 
 HELP = "say why a run was slow: the worst, unless one is chosen"
@@ -26,7 +28,7 @@ _OTHER_MATCHES = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
-    parser.add_argument("--tag", metavar="TEXT", help="a run with this tag")
+    parser.add_argument("--tag", metavar="TEXT", help="the request whose runs have this tag")
     parser.add_argument("--run", metavar="ID", type=int, help="the run with this id")
     parser.add_argument("--pid", metavar="PID", type=int, help="a run of this process")
     parser.add_argument("--session", metavar="ID", help="a run of the session whose id starts so")
@@ -35,20 +37,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     profiles = read_source(args)
     tag = None if args.tag is None else as_recorded(args.tag)
+    requests = []
+    if tag is not None:
+        requests = find_requests(profiles, [tag], pid=args.pid, session=args.session)
+    is_request = sum(len(request.runs) for request in requests) > 1
     texts = []
-    for profile in profiles:  # One request may have run several models.
-        matches = find_runs(profile, tag=tag, run_id=args.run, pid=args.pid, session=args.session)
+    for profile in profiles:
         hanging = [each for each in profile.in_flight if _is_wanted(each.run, tag, args)]
         parts = [part for each in longest_first(hanging) for part in _in_flight_report(each)]
-        if len(matches.id):
-            parts += _explain_matches(profile, matches, tag is not None or args.run is not None)
+        if not is_request:
+            parts += _explain_matches(profile, tag, args)
         if parts:
-            heading = [fields([("Model", label(profile, profiles))])] if len(profiles) > 1 else []
-            texts.append("\n\n".join(heading + parts))
+            texts.append("\n\n".join(_heading(profile, profiles) + parts))
+    if is_request and (parts := _explain_request(profiles, requests, args.run)):
+        texts.append("\n\n".join(parts))
     if not texts:
         raise OpscopeError(_nothing_matches(profiles, args))
     print("\n\n\n".join(texts))
     return 0
+
+
+def _heading(profile: ProfileData, profiles: list[ProfileData]) -> list[str]:
+    return [fields([("Model", label(profile, profiles))])] if len(profiles) > 1 else []
+
+
+def _explain_request(
+    profiles: list[ProfileData], requests: list[Request], run_id: int | None
+) -> list[str]:
+    """Show the request of the run that lost most, or of the run with this id. Explain that run."""
+    if not any(run_id in (None, run.id) for each in requests for run in each.runs):
+        return []
+    baselines = [Baselines(profile) for profile in profiles]
+    worst, diagnosis = lost_most(profiles, requests, baselines, run_id)
+    request = next(each for each in requests if worst in each.runs)
+    parts = []
+    if len(request.runs) > 1:
+        is_ordinary = run_id is None and diagnosis.doubt == "not slow"
+        steps = steps_of(request, apart=[] if is_ordinary else [worst])
+        names = [label(profile, profiles) for profile in profiles]
+        parts.append(request_text(request, steps, names, worst))
+        if is_ordinary:
+            parts.append("No run is known to have lost much time. This is the longest run.")
+    parts += _heading(profiles[worst.model], profiles) + _report(diagnosis)
+    if len(requests) > 1:
+        parts.append(other_requests_text(request, requests))
+    return parts
 
 
 def _is_wanted(run: Run, tag: str | None, args: argparse.Namespace) -> bool:
@@ -61,11 +94,14 @@ def _in_flight_report(flying: RunInFlight) -> list[str]:
     return [paragraph(in_flight_text(flying)), fields(_facts(flying.run, has_inputs=True))]
 
 
-def _explain_matches(profile: ProfileData, matches: RunTable, is_chosen: bool) -> list[str]:
+def _explain_matches(profile: ProfileData, tag: str | None, args: argparse.Namespace) -> list[str]:
+    matches = find_runs(profile, tag=tag, run_id=args.run, pid=args.pid, session=args.session)
+    if not len(matches.id):
+        return []
     baselines = Baselines(profile)
     worst, *others = worst_first(profile, matches, baselines)
     parts = _report(diagnose(profile, worst, baselines))
-    if others and is_chosen:
+    if others and args.run is not None:
         headings = ("run", "pid", "host", "when (UTC)", "took", "session")
         rows = [
             (

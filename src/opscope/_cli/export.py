@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from opscope._cli.reading import add_source, only_model, read_source
+from opscope._cli.reading import add_source, read_source
 from opscope._cli.writing import check_output
 from opscope._errors import UsageError
 from opscope._export.formats import FORMATS, TABLES, check_choice, export
+from opscope._loading import label
+from opscope._words import printable
 
 HELP = "write a profile for Perfetto, speedscope, pprof, ONNX Runtime's tools or a spreadsheet"
 
@@ -24,9 +27,10 @@ def run(args: argparse.Namespace) -> int:
     name = args.format or _format_of(args.output)
     check_choice(name, args.table)
     check_output(args.output, [args.file, *args.layer_info])
-    profile = only_model(read_source(args), args.file)
-    for note in export(profile, args.output, name, args.table):
-        print(note, file=sys.stderr)  # The file may be standard output.
+    profiles = read_source(args)
+    named = [replace(p, model=replace(p.model, name=label(p, profiles))) for p in profiles]
+    for note in export(named, args.output, name, args.table):
+        print(printable(note), file=sys.stderr)  # The file may be standard output.
     return 0
 
 

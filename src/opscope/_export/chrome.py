@@ -10,11 +10,11 @@ import msgspec
 
 from opscope._export import details
 from opscope._export.chunks import json_items
-from opscope._export.kept import kept_table, require_runs
+from opscope._export.kept import kept_tables
+from opscope._export.models import Models
 from opscope._export.repeats import check_events
 from opscope._export.timeline import Span, Track, lay_out, numbered
-from opscope._profile.data import ProfileData
-from opscope._text.values import known, require_time, shorten
+from opscope._text.values import known, shorten
 from opscope._words import counted
 
 _PURPOSE = "the chrome format"
@@ -22,39 +22,51 @@ _PURPOSE = "the chrome format"
 _MAX_MODEL_NAME_WIDTH = 256
 
 
-def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
-    require_runs(profile, _PURPOSE)
-    require_time(profile, _PURPOSE)
-    table = kept_table(profile, notes)
-    check_events(profile, table, lambda op: (op.name, op.op_type, op.op_type, op.placement))
-    tracks = lay_out(profile, table, notes)
+def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
+    tables = kept_tables(models, notes, _PURPOSE)
+    models.require_time(_PURPOSE)
+    check_events(models, tables, lambda op: (op.name, op.op_type, op.op_type, op.placement))
+    tracks = lay_out(models, tables, notes)
     yield b'{"traceEvents":[\n'
-    yield from json_items(_events(profile, tracks, notes), b",\n")
+    yield from json_items(_events(models, tracks, notes), b",\n")
     about = {
-        "model": profile.model.name,
-        "backend": profile.backend,
-        "capture": profile.capture,
-        **profile.environment,
+        "model": models.name,
+        "backend": models.joined(lambda profile: profile.backend),
+        "capture": models.joined(lambda profile: profile.capture),
+        **_shared_environment(models),
         "notes": " ".join(notes),
     }
     yield b'\n],"otherData":%b}\n' % msgspec.json.encode(about)
 
 
-def _events(profile: ProfileData, tracks: list[Track], notes: list[str]) -> Iterator[object]:
-    described = {each.name: details.of_operator(each) for each in profile.operators}
-    model = shorten(profile.model.name, _MAX_MODEL_NAME_WIDTH)
+def _shared_environment(models: Models) -> dict[str, object]:
+    first, *others = (profile.environment for profile in models.profiles)
+    return {key: v for key, v in first.items() if all(other.get(key) == v for other in others)}
+
+
+def _events(models: Models, tracks: list[Track], notes: list[str]) -> Iterator[object]:
+    described = {
+        (profile, each.name): details.of_operator(each, models.label(profile))
+        for profile in models.profiles
+        for each in profile.operators
+    }
+    model = shorten(models.name, _MAX_MODEL_NAME_WIDTH)
     named, shortened = set(), 0
     for pid, tid, track in numbered(tracks):
         ids = {"pid": pid, "tid": tid}
         if pid not in named:
             named.add(pid)
-            name = f"{model}, {track.process_name}"
+            name = track.process_name if models.are_several else f"{model}, {track.process_name}"
             yield {"ph": "M", "name": "process_name", **ids, "args": {"name": name}}
         yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": track.name}}
         for span, shown_ns in _clipped(track.spans, math.inf):
             shortened += shown_ns < span.duration_ns
             operator = span.operator
-            args = details.of_run(span) if operator is None else described[operator.name]
+            args = (
+                details.of_run(span)
+                if operator is None
+                else described[span.kept.profile, operator.name]
+            )
             args = args | {"duration_ns": span.duration_ns}
             yield {
                 "ph": "X",

@@ -4,16 +4,16 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from opscope._export.models import Models
 from opscope._export.tables import Kind, table_of
-from opscope._profile.data import ProfileData
 from opscope._profile.runs import utc_time
 from opscope._words import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]:
-    table = table_of(profile, notes, name)
+def encode(models: Models, notes: list[str], name: str) -> Iterator[bytes]:
+    table = table_of(models, notes, name)
     writers: dict[Kind, Callable[[Any], str]] = {
         "text": functools.cache(_text),
         "instant": functools.cache(_instant),

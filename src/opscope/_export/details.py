@@ -14,6 +14,7 @@ NO_START = {"start": "not measured: laid end to end"}
 def of_run(span: Span) -> Details:
     run = span.kept.run
     details = {
+        "model": span.kept.model,
         "id": run.id,
         "tag": run.tag,
         "started_at": run.started_at and run.started_at.isoformat(),
@@ -30,8 +31,9 @@ def of_run(span: Span) -> Details:
     return _known(details)
 
 
-def of_operator(operator: Operator) -> Details:
+def of_operator(operator: Operator, model: str | None) -> Details:
     details = {
+        "model": model,
         "op_type": operator.op_type,
         "node": operator.index,
         "placement": operator.placement,

@@ -1,4 +1,4 @@
-"""The table of export formats, and `export`, which writes a profile in one of them.
+"""The table of export formats, and `export`, which writes profiles in one of them.
 
 Each format is a module of this package that is imported when it is used. The module's `encode`
 yields the file in chunks, so that the whole file is never in memory. `encode` must make all of its
@@ -9,25 +9,25 @@ import importlib
 import itertools
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from opscope._errors import UsageError
+from opscope._export.models import Models
 from opscope._profile.data import ProfileData
 from opscope._storage.atomic import write_atomically
-from opscope._words import well_formed
 
 
 class Format(NamedTuple):
     suffixes: tuple[str, ...]  # The endings of a file's name that select this format.
     is_table: bool = False
+    holds_several_models: bool = True
 
 
 FORMATS = {
     "chrome": Format((".trace.json",)),
     "speedscope": Format((".speedscope.json",)),
     "pprof": Format((".pprof", ".pb.gz")),
-    "onnxruntime": Format(()),
+    "onnxruntime": Format((), holds_several_models=False),
     "csv": Format((".csv",), is_table=True),
     "parquet": Format((".parquet",), is_table=True),
 }
@@ -35,16 +35,25 @@ TABLES = ("operators", "events")
 
 
 def export(
-    profile: ProfileData, path: str | os.PathLike[str], name: str, table: str | None = None
+    profiles: ProfileData | Sequence[ProfileData],
+    path: str | os.PathLike[str],
+    name: str,
+    table: str | None = None,
 ) -> Sequence[str]:
     """Write the file. Return notes for the user, such as what the file leaves out."""
     check_choice(name, table)
     encode = importlib.import_module(f"{__package__}.{name}").encode
-    profile = replace(profile, model=replace(profile.model, name=well_formed(profile.model.name)))
+    models = Models([profiles] if isinstance(profiles, ProfileData) else profiles)
+    if models.are_several and not FORMATS[name].holds_several_models:
+        others = ", ".join(each for each in FORMATS if FORMATS[each].holds_several_models)
+        raise UsageError(
+            f"the {name} format holds one model, and there are several ({models.name}); choose one "
+            f"with --model, or give another format ({others})"
+        )
     notes: list[str] = []
     options = [table or TABLES[0]] if FORMATS[name].is_table else []
     try:
-        chunks = encode(profile, notes, *options)
+        chunks = encode(models, notes, *options)
         # Run the format's checks before the output is opened, because the output may be a pipe.
         first = next(chunks)
         write_atomically(path, itertools.chain([first], chunks))

@@ -1,12 +1,14 @@
 """The kept runs, which are the ring's runs and the slow runs, and how their events nest."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from opscope._analysis.baseline import identity_at
 from opscope._analysis.find_runs import find_runs
 from opscope._errors import UsageError
-from opscope._profile.columns import present
+from opscope._export.models import Models
+from opscope._profile.columns import ABSENT, present
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._profile.run_table import RunTable
@@ -26,6 +28,8 @@ class NestedEvent:
 
 @dataclass(frozen=True, slots=True)
 class KeptRun:
+    profile: ProfileData
+    model: str | None  # The model's name, if the file holds several models.
     run: Run
     # Nanoseconds since the Unix epoch, or since an unknown origin if the run has no date. None if
     # the start is unknown.
@@ -34,14 +38,35 @@ class KeptRun:
     events: list[NestedEvent]
 
 
-def require_runs(profile: ProfileData, purpose: str) -> None:
+KeptTables = list[tuple[ProfileData, RunTable]]
+
+
+def kept_tables(models: Models, notes: list[str], purpose: str) -> KeptTables:
+    """Return each model's kept runs. Raise UsageError if no model has any."""
+
+    def table(profile: ProfileData, own_notes: list[str]) -> RunTable:
+        _require_runs(profile, purpose)
+        return _kept_table(profile, own_notes)
+
+    return models.parts(table, notes, "It has no kept runs.")
+
+
+def kept_runs(models: Models, tables: KeptTables) -> Iterator[KeptRun]:
+    """Yield the runs of all the models, oldest first."""
+    return heapq.merge(
+        *(_runs_of(profile, models.label(profile), table) for profile, table in tables),
+        key=lambda kept: ABSENT if kept.started_ns is None else kept.started_ns,
+    )
+
+
+def _require_runs(profile: ProfileData, purpose: str) -> None:
     if not profile.runs and not profile.slow_runs:
         has_totals = profile.operators or profile.latency.count
         advice = "export its totals as speedscope, pprof or csv" if has_totals else "record some"
         raise UsageError(f"{profile.model.name} holds no runs, which {purpose} needs; {advice}")
 
 
-def kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
+def _kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
     """Return the ring's runs and the slow runs, without duplicates, oldest first."""
     table = find_runs(profile)
     table = table.take(table.started_at_ns.argsort(kind="stable"))
@@ -52,7 +77,7 @@ def kept_table(profile: ProfileData, notes: list[str]) -> RunTable:
     return table
 
 
-def kept_runs(profile: ProfileData, table: RunTable) -> Iterator[KeptRun]:
+def _runs_of(profile: ProfileData, model: str | None, table: RunTable) -> Iterator[KeptRun]:
     runs, operators = table.runs(profile.operators), profile.operators
     slow = {identity_at(profile.slow_table, at) for at in range(len(profile.slow_runs))}
     end = 0
@@ -68,7 +93,7 @@ def kept_runs(profile: ProfileData, table: RunTable) -> Iterator[KeptRun]:
             latest[operator.name] = len(events)
             events.append(event)
         started_ns = present(int(table.started_at_ns[at]))
-        yield KeptRun(run, started_ns, identity_at(table, at) in slow, events)
+        yield KeptRun(profile, model, run, started_ns, identity_at(table, at) in slow, events)
 
 
 def _parent_position(

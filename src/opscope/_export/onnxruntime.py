@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from opscope._export import details
 from opscope._export.chunks import json_items
-from opscope._export.kept import kept_table, require_runs
+from opscope._export.kept import kept_tables
+from opscope._export.models import Models
 from opscope._export.repeats import check_events
 from opscope._export.timeline import Span, Track, lay_out, numbered
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, unique_names
 from opscope._profile.tensor_spec import dtype_name
-from opscope._text.values import known, require_time
+from opscope._text.values import known
 from opscope._words import printable
 
 _PURPOSE = "the onnxruntime format"
@@ -24,14 +25,14 @@ _ONNX_TYPES = {"float32": "float", "float64": "double"}
 _Event = dict[str, object]
 
 
-def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
-    require_runs(profile, _PURPOSE)
-    require_time(profile, _PURPOSE)
-    table = kept_table(profile, notes)
+def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
+    (profile,) = models.profiles
+    tables = kept_tables(models, notes, _PURPOSE)
+    models.require_time(_PURPOSE)
     check_events(
-        profile, table, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
+        models, tables, lambda op: (op.name, op.op_type, op.placement, details.inputs_text(op))
     )
-    tracks = lay_out(profile, table, notes)
+    tracks = lay_out(models, tables, notes)
     notes.append("Starts and ends are rounded to whole microseconds.")
     yield b"[\n"
     yield from json_items(_events(profile, tracks), b",\n")

@@ -4,14 +4,14 @@ import io
 from collections.abc import Iterable, Iterator
 
 from opscope._errors import MissingRuntimeError
+from opscope._export.models import Models
 from opscope._export.repeats import text_size
 from opscope._export.tables import Row, table_of
-from opscope._profile.data import ProfileData
 
 _ROWS_IN_A_GROUP, _BYTES_IN_A_GROUP = 1 << 16, 64 << 20
 
 
-def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]:
+def encode(models: Models, notes: list[str], name: str) -> Iterator[bytes]:
     try:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
@@ -21,7 +21,7 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]
             "pyarrow itself, or export as csv"
         ) from error
 
-    table = table_of(profile, notes, name)
+    table = table_of(models, notes, name)
     types = {
         "text": pa.string(),
         "integer": pa.int64(),
@@ -30,7 +30,8 @@ def encode(profile: ProfileData, notes: list[str], name: str) -> Iterator[bytes]
         "instant": pa.timestamp("ns", "UTC"),
     }
     schema = pa.schema([(column, types[kind]) for column, kind in table.columns.items()])
-    about = {"model": profile.model.name, "backend": profile.backend, "notes": " ".join(notes)}
+    backend = models.joined(lambda profile: profile.backend)
+    about = {"model": models.name, "backend": backend, "notes": " ".join(notes)}
     sink = _Sink()
     # Parquet 2.6 has nanosecond timestamps. The default in older pyarrow has only microseconds.
     with ParquetWriter(sink, schema.with_metadata(about), version="2.6") as writer:

@@ -3,8 +3,8 @@
 import gzip
 from collections.abc import Iterator
 
+from opscope._export.models import Models
 from opscope._export.stacks import Stack, stacks
-from opscope._profile.data import ProfileData
 from opscope._profile.operator import unique_names
 from opscope._words import printable
 
@@ -40,14 +40,14 @@ class _Strings(dict[str, int]):
         return self.setdefault(printable(text), len(self))
 
 
-def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
-    totals = stacks(profile, notes)
+def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
+    totals = stacks(models, notes)
     string = _Strings({"": 0})
-    unit = "ticks" if profile.time_unit == "ticks" else "nanoseconds"
+    unit = "ticks" if models.time_unit == "ticks" else "nanoseconds"
     # pprof merges functions that have the same name, and an operator may have the same name as the
     # model. The list is reversed so that the model gets the suffix, and the operator keeps its
     # name.
-    names = reversed(unique_names([printable(each.name) for each in reversed(totals)]))
+    names = reversed(unique_names([printable(each.frame_name) for each in reversed(totals)]))
     functions = [
         # `system_name` is left out, so that pprof does not simplify the name as a C++ symbol.
         _message("Function", id=at, name=string(name), filename=string(_op_type(each)))
@@ -59,8 +59,8 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
             _message("ValueType", type=string("calls"), unit=string("count")),
             _message("ValueType", type=string("time"), unit=string(unit)),
         ],
-        sample=[_sample(each, string) for each in totals[1:]],
-        mapping=_message("Mapping", id=1, filename=string(profile.model.name), has_functions=1),
+        sample=[_sample(each, string) for each in totals if not each.is_root],
+        mapping=_message("Mapping", id=1, filename=string(models.name), has_functions=1),
         location=[
             _message("Location", id=at, mapping_id=1, line=_message("Line", function_id=at))
             for at in range(1, len(totals) + 1)
@@ -78,10 +78,13 @@ def _op_type(stack: Stack) -> str:
 
 
 def _sample(stack: Stack, string: _Strings) -> bytes:
+    texts = {
+        key: getattr(stack.operator, key, None) for key in ("op_type", "placement", "timed_on")
+    }
     labels = [
         _message("Label", key=string(key), str=string(value))
-        for key in ("op_type", "placement", "timed_on")
-        if (value := getattr(stack.operator, key, None))
+        for key, value in {**texts, "model": stack.model}.items()
+        if value
     ]
     leaf_first = [frame + 1 for frame in reversed(stack.frames)]
     values = [stack.calls, stack.self_ns]

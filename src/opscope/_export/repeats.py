@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from opscope._errors import UsageError
-from opscope._profile.data import ProfileData
+from opscope._export.kept import KeptTables
+from opscope._export.models import Models
 from opscope._profile.operator import Operator
-from opscope._profile.run_table import RunTable
 from opscope._profile.tensor_spec import shapes_text
 
 MAX_REPEATED_BYTES = 32 << 30
 
 
 def check_events(
-    profile: ProfileData,
-    table: RunTable,
+    models: Models,
+    tables: KeptTables,
     of_operator: Callable[[Operator], Iterable[object]],
     *,
     each_has_its_run: bool = False,
@@ -30,11 +30,15 @@ def check_events(
     `each_has_its_run` if the format also writes the run's texts for each event.
     """
     of_shapes = functools.cache(lambda items: len(shapes_text(items)))
-    runs = zip(table.input_shapes, table.host, table.tag, table.error, strict=True)
-    of_run = [of_shapes(tuple(shapes.items())) + text_size(texts) for shapes, *texts in runs]
-    of_event = np.array([text_size(of_operator(each)) for each in profile.operators], float)
-    uses = 1 + table.event_count * each_has_its_run
-    check_size(np.dot(np.array(of_run, float), uses) + of_event[table.event_operator].sum())
+    size = 0.0
+    for profile, table in tables:
+        runs = zip(table.input_shapes, table.host, table.tag, table.error, strict=True)
+        of_run = [of_shapes(tuple(shapes.items())) + text_size(texts) for shapes, *texts in runs]
+        of_event = np.array([text_size(of_operator(each)) for each in profile.operators], float)
+        uses = 1 + table.event_count * each_has_its_run
+        size += np.dot(np.array(of_run, float), uses) + of_event[table.event_operator].sum()
+        size += text_size([models.label(profile)]) * (len(of_run) + len(table.event_operator))
+    check_size(size)
 
 
 def text_size(values: Iterable[object]) -> int:

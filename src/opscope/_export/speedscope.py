@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import msgspec
 
 from opscope._export.chunks import json_items
-from opscope._export.kept import kept_table
+from opscope._export.kept import kept_tables
+from opscope._export.models import Models
 from opscope._export.stacks import Stack, stacks
 from opscope._export.timeline import Span, Track, lay_out
-from opscope._profile.data import ProfileData
 from opscope._version import __version__
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
@@ -20,9 +20,9 @@ class _Event(msgspec.Struct, gc=False):
     at: int
 
 
-def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
-    unit = "none" if profile.time_unit == "ticks" else "nanoseconds"
-    totals = stacks(profile, notes)
+def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
+    unit = "none" if models.time_unit == "ticks" else "nanoseconds"
+    totals = stacks(models, notes)
     weighed = [each for each in totals if each.self_ns]
     lifetime = {
         "type": "sampled",
@@ -33,8 +33,9 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
         "samples": [each.frames for each in weighed],
         "weights": [each.self_ns for each in weighed],
     }
-    has_runs = profile.runs or profile.slow_runs
-    tracks = lay_out(profile, kept_table(profile, notes), notes) if has_runs else []
+    tracks = []
+    if any(profile.runs or profile.slow_runs for profile in models.profiles):
+        tracks = lay_out(models, kept_tables(models, notes, "a timeline"), notes)
     origin_ns = min((track.spans[0].start_ns for track in tracks), default=0)
     frames = _Frames(totals, tracks)
 
@@ -47,7 +48,7 @@ def encode(profile: ProfileData, notes: list[str]) -> Iterator[bytes]:
 
     head = {
         "$schema": _SCHEMA,
-        "name": profile.model.name,
+        "name": models.name,
         "exporter": f"opscope {__version__}",
         "shared": {"frames": frames.listed},
     }
@@ -76,13 +77,15 @@ class _Frames:
 
     def __init__(self, totals: list[Stack], tracks: list[Track]) -> None:
         self.listed = [
-            {"name": each.name, "file": each.operator.op_type}
+            {"name": each.frame_name, "file": each.operator.op_type}
             if each.operator and each.operator.op_type
-            else {"name": each.name}
+            else {"name": each.frame_name}
             for each in totals
         ]
         # Two mappings, because an operator may have the same name as a run.
-        self._of_operator = {each.name: at for at, each in enumerate(totals) if each.operator}
+        self._of_operator = {
+            (each.model, each.name): at for at, each in enumerate(totals) if each.operator
+        }
         names = dict.fromkeys(
             span.name for track in tracks for span in track.spans if span.operator is None
         )
@@ -90,4 +93,6 @@ class _Frames:
         self.listed += [{"name": name} for name in names]
 
     def position_of(self, span: Span) -> int:
-        return (self._of_run if span.operator is None else self._of_operator)[span.name]
+        if span.operator is None:
+            return self._of_run[span.name]
+        return self._of_operator[span.kept.model, span.name]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from opscope._errors import UsageError
+from opscope._export.models import Models, labelled
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 from opscope._text.values import duration
@@ -10,6 +11,7 @@ from opscope._words import counted
 
 REMAINDER = "(remainder)"
 UNTIMED = "(operators not timed)"
+NO_TOTALS = "It never ran, so it has no totals."
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +22,21 @@ class Stack:
     the result of `stacks`.
     """
 
+    model: str | None  # The model's name, if the file holds several models.
     name: str
     operator: Operator | None
     frames: tuple[int, ...]  # Positions of frames, outermost first.
     calls: int
     self_ns: int
+
+    @property
+    def is_root(self) -> bool:
+        return len(self.frames) == 1
+
+    @property
+    def frame_name(self) -> str:
+        """The name to show. Two models may have operators of the same name."""
+        return self.name if self.is_root else labelled(self.model, self.name)
 
 
 def require_totals(profile: ProfileData, notes: list[str]) -> None:
@@ -54,27 +66,37 @@ def outside_operators(profile: ProfileData) -> tuple[str, int, int] | None:
     return None if remainder_ns is None else (REMAINDER, profile.timed_runs, remainder_ns)
 
 
-def stacks(profile: ProfileData, notes: list[str]) -> list[Stack]:
-    """Return the stacks: the model, each operator, and then the time outside the operators.
+def stacks(models: Models, notes: list[str]) -> list[Stack]:
+    """Return each model's stacks: the model, each operator, and then the time outside operators.
 
-    The model is the root frame, and has no own time.
+    A model is a root frame, and has no own time.
     """
+    found: list[Stack] = []
+    models.parts(
+        lambda profile, own: _add_stacks(found, profile, models.label(profile), own),
+        notes,
+        NO_TOTALS,
+    )
+    return found
+
+
+def _add_stacks(
+    found: list[Stack], profile: ProfileData, model: str | None, notes: list[str]
+) -> None:
     require_totals(profile, notes)
-    found = [Stack(profile.model.name, None, (0,), 0, 0)]
-    frames: dict[str | None, tuple[int, ...]] = {None: (0,)}
+    root = len(found)
+    found.append(Stack(model, profile.model.name, None, (root,), 0, 0))
+    frames: dict[str | None, tuple[int, ...]] = {None: (root,)}
     own_ns = []
     for each in profile.operators:
-        frames[each.name] = (*frames[each.parent.name if each.parent else None], len(found))
-        found.append(
-            Stack(each.name, each, frames[each.name], each.time.count, max(each.self_ns, 0))
-        )
+        path = frames[each.name] = (*frames[each.parent.name if each.parent else None], len(found))
+        found.append(Stack(model, each.name, each, path, each.time.count, max(each.self_ns, 0)))
         own_ns.append(each.self_ns)
     if outside := outside_operators(profile):
         name, _, ns = outside
-        found.append(Stack(name, None, (0, len(found)), 0, max(ns, 0)))
+        found.append(Stack(model, name, None, (root, len(found)), 0, max(ns, 0)))
         own_ns.append(ns)
     # A flame graph has no negative widths.
     if overlap_ns := -sum(ns for ns in own_ns if ns < 0):
         excess = duration(overlap_ns, profile.time_unit)
         notes.append(f"Operators overlap, so they add up to {excess} more than the runs.")
-    return found

@@ -1,4 +1,4 @@
-"""A profile as rows, for CSV and Parquet: a table of operators, or a table of events.
+"""Profiles as rows, for CSV and Parquet: a table of operators, or a table of events.
 
 In both tables, the own times and the remainder add up to the time of the runs.
 """
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from opscope._export.details import inputs_text
-from opscope._export.kept import KeptRun, kept_runs, kept_table, require_runs
+from opscope._export.kept import KeptRun, kept_runs, kept_tables
+from opscope._export.models import Models
 from opscope._export.repeats import check_events, check_size, text_size
-from opscope._export.stacks import REMAINDER, UNTIMED, outside_operators, require_totals
+from opscope._export.stacks import NO_TOTALS, REMAINDER, UNTIMED, outside_operators, require_totals
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
@@ -65,18 +66,31 @@ class Table:
     rows: Iterable[Row]
 
 
-def table_of(profile: ProfileData, notes: list[str], name: str) -> Table:
+def table_of(models: Models, notes: list[str], name: str) -> Table:
+    cells: Iterable[_Cells]
     if name == "operators":
-        require_totals(profile, notes)
-        check_size(text_size(each.parent.name for each in profile.operators if each.parent))
-        columns, cells = _OPERATORS, _operator_cells(profile)
+        profiles = [profile for profile, _ in models.parts(require_totals, notes, NO_TOTALS)]
+        check_size(
+            sum(
+                text_size([each.parent and each.parent.name, models.label(profile)])
+                for profile in profiles
+                for each in profile.operators
+            )
+        )
+        columns = _OPERATORS
+        cells = (
+            each | {"model": models.label(profile)}
+            for profile in profiles
+            for each in _operator_cells(profile)
+        )
     else:
-        require_runs(profile, "the events table")
-        table = kept_table(profile, notes)
-        check_events(profile, table, lambda op: _identity(op).values(), each_has_its_run=True)
+        tables = kept_tables(models, notes, "the events table")
+        check_events(models, tables, lambda op: _identity(op).values(), each_has_its_run=True)
         columns = _EVENTS
-        cells = (each for kept in kept_runs(profile, table) for each in _event_cells(profile, kept))
-    unit = f"_{profile.time_unit}"
+        cells = (each for kept in kept_runs(models, tables) for each in _event_cells(kept))
+    if models.are_several:
+        columns = columns | {"model": "text"}
+    unit = f"_{models.time_unit}"
     named = {column.replace("_ns", unit): kind for column, kind in columns.items()}
     return Table(named, (tuple(map(each.get, columns)) for each in cells))
 
@@ -113,10 +127,10 @@ def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
         yield {"operator": name, **own(calls, ns)}
 
 
-def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
+def _event_cells(kept: KeptRun) -> Iterator[_Cells]:
     run = kept.run
     # The duration of an abandoned run is not its real one, and some sources do not time runs.
-    is_timed = not is_abandoned(run) and profile.remainder_ns is not None
+    is_timed = not is_abandoned(run) and kept.profile.remainder_ns is not None
     of_run: _Cells = {
         "host": run.host,
         "pid": run.pid,
@@ -131,6 +145,7 @@ def _event_cells(profile: ProfileData, kept: KeptRun) -> Iterator[_Cells]:
         "sampled": run.sampled,
         "truncated": run.truncated,
         "session_id": run.session_id,
+        "model": kept.model,
     }
     # The events of one run form a tree as operators do, so OperatorTree can give their own times.
     tree = OperatorTree([ABSENT if event.parent is None else event.parent for event in kept.events])

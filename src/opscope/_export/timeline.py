@@ -10,10 +10,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from opscope._export.kept import KeptRun, kept_runs
-from opscope._profile.data import ProfileData
+from opscope._export.kept import KeptRun, KeptTables, kept_runs
+from opscope._export.models import Models, labelled
 from opscope._profile.operator import Operator
-from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, is_abandoned
 
 UNMEASURED = "starts not measured"
@@ -49,7 +48,7 @@ class Span:
             "slow run": self.kept.is_slow,
         }
         kind = next((kind for kind, holds in kinds.items() if holds), "run")
-        return kind if run.tag is None else f"{kind} {run.tag}"
+        return labelled(self.kept.model, kind if run.tag is None else f"{kind} {run.tag}")
 
     def try_add_child(self, span: "Span") -> bool:
         """Add `span` as a child if it fits after the last child. Return whether it was added."""
@@ -89,12 +88,13 @@ class Track:
         return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
 
 
-def lay_out(profile: ProfileData, table: RunTable, notes: list[str]) -> list[Track]:
+def lay_out(models: Models, tables: KeptTables, notes: list[str]) -> list[Track]:
+    """Return the tracks. The models that one thread ran share that thread's tracks."""
     layout = _Layout()
-    for kept in kept_runs(profile, table):
+    for kept in kept_runs(models, tables):
         layout.add(kept)
     tracks = list(itertools.chain(*layout.tracks.values()))
-    if not profile.run_table.is_dated:
+    if not all(profile.run_table.is_dated for profile, _ in tables):
         notes.append("The source does not tell the wall clock, so times count from its own origin.")
     if any(track.has_unmeasured_starts for track in tracks):
         notes.append("What has a duration but no measured start is laid end to end, in order.")

@@ -12,6 +12,7 @@ from opscope._words import counted, printable
 _MAX_STEPS = 20
 _MAX_OTHER_REQUESTS = 5
 _MAX_NAMED = 4
+_NOTABLE_OVERLAP = 1.005
 
 
 def request_text(
@@ -24,11 +25,12 @@ def request_text(
 def totals_text(request: Request) -> str:
     models = len({run.model for run in request.runs})
     runs = counted(len(request.runs), "run") + (f" of {models} models" if models > 1 else "")
-    least, most = ("at least ", "at most ") if request.incomplete_models else ("", "")
+    is_cut_short = request.incomplete_models or any(not run.id for run in request.runs)
+    least = "at least " if is_cut_short else ""
     return printable(
-        f'Request "{request.tag}" has {runs}, and took {least}{duration(request.duration_ns)} from '
-        f"its first run to the end of its last: {least}{duration(request.inside_ns)} inside models, "
-        f"and {most}{duration(request.outside_ns)} outside, between these runs."
+        f'Request "{request.tag}" took {least}{duration(request.duration_ns)}, with {runs}: '
+        f"{duration(request.inside_ns)} inside models, and {duration(request.outside_ns)} outside "
+        "them, in the gaps between these runs."
     )
 
 
@@ -38,7 +40,7 @@ def caveats(request: Request, names: Sequence[str]) -> list[str]:
 
 
 def _caveats(request: Request, names: Sequence[str]) -> Iterator[str]:
-    if request.runs_ns > request.inside_ns:
+    if request.runs_ns > _NOTABLE_OVERLAP * request.inside_ns:
         yield f"Runs overlapped, so their own times add up to {duration(request.runs_ns)}."
     if len(request.hosts) > 1:
         hosts = _listed([host or "an unknown host" for host in request.hosts])
@@ -47,7 +49,7 @@ def _caveats(request: Request, names: Sequence[str]) -> Iterator[str]:
         models = _listed([names[model] for model in request.incomplete_models])
         yield (
             f"Runs of {models} from that time were overwritten in the ring, so some of the "
-            "request's runs may be missing."
+            "request's runs may be missing, and a gap may hide them."
         )
     if request.may_be_several:
         yield "If several requests had this tag, these are all of their runs together."
@@ -130,7 +132,7 @@ def other_requests_text(shown: Request, requests: Sequence[Request]) -> str:
     ]
     note = paragraph(
         f"{len(requests):,} requests had this tag, with pauses of "
-        f"{NEW_REQUEST_PAUSE_NS // 10**9} s or more between them. Add --run to choose another:"
+        f"{NEW_REQUEST_PAUSE_NS // 10**9} s or more between them. Choose with --run and --pid:"
     )
     headings = ("started (UTC)", "runs", "took", "first run", "pid")
     return f"{note}\n{table(headings, rows, names=headings[:1])}"
