@@ -11,9 +11,9 @@ class Collector(_ReadingCollector):
 
     It counts the sessions that are alive now and all later sessions. A session's counts stay in the
     metrics after the session is gone. `operators` is how many of each model's costliest operators
-    get series of their own.
+    get series of their own. With `classes`, each shape class gets series too.
     """
 
-    def __init__(self, *, operators: int = 0) -> None:
+    def __init__(self, *, operators: int = 0, classes: bool = False) -> None:
         read = _watch_counters()
-        super().__init__(lambda: [(*model, None) for model in read()], operators)
+        super().__init__(lambda: [(*model, None) for model in read()], operators, classes)

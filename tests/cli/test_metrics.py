@@ -20,7 +20,9 @@ from tests.support import ROOT, run_python
 def exporter(folder):
     """`opscope metrics` on a folder that does not exist yet."""
     pytest.importorskip("prometheus_client")
-    with started(*OPSCOPE, "metrics", folder, "--port", 0, "--operators", 2) as process:
+    with started(
+        *OPSCOPE, "metrics", folder, "--port", 0, "--operators", 2, "--classes"
+    ) as process:
         (address,) = re.findall(r"http://(127\.0\.0\.1:\d+)/metrics", process.stdout.readline())
         yield process, address
 
@@ -51,6 +53,7 @@ def test_it_follows_a_folder_through_a_death_and_a_damaged_file(exporter, folder
     run_python(worker, folder, status=-9)
     text = scrape(address)
     assert (value(text, "runs_total"), value(text, "workers")) == (5, 0)
+    assert value(text, "shape_class_runs_total") == 5
 
     (recording,) = folder.glob("*.opscope")
     with recording.open("r+b", buffering=0) as file:

@@ -1,6 +1,7 @@
 import os
 import select
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,40 @@ def test_an_old_spike_leaves_the_recent_figures(show):
     ]
 
 
+def sized(**classes):
+    """Counters of runs that are given as `label=(runs, milliseconds each)`."""
+    return replace(
+        counters([ms * MS for runs, ms in classes.values() for _ in range(runs)]),
+        class_runs={label: runs for label, (runs, _) in classes.items()},
+        class_ns={label: runs * ms * MS for label, (runs, ms) in classes.items()},
+    )
+
+
+def test_it_shows_which_sizes_take_the_time(show):
+    assert words(show(0, glanced(sized(short=(30, 1), long=(1, 10)))))[2:] == [
+        "Sizes (lifetime)",
+        "size runs mean share",
+        "short 30 1.00 ms 75.00%",
+        "long 1 10.0 ms 25.00%",
+    ]
+    assert words(show(2, glanced(sized(short=(30, 1), long=(5, 10)))))[3:] == [
+        "Sizes (last 2 s)",
+        "size runs mean share",
+        "long 4 10.0 ms 100.00%",
+    ]
+
+
+def test_one_fixed_shape_has_no_sizes(show):
+    assert len(words(show(0, glanced(sized(**{"fixed shape": (3, 1)}))))) == 2
+
+
+def test_it_warns_if_one_run_may_decide_the_costliest_operator(show):
+    totals = counters([MS] * 99 + [200 * MS], a=("Conv", 100, 90 * MS), b=("Add", 100, 201 * MS))
+    assert words(show(0, glanced(totals)))[-1] == (
+        "One slow run may decide this order: 200 ms (p50 1.01 ms)."
+    )
+
+
 def test_a_skipped_or_deleted_file_makes_no_false_rate(show):
     readings = [(100, []), (10, ["skipped"]), (101, []), (5, [])]
     for second, (runs, problems) in enumerate(readings):
@@ -97,7 +132,8 @@ def test_without_a_terminal_it_prints_one_frame(backend, folder, capsys):
     assert "\x1b" not in output
     lines = words(output.splitlines())
     assert lines[2].startswith(f"chain {backend.name} 1 lifetime 7 - 0")
-    assert lines[4] == "Costliest operators (lifetime)"
+    assert (lines[4], lines[7]) == ("Sizes (lifetime)", "Costliest operators (lifetime)")
+    assert lines[6].startswith(f"{session.profile().shape_classes[0].label} 7 ")
     assert any(line.startswith("second ") for line in lines)
 
 

@@ -1,5 +1,6 @@
 import gc
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -39,10 +40,10 @@ class Scraper:
         return value
 
 
-def feeding(operators=0):
+def feeding(operators=0, classes=False):
     """A function that scrapes the models it is given: counters, or (name, fingerprint, those)."""
     readings = []
-    scraper = Scraper(collecting.ReadingCollector(lambda: readings, operators))
+    scraper = Scraper(collecting.ReadingCollector(lambda: readings, operators, classes))
 
     def scrape(*models):
         named = (("m", "f", each) if isinstance(each, Counters) else each for each in models)
@@ -88,6 +89,53 @@ def test_the_named_operators_are_the_costliest_and_then_stay():
     assert first.by("operator", "operator_seconds_total") == {"b": 3e-8, "c": 2e-8}
     later = scrape(counters([9, 9], a=("A", 2, 999), b=("B", 2, 31), c=("C", 2, 21)))
     assert later.by("operator", "operator_calls_total") == {"b": 2, "c": 2}
+
+
+def sized(class_runs):
+    """Counters in which each run took a second."""
+    return replace(
+        counters([10**9] * sum(class_runs.values())),
+        class_runs=class_runs,
+        class_ns={label: runs * 10**9 for label, runs in class_runs.items()},
+    )
+
+
+def test_shape_classes_are_given_on_request_and_never_fall():
+    first = sized({"n≤16": 3, 'a"\n': 1})
+    assert "shape_class" not in feeding()(first).text
+    scrape = feeding(classes=True)
+    expected = {"n≤16": 6, 'a"\\n': 2}
+    assert scrape(first, first).by("shape_class", "shape_class_runs_total") == expected
+    assert scrape(first).by("shape_class", "shape_class_seconds_total") == expected
+
+
+def test_the_series_of_classes_are_bounded_and_add_up():
+    scrape, class_runs = feeding(classes=True), {"other sizes": 1}
+    for worker in range(5):
+        class_runs |= {f"{worker}.{n}": worker + 1 for n in range(31)}
+        scraped = scrape(sized(dict(class_runs)))
+        runs = scraped.by("shape_class", "shape_class_runs_total")
+        assert sum(runs.values()) == scraped.value("runs_total")
+    assert len(runs) == 64 and runs["0.0"] == 1
+
+
+def test_a_session_gives_its_classes_and_clear_keeps_them(backend):
+    scraper = Scraper(opscope.prometheus.Collector(classes=True))
+    with backend.session(name="classed") as session:
+        session.run(X)
+        session.recorder.clear()
+        session.run(X)
+        (shape_class,) = session.profile().shape_classes
+    assert [
+        (sample.labels["shape_class"], sample.value)
+        for sample in scraper.scrape().samples
+        if sample.name == "opscope_shape_class_runs_total" and sample.labels["model"] == "classed"
+    ] == [(shape_class.label, 2)]
+
+
+def test_classes_must_be_true_or_false():
+    with pytest.raises(opscope.OpscopeError, match="classes must be True or False, not 5"):
+        opscope.prometheus.Collector(classes=5)
 
 
 def test_a_parents_own_time_never_falls():

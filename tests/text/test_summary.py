@@ -13,6 +13,14 @@ First run  8.00 us
 Runs       2 (none failed)
 Latency    min 8.00 us  mean 10.0 us  p50 8.00 us  p90 12.0 us  p99 12.0 us  max 12.0 us
 
+Costliest operators             type    per run   share
+project                         MatMul  5.00 us  50.00%
+step                            Add     2.00 us  20.00%
+repeat                          Loop    1.00 us  10.00%
+(remainder: outside operators)          2.00 us  20.00%
+
+Types  MatMul 50.00%, Add 20.00%, Loop 10.00%
+
 Operators in order of execution
 -------------------------------
 node  operator                        type    calls     mean    share

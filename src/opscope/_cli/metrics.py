@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="give each model's N costliest operators series of their own (default: none)",
     )
+    add("--classes", action="store_true", help="add the runs and the time of each shape class")
 
 
 class FolderReader:
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     if args.port >= 1 << 16:
         raise UsageError(f"--port must be at most 65535, not {args.port}")
     read = FolderReader(folder_to_follow(args.folder))
-    collector = ReadingCollector(read, args.operators)
+    collector = ReadingCollector(read, args.operators, args.classes)
     read()  # Read once now, so that a mistyped folder is reported at startup.
     try:
         port = serve(collector, args.host, args.port)

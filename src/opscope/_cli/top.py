@@ -18,7 +18,7 @@ from opscope._profile.counters import Counters
 from opscope._profile.model_info import ModelInfo
 from opscope._text.layout import WIDTH
 
-HELP = "watch a recording folder's models, costliest operators and slow runs"
+HELP = "watch a recording folder's models, sizes, costliest operators and slow runs"
 RECENT_S = 10
 MAX_INTERVAL_S = 3600
 

@@ -11,17 +11,23 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
+from opscope._analysis.stalls import MIN_SHARE
 from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
 from opscope._profile.runs import Run, is_abandoned, usual_ns_of, utc_time
+from opscope._profile.shape_classes import FIXED, UNKNOWN
+from opscope._text.sizes import short_labels
 from opscope._text.values import MISSING, duration, moment, share, shorten_apart
 from opscope._words import printable
 
 _MAX_ROWS = 10
 _MAX_PROBLEMS = 3
 _MIN_NAME_WIDTH = 8
+_MAX_SIZES = 5
+_SIZE_FIGURES_WIDTH = 30
+_STALL_TIMES_P50 = 3
 _GAP = "  "
-_NAMES = ("model", "backend", "over", "operator", "type", "tag", "error", "started (UTC)")
+_NAMES = ("model", "backend", "over", "size", "operator", "type", "tag", "error", "started (UTC)")
 _NEVER_SHORTENED = ("over", "started (UTC)")
 
 Row = dict[str, str]
@@ -35,6 +41,9 @@ class Activity:
     status: ModelStatus
     recent: Counters | None = None
     recent_s: float = 0
+
+    def counters(self, is_recent: bool) -> Counters:
+        return (self.recent or Counters()) if is_recent else self.status.counters
 
 
 def frame(
@@ -51,19 +60,27 @@ def frame(
 
     named = dict(sorted(zip(_names(models), models, strict=True), key=lambda pair: pair[0]))
     lines += [Text(), *_table([row for pair in named.items() for row in _model_rows(*pair)], width)]
-    is_recent = any(model.recent and model.recent.operator_calls.any() for model in models)
-    period = _period(max(model.recent_s for model in models)) if is_recent else "lifetime"
+    recents = [model.recent for model in models if model.recent]
+    has_calls = any(recent.operator_calls.any() for recent in recents)
+    has_runs = any(recent.latency.count for recent in recents)
+    last = _period(max(model.recent_s for model in models))
+    operators = f"Costliest operators ({last if has_calls else 'lifetime'})"
     lists = {
         "Runs that have not ended": _in_flight_rows(named),
-        f"Costliest operators ({period})": _operator_rows(named, is_recent),
+        f"Sizes ({last if has_runs else 'lifetime'})": _size_rows(named, has_runs, width),
+        operators: _operator_rows(named, has_calls),
         "Latest slow runs": _slow_rows(named),
     }
     lists = {title: rows for title, rows in lists.items() if rows}
+    notes = {operators: _stall_notes(named, has_calls)[:1]}
     for done, (title, rows) in enumerate(lists.items()):
         if len(models) == 1:
             rows = [{key: cell for key, cell in row.items() if key != "model"} for row in rows]
-        room = (height - len(lines)) // (len(lists) - done) - 3 if height else _MAX_ROWS
-        lines += [Text(), _line(title, "bold"), *_table(rows[: max(room, 1)], width)]
+        note = [_line(text, "yellow") for text in notes.get(title, ())]
+        room = _MAX_ROWS
+        if height:
+            room = (height - len(lines)) // (len(lists) - done) - 3 - len(note)
+        lines += [Text(), _line(title, "bold"), *_table(rows[: max(room, 1)], width), *note]
     return Group(*lines)
 
 
@@ -119,7 +136,7 @@ def _model_rows(name: str, model: Activity) -> list[Row]:
 def _operator_rows(models: dict[str, Activity], is_recent: bool) -> list[Row]:
     costs = []
     for name, model in models.items():
-        counters = (model.recent or Counters()) if is_recent else model.status.counters
+        counters = model.counters(is_recent)
         whole_ns = int(counters.operator_self_ns.sum())
         for at in np.argsort(-counters.operator_self_ns, kind="stable")[:_MAX_ROWS]:
             calls, self_ns = int(counters.operator_calls[at]), int(counters.operator_self_ns[at])
@@ -129,6 +146,45 @@ def _operator_rows(models: dict[str, Activity], is_recent: bool) -> list[Row]:
                 row |= {"per call": duration(self_ns / calls), "share": share(self_ns, whole_ns)}
                 costs.append((self_ns, row))
     return [row for _, row in sorted(costs, key=lambda cost: -cost[0])[:_MAX_ROWS]]
+
+
+def _size_rows(models: dict[str, Activity], is_recent: bool, width: int) -> list[Row]:
+    label_width = width - _SIZE_FIGURES_WIDTH
+    if len(models) > 1:
+        label_width -= min(max(map(cell_len, models)), width // 4) + len(_GAP)
+    costs = []
+    for name, model in models.items():
+        # Shorten the labels of the whole lifetime, so that they do not change between frames.
+        labels = list(model.status.counters.class_runs)
+        if set(labels) <= {FIXED, UNKNOWN}:
+            continue
+        counters = model.counters(is_recent)
+        for label, short in zip(labels, short_labels(labels, label_width), strict=True):
+            if (runs := counters.class_runs.get(label, 0)) > 0:
+                ns = counters.class_ns.get(label, 0)
+                row = {"model": name, "size": short, "runs": f"{runs:,}"}
+                row |= {"mean": duration(ns / runs), "share": share(ns, counters.latency.total_ns)}
+                costs.append((ns, row))
+    costs.sort(key=lambda cost: -cost[0])
+    return [row for _, row in costs[: min(_MAX_SIZES * len(models), _MAX_ROWS)]]
+
+
+def _stall_notes(models: dict[str, Activity], is_recent: bool) -> list[str]:
+    """Warn of each model whose longest run could have decided its costliest operator.
+
+    The counters do not have single calls, so they cannot say in which operator that run was slow.
+    """
+    notes = []
+    for name, model in models.items():
+        counters = model.counters(is_recent)
+        longest_ns, usual_ns = counters.latency.max_ns or 0, counters.latency.percentile(50) or 0
+        costliest_ns = counters.operator_self_ns.max(initial=0)
+        is_stall = longest_ns >= _STALL_TIMES_P50 * usual_ns
+        if is_stall and longest_ns - usual_ns >= MIN_SHARE * costliest_ns > 0:
+            took = f"{duration(longest_ns)} (p50 {duration(usual_ns)})"
+            whose = f" of {name}" if len(models) > 1 else ""
+            notes.append((longest_ns, f"One slow run{whose} may decide this order: {took}."))
+    return [text for _, text in sorted(notes, reverse=True)]
 
 
 def _in_flight_rows(models: dict[str, Activity]) -> list[Row]:

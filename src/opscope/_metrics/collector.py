@@ -38,6 +38,8 @@ _COUNTERS = {
     "type_calls": ("operator_type_calls", _TYPE, "Timed calls of the operators of a type."),
     "operator_ns": ("operator_seconds", _OPERATOR, "Own time of an operator."),
     "operator_calls": ("operator_calls", _OPERATOR, "Timed calls of an operator."),
+    "class_runs": ("shape_class_runs", ("shape_class",), "Runs with inputs of about one size."),
+    "class_ns": ("shape_class_seconds", ("shape_class",), "Time of the runs of a shape class."),
 }
 # The `le` labels. A Prometheus bucket includes its upper bound, but a duration that equals one of
 # our edges belongs to the next bucket. So each bound is one nanosecond below its edge.
@@ -51,12 +53,17 @@ Labels = tuple[str, ...]
 class ReadingCollector:
     """A collector that gets its values by calling `read` at every scrape."""
 
-    def __init__(self, read: Callable[[], Iterable[Reading]], operators: int) -> None:
+    def __init__(
+        self, read: Callable[[], Iterable[Reading]], operators: int, classes: bool = False
+    ) -> None:
         if not (is_whole(operators) and 0 <= operators <= MAX_OPERATORS):
             raise UsageError(
                 f"operators must be a whole number from 0 to {MAX_OPERATORS:,}, not {operators!r}"
             )
+        if not isinstance(classes, bool):
+            raise UsageError(f"classes must be True or False, not {classes!r}")
         self._read = read
+        self._classes = classes
         self._operators = operators
         self._models: dict[Labels, Series] = {}
         self._workers: dict[Labels, int] = {}
@@ -77,7 +84,7 @@ class ReadingCollector:
                 if workers is not None:
                     self._workers[labels] = self._workers.get(labels, 0) + workers
             for labels, counters in totals.items():
-                series = self._models.setdefault(labels, Series(self._operators))
+                series = self._models.setdefault(labels, Series(self._operators, self._classes))
                 series.update(counters, time.monotonic())
             return _families(self._models, self._workers)
 

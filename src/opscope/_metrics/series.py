@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opscope._profile.counters import Counters
+from opscope._profile.shape_classes import OTHER
 from opscope._profile.stats import bucket_of, histogram_of
 from opscope._words import printable
 
@@ -19,6 +20,9 @@ _FIRST_BUCKETS_ABOVE = bucket_of(EDGES_NS)
 # readings.
 PATIENCE_S = 60
 PATIENCE_READINGS = 3
+
+# Each worker has its own classes, so a model can have more than one recording holds.
+MAX_CLASSES = 63
 
 Key = tuple[str, tuple[str, ...]]
 """The kind of value that is counted, and the values of its labels."""
@@ -51,8 +55,10 @@ class Series:
     the missing amounts are added to every later reading, so that the values can rise again.
     """
 
-    def __init__(self, max_operators: int) -> None:
+    def __init__(self, max_operators: int, with_classes: bool = False) -> None:
         self.values = Values()
+        self._with_classes = with_classes
+        self._classes_with_series: set[str] = set()
         self._max_operators = max_operators
         self._operators_with_series: set[tuple[str, ...]] = set()
         self._lost = Values()
@@ -61,6 +67,8 @@ class Series:
     def update(self, counters: Counters, now_s: float) -> None:
         reading = _of_runs(counters)
         reading.update(self._of_operators(counters))
+        if self._with_classes:
+            reading.update(self._of_classes(counters))
         reading.update(self._lost)
         missing = self.values - reading
         # Only the counts of runs show that data is missing. An operator's own time can also fall
@@ -91,6 +99,19 @@ class Series:
             if labels in self._operators_with_series:
                 values["operator_calls", labels] += calls
                 values["operator_ns", labels] += self_ns
+        return values
+
+    def _of_classes(self, counters: Counters) -> Values:
+        values = Values()
+        for label in sorted(counters.class_runs, key=lambda each: -counters.class_ns.get(each, 0)):
+            if not (runs := counters.class_runs[label]):
+                continue
+            # Like an operator, a class never loses its series.
+            if label != OTHER and len(self._classes_with_series) < MAX_CLASSES:
+                self._classes_with_series.add(label)
+            labels = (printable(label) if label in self._classes_with_series else OTHER,)
+            values["class_runs", labels] += runs
+            values["class_ns", labels] += counters.class_ns.get(label, 0)
         return values
 
 

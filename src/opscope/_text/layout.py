@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -55,6 +55,21 @@ def fields(rows: Iterable[tuple[str, str]]) -> str:
     for label, text in rows:
         grid.add_row(Text(label), Text(printable(text)))
     return _render(grid)
+
+
+def clipped_fields(rows: Sequence[tuple[str, str]], max_lines: int) -> list[str]:
+    """Lay out each row as `fields` does, in at most `max_lines` lines. A cut text ends in "..."."""
+    label_width = max((len(label) for label, _ in rows), default=0)
+    blocks = []
+    for label, text in rows:
+        lines = fields([(label.ljust(label_width, "_"), text)]).split("\n")
+        lines[0] = (label.ljust(label_width) + lines[0][label_width:]).rstrip()
+        if len(lines) > max_lines:
+            lines[max_lines - 1 :] = [
+                set_cell_size(lines[max_lines - 1], WIDTH - 3).rstrip() + "..."
+            ]
+        blocks.append("\n".join(lines))
+    return blocks
 
 
 def paragraph(text: str) -> str:
