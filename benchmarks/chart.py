@@ -4,22 +4,23 @@ import re
 from collections.abc import Iterator
 from html import escape
 
-from benchmarks.models import CASES
+from benchmarks.processes import CASES
 from tests.support import ROOT
 
-_LEFT, _BARS, _WIDTH, _TOP, _ROW, _BAR = 150, 400, 740, 36, 44, 16
+_LEFT, _BARS, _WIDTH, _TOP, _ROW, _BAR = 150, 400, 780, 36, 44, 16
 _OURS, _THEIRS = "#1a73c7", "#9aa3ad"
 
 
 def _rows() -> Iterator[tuple[str, float, str, float]]:
     """A model, the percentage that we add, the runtime's own profiler, and what that adds."""
     table = (ROOT / "docs" / "overhead.md").read_text()
-    figure = r" \| ([-+.\d]+)%"
+    share = r"([-+.\d]+)% \[[^|]*"
     for case in CASES.values():
-        ours = rf"^\| {re.escape(case.name)} \([^|]*\){figure}"
-        found = re.search(rf"{ours}.*?by ([^|]+'s profiler){figure}", table, re.M | re.S)
-        if found:
-            yield case.name, float(found[1]), found[2], float(found[3])
+        row = rf"^\| {re.escape(case.name)} \(([\d,]+)[^|]*\| {share}\|[^|]*\|[^|]*\| {share}\|"
+        # The chart leaves out the models that do next to nothing.
+        if (found := re.search(row, table, re.M)) and int(found[1].replace(",", "")) > 100:
+            runtime = "LiteRT" if str(case.model).endswith(".tflite") else "ONNX Runtime"
+            yield case.name, float(found[2]), f"{runtime}'s profiler", float(found[3])
 
 
 def _text(x: float, y: float, text: str, more: str = "") -> str:

@@ -264,8 +264,9 @@ def contents(profile: Profile) -> dict:
         if isinstance(table, RunTable)
     }
     minutes = [
-        (row.number, row.latency, list(row.operator_calls), list(row.operator_ns))
+        (row.number, row.latency, list(row.operator_calls), list(row.operator_ns), row.class_runs)
         for row in data.minutes
     ]
-    plain = {"environment": dict(profile.environment), "minutes": minutes}
+    classes = [(c.label, c.latency, c.timed_runs, list(c.operator_ns)) for c in data.classes]
+    plain = {"environment": dict(profile.environment), "minutes": minutes, "classes": classes}
     return values | tables | plain

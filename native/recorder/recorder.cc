@@ -40,6 +40,7 @@ Recorder::~Recorder() {
 Run* Recorder::begin() noexcept {
   const uint64_t thread = native_thread_id();
   std::lock_guard lock(mutex_);
+  has_missed_runs_ |= paused_;
   if (paused_ || !((writer_ && writer_->keep_lease()) || find_block())) return nullptr;
   Run* const run = take_run();
   if (!run) {
@@ -103,7 +104,9 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
 void Recorder::commit(const Run& run, Ticks end, const ThreadUse& use) {
   const uint64_t duration_ns = elapsed_ns(run.start_.get(), end);
   writer_->prefetch(duration_ns);
-  const bool is_first = runs_ended_++ == 0;
+  // Runs during a pause warm the session up too, so the first recorded run is then an ordinary one.
+  const bool is_first_recorded = runs_ended_++ == 0;
+  const bool is_first = is_first_recorded && !has_missed_runs_;
   if (is_first) first_run_ns_ = duration_ns;
   const bool is_slowed_by_timing = run.timed_ && timing_slows_runs_;
   Outcome outcome{end,
@@ -119,7 +122,7 @@ void Recorder::commit(const Run& run, Ticks end, const ThreadUse& use) {
   if (!run.failed_) {
     // A run that timing slows takes a different path through the runtime. That path warms up for
     // each shape separately, so the shape counts as new once on each path.
-    if (usual_.is_new(run.size_.exact + is_slowed_by_timing) && !is_first) {
+    if (usual_.is_new(run.size_.exact + is_slowed_by_timing) && !is_first_recorded) {
       outcome.flags |= kNewShape;
     }
     if (!is_slowed_by_timing) usual_.learn(run.size_, duration_ns);
@@ -227,7 +230,7 @@ void Recorder::restart_in_child() {
   for (const auto& writer : writers_) writer->leave_to_parent();
   writers_.clear();
   writer_ = nullptr;
-  has_run_ = has_told_of_storage_ = false;
+  has_run_ = has_missed_runs_ = has_told_of_storage_ = false;
   until_sample_ = runs_ended_ = 0;
   first_run_ns_ = kAbsent;
   session_ = random_id();

@@ -152,7 +152,7 @@ class Recorder {
   std::mutex mutex_;  // Every run takes it in `begin` and in `end`. Readers never take it.
   const uint64_t sample_every_;
   const bool timing_slows_runs_;
-  bool paused_ = false, has_run_ = false;
+  bool paused_ = false, has_run_ = false, has_missed_runs_ = false;
   bool has_moved_ = false;  // To another block, while a run was in flight.
   bool is_lost_ = false;    // There was no memory for a block, so nothing is recorded.
   std::atomic<bool> has_fault_{false}, has_news_{false};

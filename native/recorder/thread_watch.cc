@@ -42,7 +42,9 @@ struct Latest {
 };
 thread_local Latest latest{};
 
-bool is_within(Ticks then, Ticks at, uint64_t ns) { return then && elapsed_ns(then, at) < ns; }
+bool is_within(Ticks then, Ticks at, uint64_t ns) {
+  return then && then <= at && elapsed_ns(then, at) < ns;
+}
 uint64_t minus(uint64_t from, uint64_t part) { return from - std::min(from, part); }
 
 uint64_t growth(int64_t before, int64_t after) {

@@ -323,7 +323,7 @@ TEST(cpu_time_is_measured_only_where_runs_of_that_size_are_long) {
     record_on_cpu(rig, 1, 1'999'999, 7);
     record_on_cpu(rig, 100, 2'000'000, 9);
   }
-  record_on_cpu(rig, 1, kSecond, 7);
+  record_on_cpu(rig, 1, 5'000'000, 7);
   record_on_cpu(rig, 100, 3'000'000, 3'000'010);  // Its readings lie outside the run's.
   CHECK_EQ(rig.look().column("run.cpu_ns"), Numbers{7, 9, 7, 9, 7, 9, -1, 9, -1, 3'000'000});
 }
@@ -339,7 +339,7 @@ TEST(cpu_time_is_measured_in_shorter_runs_for_a_thousand_runs_after_an_outlier) 
     record_on_cpu(rig, 1, 2 * usual, 7);
     CHECK_EQ(rig.look().column("run.cpu_ns").back(), -1);
     ordinary(between);
-    record_on_cpu(rig, 1, kSecond, 7);
+    record_on_cpu(rig, 1, 2 * usual, 7);
     CHECK_EQ(rig.look().column("run.cpu_ns").back(), expected);
   }
 }

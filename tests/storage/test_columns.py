@@ -6,6 +6,7 @@ from pathlib import Path
 
 import opscope
 from opscope import _native
+from opscope._profile.run_table import RUN_COLUMNS
 from scripts.make_schema import schema
 from tests.profiles import kept_profile
 from tests.schema import SCHEMA
@@ -68,7 +69,10 @@ def test_a_new_column_is_read_merged_written_and_described_without_other_edits(t
         "old": [None, None],
         "new": [8, 99],
         "merged": [[7, None, 8, None], [99, None, None]],
-        "optional": [["queue_ns", "session_id"], ["flops"]],
+        "optional": [
+            sorted(["queue_ns", *(c.name for c in RUN_COLUMNS if c.minor_version)]),
+            ["flops"],
+        ],
     }
 
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 
 from opscope._profile.history import MINUTE_NS
 from opscope._storage.json_values import MAX_INTEGER, Integer, Natural
-from opscope._storage.saved_classes import Label, SavedClass, SavedDimensions
+from opscope._storage.saved_classes import ClassRuns, SavedAxes, SavedClass
 from opscope._storage.saved_operators import SavedOperator
 from opscope._storage.saved_runs import SavedRuns
 from opscope._storage.saved_stats import SavedStats
@@ -45,14 +45,13 @@ class Minute(Struct):
     """The runs that ended in one minute, which is counted from the Unix epoch.
 
     The columns follow `operators`. A single count of calls holds for every operator.
-    `class_runs` has the runs of each shape class, by label.
     """
 
     minute: MinuteNumber
     latency: SavedStats
     operator_calls: Natural | list[Natural]
     operator_ns: list[Natural]
-    class_runs: dict[Label, Natural] = field(default_factory=dict)
+    class_runs: list[ClassRuns] = field(default_factory=list)
 
 
 class Document(Header):
@@ -77,5 +76,5 @@ class Document(Header):
     usual_runs: SavedRuns
     history: list[Minute]
     time_unit: Literal["ns", "ticks"] = "ns"
-    dimensions: SavedDimensions | None = None
+    dimensions: list[SavedAxes] | None = None
     shape_classes: list[SavedClass] = field(default_factory=list)

@@ -15,7 +15,7 @@ from opscope._profile.history import MinuteRow
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import Stats
 from opscope._storage import document
-from opscope._storage.json_values import InconsistentError, expanded, require
+from opscope._storage.json_values import MAX_INTEGER, InconsistentError, expanded, require
 from opscope._storage.saved_classes import read_classes
 from opscope._storage.saved_operators import read_operators
 from opscope._storage.saved_runs import read_runs
@@ -135,7 +135,7 @@ def _profile(saved: document.Document) -> ProfileData:
         dimensions=(
             None
             if saved.dimensions is None
-            else {name: tuple(axes) for name, axes in saved.dimensions.items()}
+            else {each.name: each.axes for each in saved.dimensions}
         ),
         classes=read_classes(saved.shape_classes, operator_count),
     )
@@ -154,5 +154,9 @@ def _minute_rows(history: list[document.Minute], operator_count: int) -> tuple[M
         )
         latency = read_stats(saved.latency, f"history[{at}].latency")
         columns = frozen(calls), frozen(saved.operator_ns)
-        rows.append(MinuteRow(saved.minute, latency, *columns, saved.class_runs))
+        class_runs = {each.label: each.runs for each in saved.class_runs}
+        require(
+            sum(class_runs.values()) <= MAX_INTEGER, f"history[{at}].class_runs add up past 64 bits"
+        )
+        rows.append(MinuteRow(saved.minute, latency, *columns, class_runs))
     return tuple(rows)

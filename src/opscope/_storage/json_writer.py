@@ -10,7 +10,7 @@ from opscope._profile.history import MinuteRow
 from opscope._storage import document
 from opscope._storage.atomic import write_atomically
 from opscope._storage.json_values import collapsed, optional_text
-from opscope._storage.saved_classes import write_classes, write_dimensions
+from opscope._storage.saved_classes import ClassRuns, write_classes, write_dimensions
 from opscope._storage.saved_operators import write_operators
 from opscope._storage.saved_runs import write_runs
 from opscope._storage.saved_stats import write_stats
@@ -71,5 +71,5 @@ def _minute(row: MinuteRow) -> document.Minute:
         latency=write_stats(row.latency),
         operator_calls=collapsed(row.operator_calls.tolist()),
         operator_ns=row.operator_ns.tolist(),
-        class_runs={well_formed(label): runs for label, runs in row.class_runs.items()},
+        class_runs=[ClassRuns(well_formed(label), runs) for label, runs in row.class_runs.items()],
     )

@@ -14,7 +14,18 @@ from opscope._storage.saved_stats import SavedStats, read_stats, write_stats
 from opscope._words import well_formed
 
 Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)]
-SavedDimensions = dict[str, Annotated[list[Natural | str | None], Meta(max_length=MAX_DIMENSIONS)]]
+
+
+class SavedAxes(Struct):
+    """An input of the model. An axis is a fixed size, a free dimension's name, or null."""
+
+    name: str
+    axes: Annotated[tuple[Natural | str | None, ...], Meta(max_length=MAX_DIMENSIONS)]
+
+
+class ClassRuns(Struct):
+    label: Label
+    runs: Natural
 
 
 class SavedClass(Struct):
@@ -57,8 +68,10 @@ def read_classes(saved: Sequence[SavedClass], operator_count: int) -> tuple[Clas
     return by_label(rows)
 
 
-def write_dimensions(declared: Dimensions) -> SavedDimensions:
-    return {
-        well_formed(name): [well_formed(axis) if isinstance(axis, str) else axis for axis in axes]
+def write_dimensions(declared: Dimensions) -> list[SavedAxes]:
+    return [
+        SavedAxes(
+            well_formed(name), tuple(well_formed(x) if isinstance(x, str) else x for x in axes)
+        )
         for name, axes in declared.items()
-    }
+    ]
