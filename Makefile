@@ -10,7 +10,7 @@ export DENO_NO_UPDATE_CHECK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install tools demo test test-gpu node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
+.PHONY: help install tools demo test test-firefox test-gpu node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -39,8 +39,8 @@ demo: install ## Profile a real ONNX model and a real TFLite model
 	$(BIN)/python scripts/fetch_models.py magika face_detection
 	$(BIN)/python examples/profile_model.py build/models/magika.onnx build/magika.json
 	$(BIN)/python examples/profile_model.py build/models/face_detection.tflite build/face_detection.json
-	$(BIN)/opscope summary build/magika.json
-	$(BIN)/opscope summary build/face_detection.json
+	$(BIN)/opscope summary --brief build/magika.json
+	$(BIN)/opscope summary --brief build/face_detection.json
 
 test: tools ## Run the tests; those that need a real model or another's program skip if it cannot be fetched
 	-$(BIN)/python scripts/fetch_models.py magika face_detection ocr_detect ocr_turn ocr_read minilm
@@ -49,6 +49,9 @@ test: tools ## Run the tests; those that need a real model or another's program 
 	-scripts/fetch_prometheus.sh
 	-scripts/fetch_viewers.sh
 	$(BIN)/pytest $(ARGS)
+
+test-firefox: tools ## Run the tests of the report in Firefox, which must be on PATH
+	TEST_BROWSER=firefox $(BIN)/pytest tests/report $(ARGS)
 
 test-gpu: tools ## Run the tests and the benchmark that need an NVIDIA GPU; fails without one
 	$(BIN)/python scripts/fetch_models.py minilm

@@ -9,6 +9,7 @@ from benchmarks.calls import calls
 from benchmarks.chains import chains, folder_cost
 from benchmarks.creation import creation
 from benchmarks.footprint import footprint
+from benchmarks.gate import gate
 from benchmarks.memory import memory
 from benchmarks.micro import micro
 from benchmarks.models import CASES, model
@@ -18,6 +19,7 @@ from benchmarks.saving import saving
 from benchmarks.scaling import scaling
 from benchmarks.tensorrt import tensorrt
 from benchmarks.top import top
+from benchmarks.traffic import traffic
 from benchmarks.while_read import while_read
 from opscope._capture.machine import describe_machine
 
@@ -45,11 +47,15 @@ GROUPS = {
     "diff-onnx": partial(diff.unchanged, "magika.onnx"),
     "diff-tflite": partial(diff.unchanged, "face_detection.tflite"),
     "diff-slowed": diff.slowed,
+    "diff-neighbour": diff.beside_a_neighbour,
+    "gate": gate,
+    "traffic": traffic,
     "report": report,
     "tensorrt": tensorrt,
 }
-# Two repeat other groups, one needs a GPU, and the others judge `diff` and not a cost.
-ONLY_BY_NAME = {"headline", "quick", "tensorrt", "diff-onnx", "diff-tflite", "diff-slowed"}
+# Two repeat other groups, one needs a GPU, and the others judge answers and not a cost.
+ONLY_BY_NAME = {"headline", "quick", "tensorrt", "gate", "traffic"}
+ONLY_BY_NAME |= {name for name in GROUPS if name.startswith("diff-")}
 
 
 def main(names: list[str]) -> int:

@@ -70,11 +70,12 @@ def _judge(name: str, model: bytes, requests: Iterable[Request]) -> Iterator[Fig
         holds=blamed < MAX_BLAMED,
     )
 
-    kept = [profile.explain(run) for run in profile.slow_runs if run.tag == "planted"]
-    found = [(each.cause, *list(each.excess_ns)[:1]) for each in kept]
-    yield Figure(
-        f"{name}: a stall planted in a short run",
-        f"kept, and explained as {' in '.join(map(str, found[0]))}" if kept else "not kept",
-        limit="one_operator in stall",
-        holds=found == [("one_operator", "stall")],
-    )
+    label, wanted = f"{name}: a stall planted in a short run", "one_operator in stall"
+    stall = next((run for run in profile.slow_runs if run.tag == "planted"), None)
+    if stall is None:
+        yield Figure(label, "not kept", limit=wanted, holds=False)
+        return
+    explanation = profile.explain(stall)
+    found = f"{explanation.cause} in {next(iter(explanation.excess_ns), None)}"
+    on_cpu = "" if stall.cpu_ns is None else f", {stall.cpu_ns / stall.duration_ns:.0%} on the CPU"
+    yield Figure(label, f"kept{on_cpu}: {found}", limit=wanted, holds=found == wanted)

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 import inspect
 import pkgutil
+import re
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -67,10 +69,16 @@ def commands(parser, line="opscope"):
             )
 
 
+def earlier_forms(line):
+    """A function may gain optional parameters at its end. Its line without them stays listed."""
+    while (shorter := re.sub(r"(, )?\w+=\w+\)$", ")", line)) != line:
+        yield (line := shorter)
+
+
 def test_the_names_signatures_commands_and_flags_are_those_listed():
     pytest.importorskip("prometheus_client")
     found, listed = {*names(), *commands(_parser())}, set(LISTED.read_text().splitlines())
-    assert not listed - found, "users rely on these"
+    assert not listed - found - {*chain(*map(earlier_forms, found))}, "users rely on these"
     assert not found - listed, f"if these are meant to stay for good, add them to {LISTED.name}"
 
 

@@ -78,6 +78,17 @@ def test_an_operator_that_worked_longer_is_blamed_on_a_starved_machine_too():
     assert explain(slow, [run(4, cpu_ns=7 * MS)] * 20, environment=ALONE).cause == "one_operator"
 
 
+@pytest.mark.parametrize(
+    ("cpu_ms", "usual_ms", "cause"),
+    [(25, 7, "one_operator"), (25, 1, "off_cpu"), (20, 7, "off_cpu")],
+)
+def test_a_stall_that_a_busy_neighbour_doubled(cpu_ms, usual_ms, cause):
+    # Where the recorder took runs to be short, up to 8 ms of the CPU time may be from before.
+    found = explain(run(stalls={"conv": 50}, cpu_ns=cpu_ms * MS, usual_ns=usual_ms * MS))
+    assert found.cause == cause
+    assert f"{57 - cpu_ms}.0 ms more than usual off the CPU" in str(found)
+
+
 def test_an_operator_is_not_blamed_for_the_time_that_it_was_preempted():
     usual, stalls = run(10, cpu_ns=70 * MS), {"conv": 27, "embed": 7, "partition": 6}
     assert explain(run(10, stalls=stalls, cpu_ns=110 * MS), [usual] * 20).cause == "one_operator"

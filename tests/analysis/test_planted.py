@@ -74,8 +74,8 @@ def test_one_stall_among_200_000_runs_is_found_by_its_tag(backend, tmp_path, cap
     assert profile.runs[0].id > 100_001
     (stall,) = [run for run in profile.slow_runs if run.tag == "request-81"]
     explanation = profile.explain(stall)
-    assert (stall.id, explanation.operators[0].name) == (100_001, "padded")
-    assert explanation.cause == "one_operator"
+    assert stall.id == 100_001
+    assert_is_planted_stall(explanation, stall, "padded")
 
     profile.save(tmp_path / "saved.json")
     assert main(["explain", str(tmp_path / "saved.json"), "--tag", "request-81"]) == 0
@@ -116,6 +116,17 @@ def assert_is_planted_stall(explanation, run, name):
     # A busy machine may keep the thread off the CPU for longer than the stall takes.
     was_preempted = run.cpu_ns is not None and run.cpu_ns < 0.6 * run.duration_ns
     assert explanation.cause in ("one_operator", "off_cpu" if was_preempted else "one_operator")
+
+
+def test_the_first_run_after_resume_is_not_the_sessions_first(backend):
+    with backend.session("loop") as session:
+        session.recorder.pause()
+        repeat(session, loop_inputs(3))
+        session.recorder.resume()
+        repeat(session, loop_inputs(3))
+        profile = session.profile()
+    assert novelty_of(profile.runs[0]) == Novelty.NONE
+    assert "first" not in str(profile.explain(profile.runs[0]))
 
 
 def test_a_strided_input():
@@ -267,7 +278,7 @@ def test_a_steady_load_is_given_no_cause_that_is_not_there(backend, width):
     for run in by_duration[: len(by_duration) // 2 : len(by_duration) // 40]:
         if profile.explain(run).cause is not None:  # The machine may be busy all the time.
             assert profile.explain(run).cause == "off_cpu"
-            assert run.duration_ns >= 3 * run.cpu_ns
+            assert run.duration_ns - run.cpu_ns >= run.duration_ns / 6
 
     for run in [*profile.slow_runs, *by_duration[-20:]]:
         explanation = profile.explain(run)

@@ -23,7 +23,7 @@ def written(tmp_path, *arguments):
     assert main(["report", *map(str, arguments), "-o", "report.html"]) == 0
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert str(tmp_path) not in page
-    return json.loads(re.search(r'id="opscope-1">(.*)</script>', page)[1])
+    return json.loads(re.search(r'id="opscope-\d+">(.*)</script>', page)[1])
 
 
 def test_the_page_holds_the_saved_profile_and_names_no_more_folders_than_it_needs(tmp_path):

@@ -99,6 +99,8 @@ def test_it_warns_if_one_run_may_decide_the_costliest_operator(show):
     assert words(show(0, glanced(totals)))[-1] == (
         "One slow run may decide this order: 200 ms (p50 1.01 ms)."
     )
+    mixed = counters([MS] * 6 + [9 * MS] * 4, a=("Conv", 10, 20 * MS))
+    assert words(show(1, glanced(mixed)))[-1].startswith("a Conv")
 
 
 def test_a_skipped_or_deleted_file_makes_no_false_rate(show):
@@ -132,8 +134,11 @@ def test_without_a_terminal_it_prints_one_frame(backend, folder, capsys):
     assert "\x1b" not in output
     lines = words(output.splitlines())
     assert lines[2].startswith(f"chain {backend.name} 1 lifetime 7 - 0")
-    assert (lines[4], lines[7]) == ("Sizes (lifetime)", "Costliest operators (lifetime)")
-    assert lines[6].startswith(f"{session.profile().shape_classes[0].label} 7 ")
+    label = session.profile().shape_classes[0].label
+    if label != "fixed shape":
+        assert lines.pop(4) == "Sizes (lifetime)"
+        assert [lines.pop(4) for _ in range(2)][1].startswith(f"{label} 7 ")
+    assert lines[4] == "Costliest operators (lifetime)"
     assert any(line.startswith("second ") for line in lines)
 
 

@@ -4,16 +4,16 @@ import os
 import pytest
 
 from opscope._cli.main import main
-from tests.browser import chromium, find_chromium
+from tests.browser import IS_FIREFOX, chromium, find_chromium, firefox
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests must not meet.
 @pytest.fixture(scope="module")
 def browser():
-    if not (find_chromium() and importlib.util.find_spec("playwright")):
+    if not (IS_FIREFOX or (find_chromium() and importlib.util.find_spec("playwright"))):
         capture_nothing = pytest.fail if os.environ.get("REQUIRE_CHROMIUM") else pytest.skip
         capture_nothing("needs Playwright, and Chromium on PATH")
-    with chromium() as launched:
+    with firefox() if IS_FIREFOX else chromium() as launched:
         yield launched
 
 

@@ -10,6 +10,10 @@ OPERATORS = [
     ("/encoder/layer.1/Add", "Add", "CPU", 3),
 ]
 NAMES = [name for name, *_ in OPERATORS]
+AWKWARD = (
+    "</script><!--<script><b id=made>&amp;</b>\"'><img src=x onerror=alert(1)>{{ 7*7 }}"
+    "=SUM(A1)\x1b[31m\n\r\t\x00\u202e\u2028\U000e0001 é模型"
+)
 
 
 def timed_run(stall_ms=0, **fields):
@@ -71,6 +75,20 @@ def facts(page, selector):
 
 def text(page, selector):
     return page.locator(selector).first.text_content()
+
+
+def open_file(page, name, content):
+    """Through the button. Returns the page's complaint, if it has one."""
+    page.evaluate("document.querySelector('#message').append('pending')")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Open a file").press("Enter")
+    chooser.value.set_files({"name": name, "mimeType": "", "buffer": content})
+    page.locator("#message", has_text="pending").wait_for(state="detached")
+    return text(page, "#message")
+
+
+def track_titles(page):
+    return page.locator(".track h3 strong").all_text_contents()
 
 
 def picture(canvas):

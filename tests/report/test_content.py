@@ -12,8 +12,9 @@ import opscope
 from opscope._api.profile import data_of
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
-from opscope._report.content import Limits, Shown
+from opscope._report.content import Shown
 from opscope._report.page import page as render
+from opscope._report.page_runs import Limits
 from opscope._words import printable
 from tests.profiles import (
     LAYERS,
@@ -27,23 +28,18 @@ from tests.profiles import (
     ticks_profile,
     totals_only_profile,
 )
-from tests.report.pages import NAMES, facts, incident, profile_of, rows, text, timed_run
-from tests.support import ROOT, shared_data
-
-AWKWARD = (
-    "</script><!--<script><b id=made>&amp;</b>\"'><img src=x onerror=alert(1)>{{ 7*7 }}"
-    "=SUM(A1)\x1b[31m\n\r\t\x00\u202e\u2028\U000e0001 é模型"
+from tests.report.pages import (
+    AWKWARD,
+    NAMES,
+    facts,
+    incident,
+    open_file,
+    profile_of,
+    rows,
+    text,
+    timed_run,
 )
-
-
-def open_file(page, name, content):
-    """Through the button. Returns the page's complaint, if it has one."""
-    page.evaluate("document.querySelector('#message').append('pending')")
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Open a file").press("Enter")
-    chooser.value.set_files({"name": name, "mimeType": "", "buffer": content})
-    page.locator("#message", has_text="pending").wait_for(state="detached")
-    return text(page, "#message")
+from tests.support import ROOT, shared_data
 
 
 def absences(page):
@@ -92,7 +88,7 @@ def test_an_opened_file_replaces_everything(report):
     assert {part: text(page, part) for part in own} == own
     for stale in ("model.onnx", "first.json", "second.json", "Diff", "project"):
         assert stale not in page.locator("body").inner_text()
-    assert text(page, ".verdict").startswith("It took 80.0 ms, 5.0× the 16.0 ms of run 11")  # noqa: RUF001
+    assert text(page, ".verdict").startswith("It took 80.0 ms, 5.0× the usual 16.0 ms")  # noqa: RUF001
     assert text(page, ".explanation .note code") == "opscope explain b.json --run 7 --pid 4242"
     assert "Opened here" in text(page, "#summary .points")
 
@@ -143,11 +139,18 @@ def test_a_bad_file_is_refused_and_loses_nothing(report):
     assert open_file(page, "old.json", first_version) == ""
 
 
-def test_operators_that_did_not_change_each_have_their_row(report):
-    page = report(*[profile_of([timed_run()] * 40)] * 2)
-    assert sorted(rows(page, "Changes by operator", "Operator")) == sorted(
-        [*NAMES, "(outside operators)", "(total)"]
-    )
+def test_a_diff_folds_noise_and_is_searched_by_every_word(report):
+    page = report(profile_of([timed_run()] * 40), profile_of([timed_run(8)] * 40))
+
+    def found(words):
+        page.get_by_label("Search changes").fill(words)
+        return rows(page, "Changes by operator", "Operator")
+
+    assert found("") == [NAMES[2], "(5 within noise)", "(total)"]
+    assert found("slower") == found("add  LAYER.0") == [NAMES[2]]
+    assert sorted(found("layer matmul")) == ["(2 within noise)", NAMES[1], NAMES[3]]
+    assert found("faster") == []
+    assert text(page, "#diff output") == "No operator has all of those words."
 
 
 def test_users_text_stays_text(report):

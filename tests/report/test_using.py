@@ -5,7 +5,17 @@ import pytest
 
 from opscope._text.values import duration
 from tests.profiles import MS, RunRow, make_profile, operator
-from tests.report.pages import NAMES, facts, incident, picture, profile_of, rows, text, timed_run
+from tests.report.pages import (
+    NAMES,
+    facts,
+    incident,
+    picture,
+    profile_of,
+    rows,
+    text,
+    timed_run,
+    track_titles,
+)
 
 RANGE, READOUT = "#timeline .range", "#timeline > .readout"
 FOOTER = ["Remainder: outside operators", "Whole run"]
@@ -19,10 +29,6 @@ def page(report):
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
-
-
-def track_titles(page):
-    return page.locator(".track h3 strong").all_text_contents()
 
 
 def test_the_top_says_what_was_recorded_and_what_happened(page):
@@ -196,6 +202,17 @@ def test_the_timeline_zooms_and_moves_with_the_pointer(page):
     shared_axis = picture(usual)
     page.get_by_label("Stretch").check()
     assert picture(usual) != shared_axis
+
+
+def test_zooming_to_an_operator_shows_the_same_one_in_the_usual_run(page):
+    slow, usual = page.locator(".track canvas").all()
+    slow.scroll_into_view_if_needed()
+    box = slow.bounding_box()
+    # After the stall, this operator starts long after the usual run has ended.
+    page.mouse.dblclick(box["x"] + box["width"] * 74 / 80, box["y"] + 36)
+    assert text(page, READOUT).startswith(f"{NAMES[3]} (MatMul): 5.00 ms at 72.0 ms")
+    usual.hover(position={"x": box["width"] / 2, "y": 36})
+    assert text(page, READOUT).startswith(f"{NAMES[3]} (MatMul): 5.00 ms at 8.00 ms")
 
 
 def test_operators_that_overlap_get_rows_of_their_own(report):

@@ -8,7 +8,7 @@ from opscope._api.profile import data_of
 from opscope._profile.dimensions import declared_axes
 from opscope._profile.runs import evidence_of
 from opscope._profile.shape_classes import inferred_dimensions, label_of
-from tests.backends_under_test import CHAIN, ONNX, X, installed
+from tests.backends_under_test import ONNX, X, installed
 from tests.schema import check_file
 
 
@@ -45,7 +45,10 @@ def test_each_class_has_the_latency_and_the_operators_of_its_runs(backend):
         assert each.latency.total_ns == sum(run.duration_ns for run in runs)
         events = [event for run in runs for event in run.events if event.operator.name == "second"]
         assert each.operator_ns.get("second", 0) == sum(event.duration_ns for event in events)
-    assert set(CHAIN) <= {name for each in profile.shape_classes for name in each.operator_ns}
+    assert profile.operators
+    for operator in profile.operators:
+        by_class = (each.operator_ns.get(operator.name, 0) for each in profile.shape_classes)
+        assert sum(by_class) == operator.self_ns
 
 
 def test_a_model_without_free_dimensions_has_one_class():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from opscope._analysis.baseline import MIN_SAMPLE_SIZE, SLOW, SLOWER, Baselines, median
 from opscope._analysis.comparison import Comparison
-from opscope._analysis.cpu_time import is_starved, like_stalls_were_off_cpu
+from opscope._analysis.cpu_time import is_starved, like_stalls_were_off_cpu, worked_far_longer
 from opscope._profile.columns import ABSENT
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
@@ -133,7 +133,8 @@ def _circumstance(slow: Comparison) -> Cause | None:
         return "first_run"
     if slow.has_high_concurrency and _concurrency_explains(slow):
         return "concurrency"
-    if slow.explains_excess(slow.off_cpu_ns):
+    is_own_stall = slow.culprit is not None and worked_far_longer(run, slow.baseline)
+    if slow.explains_excess(slow.off_cpu_ns) and not is_own_stall:
         return "off_cpu"
     if novelty_of(run) == Novelty.NEW_SHAPE and _new_shapes_cost_as_much(slow):
         return "new_shape"

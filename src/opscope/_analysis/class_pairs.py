@@ -90,7 +90,7 @@ class Traffic:
 
     def rows_with(self, key: ShapesKey) -> Column:
         """Return the runs with these shapes, which are a key of `mix`."""
-        return self.rows[self.shape[self.rows] == self._numbers[key]]
+        return np.extract(self.shape[self.rows] == self._numbers[key], self.rows)
 
     def rows_of(self, label: str) -> Column:
         return self.class_rows.get(label, _NO_ROWS)
@@ -258,7 +258,8 @@ def _by_shape(
 
 
 def _rows_by_shape(side: Traffic, rows: Column) -> dict[ShapesKey, list[int]]:
-    by_number, found = defaultdict(list), defaultdict(list)
+    by_number = defaultdict(list)
+    found: dict[ShapesKey, list[int]] = defaultdict(list)
     for row, number in zip(rows.tolist(), side.shape[rows].tolist(), strict=True):
         by_number[number].append(row)
     for number, some in by_number.items():

@@ -10,7 +10,7 @@ from opscope._analysis.baseline import MIN_SAMPLE_SIZE, SLOWER, Baseline, median
 from opscope._descriptors import backend_named
 from opscope._profile.columns import ABSENT
 from opscope._profile.data import ProfileData
-from opscope._profile.runs import Run, evidence_of
+from opscope._profile.runs import Run, evidence_of, usual_ns_of
 
 # A run is starved if it took this many times as long as it would with a CPU to itself.
 _STARVED = 3
@@ -21,6 +21,26 @@ _LEAST_SHARE_IN_POOL = 0.1
 _ALIKE = 4
 # Interrupts and the clocks' errors can account for less time than this.
 _LEAST_LOST_NS = 1_000_000
+# From native/recorder/thread_watch.cc. A run that is usually shorter than the first has its CPU
+# time counted from an earlier reading, which is no older than the second.
+_LONG_RUN_NS, _READING_LIFE_NS = 2_000_000, 8_000_000
+
+
+def cpu_error_ns(run: Run) -> int:
+    """By how much the run's CPU time may be too high."""
+    is_short = (usual_ns_of(run) or _LONG_RUN_NS) < _LONG_RUN_NS
+    return min(_READING_LIFE_NS, run.duration_ns // 2) if is_short else 0
+
+
+def worked_far_longer(run: Run, baseline: Baseline) -> bool:
+    """Whether more work multiplied the run's duration by more than time off the CPU did.
+
+    A busy neighbour doubles a stall too. Half of the excess is then off the CPU, but the stall is
+    still the cause.
+    """
+    if run.cpu_ns is None or run.duration_ns >= _STARVED * run.cpu_ns:
+        return False
+    return run.cpu_ns - cpu_error_ns(run) >= _STARVED * baseline.duration_ns
 
 
 def lost_ns(profile: ProfileData, run: Run) -> int | None:

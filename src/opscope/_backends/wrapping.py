@@ -126,7 +126,7 @@ def _parameters_of(function: FunctionType) -> list[str]:
 
 
 def _holds(wrapper: object, method: object) -> bool:
-    """Whether `method` is in the wrapper's closure, attributes or globals, or not far from there."""
+    """Whether `method` is in the wrapper's closure, attributes or globals, or close to them."""
     seen, level = {id(wrapper)}, [wrapper]
     for _ in range(_WRAPPER_DEPTH):
         # Not through a class, because the runtime's own class has the method too.

@@ -1,7 +1,7 @@
 """The watcher: a background process that warns if `opscope run` has recorded nothing.
 
-The watcher exits as soon as it sees a recorded run. Like launch.py, it avoids modules that are slow to
-import.
+The watcher exits as soon as it sees a recorded run. Like launch.py, it avoids modules that are
+slow to import.
 """
 
 import _socket

@@ -25,7 +25,7 @@ _MAX_PROBLEMS = 3
 _MIN_NAME_WIDTH = 8
 _MAX_SIZES = 5
 _SIZE_FIGURES_WIDTH = 30
-_STALL_TIMES_P50 = 3
+_STALL_TIMES_P75 = 3
 _GAP = "  "
 _NAMES = ("model", "backend", "over", "size", "operator", "type", "tag", "error", "started (UTC)")
 _NEVER_SHORTENED = ("over", "started (UTC)")
@@ -179,7 +179,8 @@ def _stall_notes(models: dict[str, Activity], is_recent: bool) -> list[str]:
         counters = model.counters(is_recent)
         longest_ns, usual_ns = counters.latency.max_ns or 0, counters.latency.percentile(50) or 0
         costliest_ns = counters.operator_self_ns.max(initial=0)
-        is_stall = longest_ns >= _STALL_TIMES_P50 * usual_ns
+        # Compare with the p75, so that large inputs that are common do not count as a stall.
+        is_stall = longest_ns >= _STALL_TIMES_P75 * (counters.latency.percentile(75) or 0)
         if is_stall and longest_ns - usual_ns >= MIN_SHARE * costliest_ns > 0:
             took = f"{duration(longest_ns)} (p50 {duration(usual_ns)})"
             whose = f" of {name}" if len(models) > 1 else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 Dimensions = Mapping[str, tuple[int | str | None, ...]]
-"""By input, each axis: its fixed size, the name of a free dimension, or None for one with no name."""
+"""By input, each axis: its fixed size, the name of a free dimension, or None if it has no name."""
 
 
 def declared_axes(shape: Iterable[object]) -> tuple[int | str | None, ...]:

@@ -98,7 +98,7 @@ def label_of(declared: Dimensions, shapes: InputShapes) -> str:
 
 
 def inferred_dimensions(runs: Iterable[InputShapes]) -> Dimensions:
-    """For a file that does not have the model's dimensions: take those that vary as the free ones."""
+    """For a file without the model's dimensions, take those that vary as the free ones."""
     found: dict[str, tuple[int | None, ...]] = {}
     for shapes in runs:
         for name, shape in shapes.items():

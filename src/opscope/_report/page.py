@@ -17,13 +17,14 @@ from opscope._analysis.changes import Changes
 from opscope._profile.data import ProfileData
 from opscope._report import content
 from opscope._report.bundle import bundle
+from opscope._report.page_runs import Limits
 from opscope._version import __version__
 from opscope._words import printable
 
-IN_A_FILE = content.Limits(runs=50_000, events=2_000_000, explained=128)
+IN_A_FILE = Limits(runs=50_000, events=2_000_000, explained=256, requests=2000)
 # These limits are lower, because a notebook shows a report whenever a cell ends in a profile, and
 # saves every output in its file.
-IN_A_NOTEBOOK = content.Limits(runs=500, events=10_000, explained=32)
+IN_A_NOTEBOOK = Limits(runs=500, events=10_000, explained=32, requests=50)
 
 _SOURCES = Path(__file__).parent
 _STYLES = ("theme.css", "page.css", "sections.css", "tables.css")
@@ -32,7 +33,7 @@ _STYLES = ("theme.css", "page.css", "sections.css", "tables.css")
 def page(
     shown: Sequence[content.Shown],
     diff: Changes | None = None,
-    limits: content.Limits = IN_A_FILE,
+    limits: Limits = IN_A_FILE,
 ) -> str:
     import jinja2  # Imported here because it is slow to import, and only a page needs it.
 

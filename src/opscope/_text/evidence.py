@@ -4,15 +4,12 @@ from collections.abc import Iterator
 
 from opscope._analysis.causes import Diagnosis
 from opscope._analysis.comparison import Comparison
-from opscope._analysis.cpu_time import usual_share_on_cpu
+from opscope._analysis.cpu_time import cpu_error_ns, usual_share_on_cpu
 from opscope._analysis.signs import Signs, signs_of
-from opscope._profile.runs import usual_ns_of
 from opscope._text.values import duration
 from opscope._words import counted
 
-# These two are from native/recorder. A run that is usually shorter than the first has its CPU time
-# counted from an earlier reading. The second is the largest count of page faults that is stored.
-_LONG_RUN_NS = 2_000_000
+# The largest count that the recorder stores.
 _MAX_PAGE_FAULTS = 65_534
 
 
@@ -46,7 +43,7 @@ def cpu_time_sentences(diagnosis: Diagnosis) -> Iterator[str]:
         diagnosis.cause in (None, "one_operator", "outside_operators")
     )
     if run.cpu_ns is not None:
-        bound = "at most " if (usual_ns_of(run) or _LONG_RUN_NS) < _LONG_RUN_NS else ""
+        bound = "at most " if cpu_error_ns(run) else ""
         yield f"The thread was on the CPU for {bound}{duration(run.cpu_ns)} of the run."
     if compared is None or not is_open:
         return

@@ -62,10 +62,11 @@ export function facts(pairs, kind = "facts") {
   return element(`dl.${kind}`, {}, pairs.filter(([, value]) => value).map(fact));
 }
 
-/** Returns `text` with a bar before it. The bar is filled to `fraction` of its width. */
-export function meter(fraction, text, kind = "plain") {
+/** Returns `text` with a bar before it. `fraction` of its width is filled, starting at `offset`. */
+export function meter(fraction, text, kind = "plain", offset = 0) {
   const bar = element(`span.${kind}`);
   bar.style.width = `${100 * Math.min(Math.abs(fraction) || 0, 1)}%`;
+  bar.style.marginLeft = `${100 * offset}%`;
   return element("span.meter", {}, element("span.meter-bar", {}, bar), element("span", {}, text));
 }
 

@@ -10,6 +10,8 @@ import { contentElement, contentOf, onFileChosen } from "./opening.js";
 import { operatorsSection } from "./operators.js";
 import { headerOf, recordingSection, summarySection } from "./overview.js";
 import { readProfile } from "./profile.js";
+import { readRequests, requestsSection } from "./requests.js";
+import { sizesSection } from "./sizes.js";
 import { slowRunsSection } from "./slow-runs.js";
 import { printable, useTimeUnit } from "./text.js";
 import { followTheme } from "./theme.js";
@@ -17,60 +19,87 @@ import { timelineSection } from "./timeline.js";
 import { worstRun } from "./usual.js";
 
 const part = (id) => document.getElementById(id);
-let shownProfile = null;
+let shown = null; // The profile on the page, as { profile, showInTimeline }.
 
-function sectionsOf(profile, diff) {
+/** Returns a profile's sections. Slow runs and Timeline always show the same run. */
+function sectionsOf({ diff }, profile, requests) {
   const worst = worstRun(profile);
-  const timeline = timelineSection(profile, worst);
+  const select = (run) => [slowRuns, timeline].forEach((each) => each.show(run));
   const showInTimeline = (run, operator) => {
-    timeline.selectRun(run);
+    select(run);
     timeline.find(operator);
     goTo("timeline");
   };
-  return [
+  const slowRuns = slowRunsSection(profile, worst, { select, showInTimeline });
+  const timeline = timelineSection(profile, {
+    select,
+    linkToRequest: (run) => requests?.linkTo(run),
+  });
+  select(worst);
+  const sections = [
     diff && diffSection(diff),
     summarySection(profile, worst),
     latencySection(profile),
-    slowRunsSection(profile, worst, { selectRun: timeline.selectRun, showInTimeline }),
+    sizesSection(profile),
+    requests?.node,
+    slowRuns.node,
     timeline.node,
     operatorsSection(profile),
     recordingSection(profile),
-  ].filter(Boolean);
+  ];
+  return { sections: sections.filter(Boolean), showInTimeline };
 }
 
-function switcher(content, profiles, current) {
-  const choice = (profile, at) => {
+function switcher(report, current) {
+  const choice = (profile) => {
     const choose = () => {
-      show(content, profiles, at);
+      show(report, profile);
       document.querySelector(".switcher [aria-pressed=true]").focus({ preventScroll: true });
     };
-    const label = printable(content.profiles[at].label);
-    return button(label, choose, { "aria-pressed": String(profile === current) });
+    return button(profile.label, choose, { "aria-pressed": String(profile === current) });
   };
   const attributes = { role: "group", "aria-label": "Profile to show" };
-  return profiles.length > 1 && element("div.switcher", attributes, profiles.map(choice));
+  return report.profiles.length > 1 &&
+    element("div.switcher", attributes, report.profiles.map(choice));
 }
 
 /**
- * Shows the profile at position `at`. All elements are built before any are replaced, so a failure
- * leaves the page unchanged.
+ * Returns the Requests section for a profile, if it has one. The models of a folder share one
+ * section, which keeps its request when the user switches among them.
  */
-function show(content, profiles = content.profiles.map(readProfile), at = content.diff ? 1 : 0) {
-  const profile = profiles[at];
+function requestsFor(report, profile) {
+  const group = report.groups.findLast((each) =>
+    each.firstModel <= report.profiles.indexOf(profile)
+  );
+  const showInTimeline = (owner, run, operator) => {
+    if (owner !== shown.profile) show(report, owner);
+    shown.showInTimeline(run, operator);
+  };
+  return group && (group.section ??= requestsSection(group, showInTimeline));
+}
+
+/** Shows a profile. All elements are built first, so a failure leaves the page unchanged. */
+function show(report, profile) {
   try {
     useTimeUnit(profile.saved.time_unit);
-    const header = [headerOf(profile), switcher(content, profiles, profile)];
-    const sections = sectionsOf(profile, content.diff);
+    const header = [headerOf(profile), switcher(report, profile)];
+    const { sections, showInTimeline } = sectionsOf(report, profile, requestsFor(report, profile));
     const link = (each) => button(each.firstChild.textContent, () => goTo(each.id));
     fill(part("header"), header);
     fill(part("contents"), sections.map(link));
     fill(part("sections"), sections);
     const names = new Set([profile.name, profile.file, "opscope"]);
     document.title = [...names].filter(Boolean).join(" · ");
-    shownProfile = profile;
+    shown = { profile, showInTimeline };
   } finally {
-    useTimeUnit(shownProfile?.saved.time_unit);
+    useTimeUnit(shown?.profile.saved.time_unit);
   }
+}
+
+function showContent(content) {
+  const profiles = content.profiles.map(readProfile);
+  const groups = content.requests.map((group) => readRequests(group, profiles));
+  show({ diff: content.diff, profiles, groups }, profiles[content.diff ? 1 : 0]);
 }
 
 async function openFile(file) {
@@ -79,7 +108,7 @@ async function openFile(file) {
   let problem = null;
   const content = await contentOf(file).catch((error) => void (problem = error.message));
   try {
-    if (!problem) show(content);
+    if (!problem) showContent(content);
   } catch (error) {
     problem = damaged(error);
   }
@@ -89,4 +118,4 @@ async function openFile(file) {
 
 followTheme(part("theme"));
 onFileChosen(openFile);
-show(JSON.parse(contentElement().textContent));
+showContent(JSON.parse(contentElement().textContent));

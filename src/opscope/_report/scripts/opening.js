@@ -43,7 +43,7 @@ export async function contentOf(file) {
   if (saved.version?.major > MAJOR_VERSION) {
     refuse("has a newer format than this page reads. Make a report of it with a newer opscope.");
   }
-  return { profiles: [{ file: file.name, saved, account: null }], diff: null };
+  return { profiles: [{ file: file.name, saved, account: null }], requests: [], diff: null };
 }
 
 export function contentElement() {

@@ -6,7 +6,7 @@ import { dominantScopes, GROUPINGS, groupsIn } from "./groups.js";
 import { historyChart } from "./history.js";
 import { greatest, mean, percentile, sum } from "./stats.js";
 import { figureColumn, nameCell, table, textColumn } from "./table.js";
-import { counted, duration, percent, UNKNOWN, whole } from "./text.js";
+import { counted, duration, percent, searchFor, UNKNOWN, whole } from "./text.js";
 
 const MAX_OPENED_BY_A_SEARCH = 100;
 
@@ -33,14 +33,14 @@ export function operatorsSection(profile) {
   const count = element("output.range");
 
   function update() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = all.filter((row) => words.every((word) => row.searched.includes(word)));
+    const [isSearch, matches] = [search.value.trim() !== "", searchFor(search.value)];
+    const found = all.filter((row) => matches(row.searched));
     const rows = GROUPINGS[grouping.value](found);
     largest = greatest(rows.map((row) => row.own));
-    const opensAll = words.length && found.length <= MAX_OPENED_BY_A_SEARCH;
+    const opensAll = isSearch && found.length <= MAX_OPENED_BY_A_SEARCH;
     const open = opensAll ? groupsIn(rows) : dominantScopes(rows);
-    list.show(rows, footerOf(profile, words.length ? found : null), open);
-    count.textContent = (words.length ? `${whole(found.length)} of ` : "") +
+    list.show(rows, footerOf(profile, isSearch ? found : null), open);
+    count.textContent = (isSearch ? `${whole(found.length)} of ` : "") +
       counted(all.length, "operator");
   }
 
@@ -56,7 +56,7 @@ export function operatorsSection(profile) {
 
 function operatorRow(operator) {
   const { name, type, placement, position, own, time, sources } = operator;
-  const searched = [name, type, placement, ...sources].join(" ").toLowerCase();
+  const searched = [name, type, placement, ...sources].join(" ");
   return {
     operator,
     name,
@@ -85,11 +85,10 @@ function footerOf({ remainder, saved }, found) {
 /** Returns the table's columns. A column that would add no information is left out. */
 function operatorColumns({ saved, operators }, largest) {
   const blankOr = (format) => (value, row) => row.operator || value != null ? format(value) : "";
-  const ofCalls = (title, figure, fit) =>
+  const ofCalls = (title, figure) =>
     operators.some((each) => each.time.count > 1 && figure(each.time) !== null) && {
       ...figureColumn(title, (row) => row.operator && figure(row.operator.time), blankOr(duration)),
       hint: "Of one call, children included",
-      fit,
     };
   const isMixed = operators.some((each) => !each.onDevice);
   const perRun = (row) => saved.timed_runs ? row.own / saved.timed_runs : null;
@@ -105,15 +104,15 @@ function operatorColumns({ saved, operators }, largest) {
   const order = (_, row) => row.operator ? whole(row.position + 1) : "";
   const position = figureColumn("#", (row) => row.position, order);
   return [
-    { ...position, kind: "order", hint: "Order of execution", fit: "medium" },
+    { ...position, kind: "order", hint: "Order of execution" },
     { ...textColumn("Operator", (row) => row.name, "name"), text: name },
-    { ...textColumn("Type", (row) => row.type), fit: "medium" },
-    !onePlacement(operators) && { ...textColumn("Placement", (row) => row.placement), fit: "wide" },
-    { ...figureColumn("Calls", (row) => row.calls, blankOr(whole)), fit: "wide" },
-    ofCalls("Mean", mean, "wide"),
-    ofCalls("p50", (time) => percentile(time, 50), "medium"),
-    ofCalls("p99", (time) => percentile(time, 99), "medium"),
-    ofCalls("Max", (time) => time.max_ns, "wide"),
+    textColumn("Type", (row) => row.type),
+    !onePlacement(operators) && textColumn("Placement", (row) => row.placement),
+    figureColumn("Calls", (row) => row.calls, blankOr(whole)),
+    ofCalls("Mean", mean),
+    ofCalls("p50", (time) => percentile(time, 50)),
+    ofCalls("p99", (time) => percentile(time, 99)),
+    ofCalls("Max", (time) => time.max_ns),
     { ...figureColumn("Per run", perRun, duration), hint: "Its own time, without its children's" },
     figureColumn("Share", (row) => row.own, share),
   ].filter(Boolean);

@@ -2,6 +2,7 @@
 // figures, and the limits of those figures.
 
 import { badge, button, element, facts, goTo, section } from "./dom.js";
+import { sizesFinding } from "./sizes.js";
 import { mean, percentile } from "./stats.js";
 import {
   counted,
@@ -79,7 +80,9 @@ function mainFigures({ saved, isImported, operators }) {
   ], "figures");
 }
 
-function findings({ saved, account, operators }, worst) {
+function findings(profile, worst) {
+  const { saved, account, operators } = profile;
+  const sizes = sizesFinding(profile);
   const costliest = operators.reduce(
     (best, each) => each.own > best.own ? each : best,
     operators[0],
@@ -88,6 +91,7 @@ function findings({ saved, account, operators }, worst) {
   return [
     worst?.explanation?.is_notable && ["Worst run", worst.explanation.text, "slow-runs"],
     account?.change && ["Change", account.change, "latency"],
+    sizes && ["Sizes", sizes, "sizes"],
     costliest && saved.timed_runs > 0 && [
       "Costliest",
       `${costliest.name}${type} takes ${duration(costliest.own / saved.timed_runs)} ` +
@@ -128,7 +132,7 @@ function limitations(profile) {
     !account && [
       "Opened here",
       [
-        "Causes and notices are not in a saved file. For those, run ",
+        "Causes, requests and notices are not in a saved file. For those, run ",
         element("code", {}, `opscope report ${shellWord(profile.file)} -o report.html`),
         ".",
       ],

@@ -12,7 +12,7 @@ import { printable, tensorText, UNKNOWN } from "./text.js";
  * a saved file. `account` is Python's analysis of the profile. It is null when the user has opened
  * a saved file, because a saved file holds no analysis.
  */
-export function readProfile({ file, saved, account }) {
+export function readProfile({ file, label, saved, account }) {
   demand(isText(saved.model?.name) && isText(saved.backend), "model or backend");
   demand(isText(saved.capture) && isText(saved.capture_reason), "capture");
   demand(isCount(saved.timed_runs) && isCount(saved.timed_ns), "timed_runs or timed_ns");
@@ -22,18 +22,26 @@ export function readProfile({ file, saved, account }) {
   const [ring, slow, usual] = ["runs", "slow_runs", "usual_runs"].map((key) =>
     readRuns(saved[key], key, operators)
   );
-  slow.forEach((run, at) => run.explanation = account?.explanations[at]);
+  const { runAt, ...lists } = eachOnce(ring, slow, usual);
+  for (const each of account?.explanations ?? []) {
+    runAt(each.run).explanation = { ...each, usualRun: runAt(each.usual_run) };
+  }
+  const classes = saved.shape_classes ?? [];
+  demand(isList(classes), "shape_classes");
   const timed = saved.latency.count > 0;
   return {
     file: file && printable(file),
     name: printable(saved.model.name),
+    label: printable(label || saved.model.name),
     saved,
     account,
     operators,
     isImported: saved.model.fingerprint == null,
     remainder: timed ? saved.timed_ns - sum(operators.map((each) => each.own)) : null,
     minutes: saved.history.map((minute, at) => readMinute(minute, `history[${at}]`, operators)),
-    ...eachOnce(ring, slow, usual),
+    classes: classes.map((each, at) => readClass(each, `shape_classes[${at}]`, operators)),
+    runAt,
+    ...lists,
   };
 }
 
@@ -86,9 +94,22 @@ function readMinute(saved, where, { length }) {
   return { minute, latency, totals, callsOf: (at) => isCount(calls) ? calls : calls[at] };
 }
 
+/** Reads a shape class. `own` has each operator's time without that of its children. */
+function readClass(saved, where, operators) {
+  const { label, latency, timed_runs: timedRuns, operator_ns: totals } = saved ?? {};
+  demand(isText(label) && isCount(timedRuns) && isList(totals, isCount, operators.length), where);
+  checkStats(latency, `${where}.latency`);
+  const own = [...totals];
+  for (const { parent, position } of operators) {
+    if (parent) own[parent.position] -= totals[position];
+  }
+  return { label: printable(label), latency, timedRuns, own };
+}
+
 /**
  * Merges the three lists of runs, so that each run is one object. If a slow run is still in the
- * ring, the ring's copy is used, because it may have more of the events.
+ * ring, the ring's copy is used, because it may have more of the events. `runAt` finds a run by the
+ * position that _report/page_runs.py gave it.
  */
 function eachOnce(ring, slow, usual) {
   const identity = (run) => [run.session, run.host, run.pid, run.id, run.duration].join(" ");
@@ -98,11 +119,15 @@ function eachOnce(ring, slow, usual) {
     if (!known.has(identity(run))) known.set(identity(run), run);
     return known.get(identity(run));
   };
-  const runs = new Set(ring);
   // Abandoned runs are not merged. They all have the id 0, and are never in the ring.
   const slowRuns = slow.map((run) =>
-    Object.assign(run.isAbandoned ? run : once(run), { isKept: true, explanation: run.explanation })
+    Object.assign(run.isAbandoned ? run : once(run), { isKept: true })
   );
-  for (const run of [...slowRuns, ...usual.map(once)]) runs.add(run);
-  return { ring, slowRuns, runs: [...runs].sort((a, b) => a.startedAt - b.startedAt) };
+  const listed = [...ring, ...slowRuns, ...usual.map(once)];
+  return {
+    ring,
+    slowRuns,
+    runs: [...new Set(listed)].sort((a, b) => a.startedAt - b.startedAt),
+    runAt: (position) => listed[position] ?? null,
+  };
 }

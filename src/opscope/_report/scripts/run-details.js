@@ -1,4 +1,4 @@
-// The descriptions of a run that the Slow runs section and the Timeline section share.
+// The descriptions of a run that several sections share.
 
 import { badge, element, facts, meter } from "./dom.js";
 import { figureColumn, table, textColumn } from "./table.js";
@@ -40,8 +40,12 @@ export function runFacts(run) {
     ["Started", run.startedAt !== null && `${moment(run.startedAt)} UTC`],
     ["Process", run.pid !== null && `${run.pid}${host}${thread}`],
     ["Session", run.session],
+    ["Size", run.shapeClass],
     ["Inputs", run.inputs],
     ["On the CPU", run.cpu !== null && duration(run.cpu)],
+    ["Waited for a CPU", run.waiting > 0 && `at least ${duration(run.waiting)}`],
+    ["Throttled", run.throttled > 0 && `at least ${duration(run.throttled)}`],
+    ["Page faults", run.pageFaults > 0 && whole(run.pageFaults)],
     ["Idle before", run.idle !== null && duration(run.idle)],
     ["Runs in flight", run.concurrency > 1 && whole(run.concurrency)],
     ["Error", run.error],
@@ -57,7 +61,7 @@ export function excessTable(parts, onPick) {
   const bar = (time) => meter(time / excess(parts[0]), signed(time, duration), "bad");
   const columns = [
     textColumn("Operator", (part) => part.operator?.name ?? "(outside operators)", "name"),
-    { ...figureColumn("Usual", (part) => part.usual, duration), fit: "medium" },
+    figureColumn("Usual", (part) => part.usual, duration),
     figureColumn("This run", (part) => part.actual, duration),
     figureColumn("Excess", excess, bar),
   ];

@@ -7,11 +7,14 @@ import { runLine } from "./run-details.js";
 import { linearScale, logScale } from "./scales.js";
 import { greatest, least } from "./stats.js";
 import { counted, exactDuration, moment } from "./text.js";
+import { lostTime } from "./usual.js";
 
 const MAX_LISTED = 200;
 
+/** `onPick` is called with the chosen run, or with null if a search matches no run. */
 export function runPicker({ runs }, onPick) {
   let picked = null;
+  let beforeSearch = null;
   const durations = runs.map((run) => run.duration);
   const [shortest, longest] = [least(durations), greatest(durations)];
 
@@ -48,7 +51,7 @@ export function runPicker({ runs }, onPick) {
     }
     for (const { run, x, y } of notable) pen.dot(run.error === null ? "warn" : "bad", x, y, 3);
     const chosen = items[runs.indexOf(picked)];
-    pen.outline("ink", chosen.x - 5, chosen.y - 5, 10, 10);
+    if (chosen) pen.outline("ink", chosen.x - 5, chosen.y - 5, 10, 10);
     return items;
   }
 
@@ -64,20 +67,21 @@ export function runPicker({ runs }, onPick) {
   let listed = [];
   const search = element("input", { type: "search", placeholder: "Id or tag", oninput: find });
   const choice = element("select", { onchange: () => onPick(listed[choice.selectedIndex]) });
-  const longestFirst = runs.toSorted((a, b) => b.duration - a.duration);
+  // Of a request's runs, the one that `opscope explain --tag` explains comes first.
+  const worstFirst = runs.toSorted((a, b) =>
+    Boolean(b.lostMost) - Boolean(a.lostMost) || lostTime(b) - lostTime(a)
+  );
 
   function matches() {
     const wanted = search.value.trim().toLowerCase();
     const isExact = (run) => String(run.id) === wanted || run.tag?.toLowerCase() === wanted;
     const isPartial = (run) =>
       !isExact(run) && (!wanted || run.tag?.toLowerCase().includes(wanted));
-    return [...longestFirst.filter(isExact), ...longestFirst.filter(isPartial)];
+    return [...worstFirst.filter(isExact), ...worstFirst.filter(isPartial)];
   }
 
   function find() {
-    const [best] = matches();
-    if (best && search.value.trim()) onPick(best);
-    else list();
+    onPick(search.value.trim() ? matches()[0] ?? null : beforeSearch);
   }
 
   function list() {
@@ -96,7 +100,8 @@ export function runPicker({ runs }, onPick) {
     ],
     mark(run) {
       picked = run;
-      if (!matches().includes(run)) search.value = "";
+      if (run && !matches().includes(run)) search.value = "";
+      if (!search.value.trim()) beforeSearch = run;
       list();
       plot.redraw();
     },

@@ -38,8 +38,13 @@ export function readRuns(saved, where, operators) {
     numbers(key)
   );
   const [host, tag, error] = ["host", "tag", "error"].map((key) => lookedUp(key, printable));
-  // Files of format 1.0 have no sessions.
-  const session = saved.session_id === undefined ? [] : lookedUp("session_id", printable);
+  // Files of format 1.0 lack these columns.
+  const [session, shapeClass] = ["session_id", "shape_class"].map((key) =>
+    key in saved ? lookedUp(key, printable) : []
+  );
+  const [waiting, throttled, pageFaults] = ["waiting_ns", "throttled_ns", "page_faults"].map(
+    (key) => key in saved ? numbers(key) : [],
+  );
   const inputs = lookedUp("input_shapes", (shapes) => shapes.map(tensorText).join(", "));
   const steps = saved.origin_s !== null && numbers("started_at_delta_ns", Number.isInteger);
 
@@ -60,9 +65,13 @@ export function readRuns(saved, where, operators) {
       tag: tag[at],
       error: error[at],
       inputs: inputs[at],
+      shapeClass: shapeClass[at] ?? null,
       idle: idle[at],
       concurrency: concurrency[at],
       cpu: cpu[at],
+      waiting: waiting[at] ?? null,
+      throttled: throttled[at] ?? null,
+      pageFaults: pageFaults[at] ?? null,
       runningMedian: runningMedian[at],
       isSampled: sampled[at] === 1,
       isTruncated: truncated[at] === 1,

@@ -1,6 +1,7 @@
 // A sortable table with expandable rows. Its rows are one Tab stop, and the arrow keys move among
 // them.
 
+import { ResizeObserver } from "./browser.js";
 import { onKeys } from "./canvas.js";
 import { button, element, fill } from "./dom.js";
 import { whole } from "./text.js";
@@ -11,14 +12,19 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
  * Creates a table. Each column has:
  * - `title`, and `text(row)`, which returns the content of a cell;
  * - `kind`, which is a CSS class. The column of kind "name" holds each row's button;
- * - `value(row)`, if the column can be sorted;
- * - optionally `fit`, "medium" or "wide". The column is hidden on a page that is narrower.
+ * - `value(row)`, if the column can be sorted.
+ *
+ * No column is ever hidden. If the columns do not fit side by side, each row is stacked: its name
+ * on one line, and its other cells below with their titles. A row with `isLast` stays at the end.
  *
  * If `onPick` is given, pressing a row's button calls `onPick(row)`. Otherwise the row expands to
  * show its `children`, or `detail(row)` if it has no children.
  */
 export function table({ label, columns, rows, sortBy, limit = 25, footer = [], detail, onPick }) {
   const [head, body, foot] = ["thead", "tbody", "tfoot"].map((tag) => element(tag));
+  const grid = element("table", { "aria-label": label }, head, body, foot);
+  // It has the table's room and no height, so stacking the rows does not resize it again.
+  const ruler = element("div");
   const opened = new Set();
   const unlimited = new Set();
   let sorted = columns.find((column) => column.title === sortBy);
@@ -33,8 +39,7 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
       draw();
     };
     const title = column.value ? button(column.title, sort) : column.title;
-    const attributes = { scope: "col", title: column.hint, "data-fit": column.fit };
-    return element(`th.${column.kind}`, attributes, title);
+    return element(`th.${column.kind}`, { scope: "col", title: column.hint }, title);
   }
 
   function inOrder(list) {
@@ -67,10 +72,10 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
   }
 
   function line(row, depth) {
-    const cell = ({ kind, text, fit }) => {
+    const cell = ({ kind, text, title }) => {
       const isButton = kind === "name" && depth !== null;
       const content = isButton ? rowButton(row, text(row), depth) : text(row);
-      return element(`td.${kind}`, { "data-fit": fit }, content);
+      return element(`td.${kind}`, { "data-title": title }, content);
     };
     const attributes = { "aria-current": row === picked && "true" };
     return element(row.children ? "tr.group" : "tr", attributes, columns.map(cell));
@@ -81,21 +86,22 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
   }
 
   function lines(list, depth) {
-    const ordered = inOrder(list);
+    const ordered = inOrder(list.filter((row) => !row.isLast));
     const shown = unlimited.has(list) ? ordered : ordered.slice(0, limit);
-    const result = shown.map((row) => [
+    const linesOf = (row) => [
       line(row, depth),
       opened.has(row) &&
       (row.children ? lines(row.children, depth + 1) : wide("detail", detail(row))),
-    ]);
-    if (shown.length < list.length) {
+    ];
+    const result = shown.map(linesOf);
+    if (shown.length < ordered.length) {
       const showAll = () => {
         unlimited.add(list);
         draw(ordered[limit]);
       };
-      result.push(wide("more", button(`Show ${whole(list.length - limit)} more`, showAll)));
+      result.push(wide("more", button(`Show ${whole(ordered.length - limit)} more`, showAll)));
     }
-    return result;
+    return [result, list.filter((row) => row.isLast).map(linesOf)];
   }
 
   function draw(focused) {
@@ -108,7 +114,13 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
     });
     const stop = buttons.get(focused ?? picked) ?? buttons.values().next().value;
     if (stop) stop.tabIndex = 0;
+    fit();
     if (focused) stop?.focus({ preventScroll: true });
+  }
+
+  function fit() {
+    grid.classList.remove("stacked");
+    grid.classList.toggle("stacked", grid.offsetWidth > ruler.offsetWidth + 1);
   }
 
   function move(event, step) {
@@ -124,9 +136,10 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
     onKeys(body, { ArrowUp: (event) => move(event, -1), ArrowDown: (event) => move(event, 1) });
   }
   head.append(element("tr", {}, columns.map(heading)));
+  new ResizeObserver(fit).observe(ruler);
   draw();
   return {
-    node: element("div.table", {}, element("table", { "aria-label": label }, head, body, foot)),
+    node: element("div.table", {}, ruler, grid),
     show(newRows, newFooter, open) {
       [rows, footer] = [newRows, newFooter];
       opened.clear();
@@ -135,6 +148,7 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
       draw();
     },
     mark(row) {
+      if (row === picked) return;
       picked = row;
       draw();
     },

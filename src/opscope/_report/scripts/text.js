@@ -23,6 +23,12 @@ export function shellWord(text) {
   return /^[\w./][\w./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
+/** Returns a function that tells whether a text holds every word of a search, in any case. */
+export function searchFor(query) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  return (text) => words.every((word) => text.toLowerCase().includes(word));
+}
+
 export function whole(number) {
   return number == null ? MISSING : WHOLE.format(number);
 }
@@ -74,6 +80,11 @@ export function times(ratio) {
 /** Formats milliseconds since the Unix epoch in UTC, such as "2026-01-31 23:59:59.999". */
 export function moment(ms) {
   return ms == null ? MISSING : new Date(ms).toISOString().replace("T", " ").slice(0, -1);
+}
+
+/** Formats a moment without its year and its milliseconds. */
+export function shortMoment(ms) {
+  return moment(ms).slice(5, 19);
 }
 
 export function minuteOf(ms) {

@@ -2,32 +2,49 @@
 
 import { legend } from "./canvas.js";
 import { absent, element, fill, note, section } from "./dom.js";
+import { verdictOf } from "./explanation.js";
 import { typeColours } from "./track-drawing.js";
 import { layOut } from "./tracks.js";
 import { excessTable, runFacts, runName, runTitle } from "./run-details.js";
 import { runPicker } from "./run-picker.js";
-import { slowerParts, usualRun } from "./usual.js";
+import { isDoubtful, slowerParts, usualRun } from "./usual.js";
 import { zoomableTracks } from "./zoom.js";
 
-export function timelineSection(profile, first) {
-  if (!first) {
+const NO_MATCH = "No kept run of this model has that id or tag, so none is drawn.";
+
+/**
+ * Returns the section's `node`, `find(operator)`, and `show(run)`, which draws a run, or none if it
+ * is null. `select(run)` makes the whole page show a run. `linkToRequest(run)` returns a button
+ * that leads to the run's request, if it has one.
+ */
+export function timelineSection(profile, { select, linkToRequest }) {
+  if (!profile.runs.length) {
     const why = profile.isImported
       ? "The imported file has totals only, and no single run to draw."
       : "No run is kept, so there is none to draw.";
-    return { node: section("timeline", "Timeline", absent(why)) };
+    return { node: section("timeline", "Timeline", absent(why)), show() {} };
   }
   const colours = typeColours(profile.operators);
   const tracks = zoomableTracks(colours);
-  const picker = runPicker(profile, selectRun);
+  const cause = element("div.cause", { "aria-live": "polite" });
   const caveats = element("div");
   const details = element("div.pair");
+  // A run that is picked here also gets its cause here. Other sections already show it.
+  const picker = runPicker(profile, (run) => {
+    select(run);
+    fill(cause, run ? [verdictOf(profile, run), linkToRequest(run)] : note(NO_MATCH));
+  });
 
-  function selectRun(run) {
-    const usual = usualRun(profile, run);
-    const shown = [[run, ""], [usual, "Usual: "]].filter(([each]) => each).map(([each, prefix]) => (
-      { ...layOut(each), title: runTitle(each, prefix), label: prefix + runName(each) }
-    ));
+  function show(run) {
     picker.mark(run);
+    for (const part of [cause, caveats, details]) fill(part);
+    if (!run) return tracks.show([]);
+    const usual = usualRun(profile, run);
+    const track = (each, prefix) => (
+      { ...layOut(each), title: runTitle(each, prefix), label: prefix + runName(each) }
+    );
+    const shown = [track(run, "")];
+    if (usual) shown.push(track(usual, isDoubtful(run, usual) ? "Compared with: " : "Usual: "));
     tracks.show(shown);
     fill(caveats, caveatsOf(profile, shown).map((text) => note(text)));
     const parts = run.isAbandoned ? [] : slowerParts(run, usual);
@@ -38,15 +55,14 @@ export function timelineSection(profile, first) {
     fill(details, excess && element("div", {}, excess), runFacts(run));
   }
 
-  selectRun(first);
   const key = [...colours].map(([type, colour]) => [colour, type]);
   if (profile.operators.some((each) => !each.isParent && !colours.has(each.type))) {
     key.push(["hue-other", "other types"]);
   }
   if (profile.operators.some((each) => each.isParent)) key.push(["hue-parent", "holds others"]);
   if (profile.operators.length) key.push(["run", "outside operators"]);
-  const content = [picker.node, tracks.controls, tracks.node, legend(key), caveats, details];
-  return { node: section("timeline", "Timeline", content), selectRun, find: tracks.find };
+  const content = [picker.node, cause, tracks.controls, tracks.node, legend(key), caveats, details];
+  return { node: section("timeline", "Timeline", content), show, find: tracks.find };
 }
 
 function caveatsOf(profile, [track, usual]) {
@@ -55,7 +71,9 @@ function caveatsOf(profile, [track, usual]) {
   return [
     !usual && "There is no other ordinary run to show beside it.",
     usual && usual.run.inputs !== run.inputs &&
-    `No ordinary run with the same input shapes is kept. The usual one had ${usual.run.inputs}.`,
+    `Run ${usual.run.id} had other input shapes: ${usual.run.shapeClass ?? usual.run.inputs}.`,
+    usual && isDoubtful(run, usual.run) &&
+    `Run ${usual.run.id} may be an outlier too. Too few runs are kept to say what is usual.`,
     !run.eventCount && whyNoEvents(profile, run),
     run.isSampled && "Sampled: only some runs have their operators timed, which can slow them.",
     tracks.some((each) => each.run.isTruncated) &&

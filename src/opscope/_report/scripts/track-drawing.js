@@ -36,7 +36,7 @@ export function drawTrack(pen, width, track, { from, to, colours, marked }) {
     Math.max(end - start, 2),
     height,
   );
-  for (const mark of x.marks(Math.max(width / 110, 2))) {
+  for (const mark of x.marks(Math.max(width / 110, 2)).filter((time) => time >= 0)) {
     const at = Math.round(x.at(mark));
     const text = exactDuration(mark);
     pen.box("grid", at, 4, 1, height);

@@ -3,6 +3,14 @@
 
 const MAX_ROWS = 16;
 
+/** Returns the same call of the same operator in another track, or else its last call there. */
+export function counterpart(span, track, other) {
+  const [own, others] = [track, other].map(({ spans }) =>
+    spans.filter((each) => each.operator === span.operator)
+  );
+  return others[own.indexOf(span)] ?? others.at(-1);
+}
+
 export function layOut(run) {
   const rowEnds = [];
   const nextStart = new Map([[null, 0]]);

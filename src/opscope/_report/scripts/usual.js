@@ -1,20 +1,43 @@
-// Picks one ordinary run to show beside a run, and compares the two. The page calls that run
-// "usual". It can be any run of the profile, and not only one from `usual_runs`. Causes are named
-// only in Python, by _analysis/causes.py.
+// Says what is usual for a run. The page works out no baseline itself. A run that is explained has
+// the baseline of `opscope explain`, from _report/explanations.py. Any other run has only the
+// running median that the recorder stored with it.
 
 import { greatest } from "./stats.js";
 
+/** Returns the one duration that the page calls usual for `run`, or null if none is known. */
+export function usualTime(run) {
+  if (run.isAbandoned) return null;
+  return run.explanation ? run.explanation.usual_ns : run.runningMedian;
+}
+
+export function timesUsual(run) {
+  return usualTime(run) ? run.duration / usualTime(run) : null;
+}
+
+export function lostTime(run) {
+  return run.duration - (usualTime(run) ?? 0);
+}
+
 /**
- * Returns the ordinary run to compare `run` with, or null. Among the runs that are most like `run`,
- * it picks the one nearest to the baseline's duration. If `run` has no explanation, the median of
- * those runs is used instead.
+ * Returns the run to draw beneath `run`, or null. It is one of the baseline's runs, if those are
+ * known. Otherwise it is an example, and no "× usual" is worked out from it.
  */
 export function usualRun(profile, run) {
+  return run.explanation?.usualRun ?? exampleFor(profile, run);
+}
+
+/** Whether nothing shows that `usual` is an ordinary run. It may be an outlier itself. */
+export function isDoubtful({ explanation }, usual) {
+  return explanation?.usualRun === usual ? explanation.is_doubtful : usual.isKept;
+}
+
+function exampleFor(profile, run) {
   let pool = profile.runs.filter((each) => each !== run && each.error === null && !each.isFirst);
   const preferences = [
+    (each) => !each.isKept,
     (each) => each.eventCount > 0 === run.eventCount > 0,
     (each) => each.inputs === run.inputs && !each.isNewShape,
-    (each) => !each.isKept,
+    (each) => each.shapeClass === run.shapeClass,
     (each) => !each.isTruncated,
     (each) => each.host === run.host,
   ];
@@ -23,7 +46,7 @@ export function usualRun(profile, run) {
   }
   if (!pool.length) return null;
   pool.sort((a, b) => a.duration - b.duration);
-  const wanted = run.explanation?.usual_ns ?? pool[(pool.length - 1) >> 1].duration;
+  const wanted = usualTime(run) ?? pool[(pool.length - 1) >> 1].duration;
   const distance = (each) => Math.abs(each.duration - wanted);
   return pool.reduce((best, each) => distance(each) < distance(best) ? each : best);
 }
@@ -61,11 +84,10 @@ function ownTimes(run) {
  * analysis, it is the run with the largest excess over its running median.
  */
 export function worstRun(profile) {
-  const explained = profile.slowRuns[profile.account?.worst];
+  const explained = profile.runAt(profile.account?.worst);
   const contenders =
     [profile.slowRuns.filter((run) => !run.isFirst), profile.slowRuns, profile.runs]
       .find((runs) => runs.length) ?? [];
-  const excess = (run) => run.duration - (run.runningMedian ?? 0);
-  const most = greatest(contenders.map(excess));
-  return explained ?? contenders.find((run) => excess(run) === most);
+  const most = greatest(contenders.map(lostTime));
+  return explained ?? contenders.find((run) => lostTime(run) === most);
 }

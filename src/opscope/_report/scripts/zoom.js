@@ -1,8 +1,10 @@
-// Tracks that share one time axis. The pointer, the keys and the buttons zoom and pan them all.
+// Tracks that share one time scale. The pointer, the keys and the buttons zoom and pan them all.
+// Zooming lines the tracks up at an operator, which can start at another time in each run.
 
 import { drawnCanvas, onKeys } from "./canvas.js";
 import { button, checkbox, element, fill } from "./dom.js";
 import { drawTrack, ROW_HEIGHT, TRACK_TOP, trackHeight } from "./track-drawing.js";
+import { counterpart } from "./tracks.js";
 import { greatest, sum } from "./stats.js";
 import { counted, duration } from "./text.js";
 
@@ -10,6 +12,8 @@ const NARROWEST_VIEW = 20;
 const DRAG_PIXELS = 4;
 const TRACK_HINT = "Drag to move, Ctrl+wheel to zoom, double-click to zoom to an operator. " +
   "Keys: ← → operator, Enter zoom to it, + − zoom, Shift+← → move, 0 fit.";
+
+const middleOf = (span) => (span.from + span.to) / 2;
 
 export function zoomableTracks(colours) {
   const node = element("div.tracks");
@@ -20,8 +24,12 @@ export function zoomableTracks(colours) {
   let stretched = false;
   let marked = null; // The selected event, as { track, span }.
   let view = [0, 1]; // The visible range as [start, length], in fractions of the timeline.
+  let shifts = new Map(); // How far a track's visible range is from `view`, in the same fractions.
 
   const extent = (track) => stretched ? track.end : greatest(tracks.map((each) => each.end));
+  /** Returns a track's visible range as [start, length], in its own time. */
+  const visible = (track) =>
+    [view[0] + (shifts.get(track) ?? 0), view[1]].map((fraction) => fraction * extent(track));
   const redrawAll = () => redraws.forEach((redraw) => redraw());
 
   function look(from, size) {
@@ -29,27 +37,47 @@ export function zoomableTracks(colours) {
     size = Math.min(Math.max(size, NARROWEST_VIEW / extent(tracks[0])), 1);
     from = Math.min(Math.max(from, 0), 1 - size);
     view = [from, size];
-    const [start, length] = view.map((fraction) => duration(fraction * extent(tracks[0])));
-    range.textContent = `${length} from ${from ? start : "the start"}`;
+    if (size === 1) shifts = new Map();
+    const [start, length] = visible(tracks[0]);
+    range.textContent = `${duration(length)} from ${start ? duration(start) : "the start"}`;
     redrawAll();
   }
 
+  /** Shifts the other tracks, so that the same part of the same operator is in line with `time`. */
+  function lineUp({ track, span }, time) {
+    const part = Math.min(Math.max((time - span.from) / (span.to - span.from || 1), 0), 1);
+    const place = (each, { from, to }) => (from + part * (to - from)) / extent(each);
+    view[0] += shifts.get(track) ?? 0;
+    shifts = new Map(tracks.map((other) => {
+      const same = counterpart(span, track, other);
+      return [other, same ? place(other, same) - place(track, span) : 0];
+    }));
+  }
+
   /** Zooms by `factor`. `pivot` is the point that stays in place, as a fraction of the view. */
-  function zoom(factor, pivot = markedPivot()) {
+  function zoom(factor, pivot = markedPivot() ?? 0.5) {
+    if (!tracks.length) return;
+    const track = marked?.track ?? tracks[0];
+    const [start, length] = visible(track);
+    const time = start + pivot * length;
+    const isAtPivot = (span) => span && span.from <= time && time <= span.to;
+    const span = isAtPivot(marked?.span) ? marked.span : track.spans.findLast(isAtPivot);
+    if (span) lineUp({ track, span }, time);
     const [from, size] = view;
     const wanted = Math.max(size / factor, NARROWEST_VIEW / extent(tracks[0]));
     look(from + pivot * (size - wanted), wanted);
   }
 
   function markedPivot() {
-    if (!marked) return 0.5;
-    const middle = (marked.span.from + marked.span.to) / 2 / extent(marked.track);
-    const pivot = (middle - view[0]) / view[1];
-    return pivot >= 0 && pivot <= 1 ? pivot : 0.5;
+    if (!marked) return null;
+    const [start, length] = visible(marked.track);
+    const pivot = (middleOf(marked.span) - start) / length;
+    return pivot >= 0 && pivot <= 1 ? pivot : null;
   }
 
   function zoomToMarked() {
     if (!marked) return;
+    lineUp(marked, middleOf(marked.span));
     const [from, to] = [marked.span.from, marked.span.to].map((at) => at / extent(marked.track));
     look(from - (to - from) / 4, (to - from) * 1.5);
   }
@@ -76,20 +104,21 @@ export function zoomableTracks(colours) {
 
   function step(track, by) {
     const { spans } = track;
-    const [from, size] = view.map((fraction) => fraction * extent(track));
+    const [from, size] = visible(track);
     const at = marked?.track === track
       ? spans.indexOf(marked.span) + by
       : spans.findIndex((span) => span.to > from);
     if (!spans[at]) return;
     mark(track, spans[at]);
-    if (spans[at].to < from || spans[at].from > from + size) {
-      look(spans[at].from / extent(track) - view[1] / 2, view[1]);
-    }
+    lineUp(marked, spans[at].from);
+    const isHidden = spans[at].to < from || spans[at].from > from + size;
+    look(isHidden ? spans[at].from / extent(track) - view[1] / 2 : view[0], view[1]);
   }
 
   function spanAt(track, { offsetX, offsetY, target }) {
-    const pixel = view[1] * extent(track) / target.clientWidth;
-    const time = view[0] * extent(track) + offsetX * pixel;
+    const [from, size] = visible(track);
+    const pixel = size / target.clientWidth;
+    const time = from + offsetX * pixel;
     const row = Math.floor((offsetY - TRACK_TOP) / ROW_HEIGHT);
     const within = (slack) => (span) =>
       span.row === row && span.from - slack <= time && time <= span.to + slack;
@@ -138,7 +167,7 @@ export function zoomableTracks(colours) {
 
   function trackNode(track) {
     const { canvas, redraw } = drawnCanvas(`${track.label}. ${TRACK_HINT}`, (pen, width) => {
-      const [from, size] = view.map((fraction) => fraction * extent(track));
+      const [from, size] = visible(track);
       drawTrack(pen, width, track, {
         from,
         to: from + size,
@@ -155,6 +184,7 @@ export function zoomableTracks(colours) {
 
   const stretch = (isOn) => {
     stretched = isOn;
+    if (marked) lineUp(marked, middleOf(marked.span));
     look(...view);
   };
   return {
@@ -172,6 +202,7 @@ export function zoomableTracks(colours) {
       [tracks, redraws] = [newTracks, []];
       mark(null, undefined);
       fill(node, tracks.map(trackNode));
+      range.textContent = "";
       look(0, 1);
     },
     /** Marks an operator's longest event in the first track, and zooms to it if it is small. */
