@@ -51,7 +51,10 @@ test: tools ## Run the tests; those that need a real model or another's program 
 	$(BIN)/pytest $(ARGS)
 
 test-firefox: tools ## Run the tests of the report in Firefox, which must be on PATH
-	TEST_BROWSER=firefox $(BIN)/pytest tests/report $(ARGS)
+	@# Later versions of Playwright send a command that Firefox 153 does not have.
+	test -d build/firefox-playwright || $(BIN)/pip install --quiet \
+		--target build/firefox-playwright 'playwright==1.60.*'
+	PYTHONPATH=build/firefox-playwright TEST_BROWSER=firefox $(BIN)/pytest tests/report $(ARGS)
 
 test-gpu: tools ## Run the tests and the benchmark that need an NVIDIA GPU; fails without one
 	$(BIN)/python scripts/fetch_models.py minilm

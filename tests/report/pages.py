@@ -1,5 +1,6 @@
 """A profile with something for every section, and ways to read the page."""
 
+from tests.browser import IS_FIREFOX
 from tests.profiles import MS, STARTED_AT_NS, RunRow, make_profile, minute, operator
 
 OPERATORS = [
@@ -80,11 +81,21 @@ def text(page, selector):
 def open_file(page, name, content):
     """Through the button. Returns the page's complaint, if it has one."""
     page.evaluate("document.querySelector('#message').append('pending')")
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Open a file").press("Enter")
-    chooser.value.set_files({"name": name, "mimeType": "", "buffer": content})
+    file = {"name": name, "mimeType": "", "buffer": content}
+    if IS_FIREFOX:  # Its driver does not always report a second file dialog.
+        page.set_input_files("#file", file)
+    else:
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Open a file").press("Enter")
+        chooser.value.set_files(file)
     page.locator("#message", has_text="pending").wait_for(state="detached")
     return text(page, "#message")
+
+
+def double_click(canvas, x, y):
+    canvas.page.mouse.dblclick(x, y)
+    if IS_FIREFOX:  # Its driver sends two single clicks, on any element.
+        canvas.dispatch_event("dblclick")
 
 
 def track_titles(page):

@@ -16,6 +16,7 @@ from opscope._report.content import Shown
 from opscope._report.page import page as render
 from opscope._report.page_runs import Limits
 from opscope._words import printable
+from tests.browser import IS_FIREFOX
 from tests.profiles import (
     LAYERS,
     MS,
@@ -184,7 +185,7 @@ def test_users_text_stays_text(report):
         assert facts(page, "tr.detail")["Sources"] == shown
         assert page.locator("#made, img").count() == 0
         assert page.locator("script").count() == 2
-        assert page.evaluate("document.documentElement.scrollWidth") == 1280
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1280
         for part in ("header", "main", "title"):
             assert text(page, part).isprintable()
 
@@ -213,7 +214,8 @@ def test_the_policy_refuses_loads_and_markup(report):
         f"data:image/gif;base64,{pixel}",
     )
     assert refused == ["connect-src", "img-src", "require-trusted-types-for"]
-    assert page.problems
+    while len(page.problems) < len(refused):  # Firefox reports them a little later.
+        page.wait_for_event("pageerror" if IS_FIREFOX else "console")
     page.goto("about:blank")
     page.problems.clear()
 

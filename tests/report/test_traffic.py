@@ -186,6 +186,7 @@ def test_the_two_sides_of_a_diff_have_their_own_requests(report):
     _, read = ocr()
     page = report(read, read)
     assert rows(page, "Requests", "Runs") == ["9"]
+    assert rows(page, "Steps of the request", "Step")[0] == "read ×4"
 
 
 def test_tags_and_sizes_stay_text(report, folder_page):

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from opscope._text.values import duration
+from tests.browser import IS_FIREFOX
 from tests.profiles import MS, RunRow, make_profile, operator
 from tests.report.pages import (
     NAMES,
+    double_click,
     facts,
     incident,
     picture,
@@ -185,7 +187,7 @@ def test_the_timeline_zooms_and_moves_with_the_pointer(page):
     slow.scroll_into_view_if_needed()
     box = slow.bounding_box()
     x, y, width = box["x"], box["y"] + 36, box["width"]
-    page.mouse.dblclick(x + width * 3 / 80, y)
+    double_click(slow, x + width * 3 / 80, y)
     assert text(page, READOUT).startswith(f"{NAMES[1]} (MatMul): 4.00 ms at 2.00 ms")
     assert text(page, RANGE) == "6.00 ms from 1.00 ms"
     page.mouse.move(x + width * 0.75, y)
@@ -209,7 +211,7 @@ def test_zooming_to_an_operator_shows_the_same_one_in_the_usual_run(page):
     slow.scroll_into_view_if_needed()
     box = slow.bounding_box()
     # After the stall, this operator starts long after the usual run has ended.
-    page.mouse.dblclick(box["x"] + box["width"] * 74 / 80, box["y"] + 36)
+    double_click(slow, box["x"] + box["width"] * 74 / 80, box["y"] + 36)
     assert text(page, READOUT).startswith(f"{NAMES[3]} (MatMul): 5.00 ms at 72.0 ms")
     usual.hover(position={"x": box["width"] / 2, "y": 36})
     assert text(page, READOUT).startswith(f"{NAMES[3]} (MatMul): 5.00 ms at 8.00 ms")
@@ -269,6 +271,7 @@ def test_it_is_all_within_reach_of_the_keyboard(page):
     assert page.locator(":focus").get_attribute("aria-expanded") == "true"
 
 
+@pytest.mark.skipif(IS_FIREFOX, reason="its driver cannot change the system's theme")
 def test_the_theme_follows_the_system_until_it_is_chosen(page):
     def look():
         drawn = picture(page.locator("canvas").first)

@@ -49,7 +49,8 @@ class Shown:
 
 def content_of(shown: Sequence[Shown], diff: Changes | None, limits: Limits) -> Content:
     models = [Explanations(PageRuns(each.profile, limits), limits.explained) for each in shown]
-    names = [each.label or each.profile.model.name for each in shown]
+    # In a diff, a label names the side and not the model.
+    names = [each.label if each.label and not diff else each.profile.model.name for each in shown]
     # A request can span the models of a folder, but not the two sides of a diff.
     groups = [slice(0, 1), slice(1, 2)] if diff else [slice(0, len(shown))]
     # Requests come first, because they add runs and explanations to the profiles.

@@ -44,7 +44,11 @@ def requests_of(models: Sequence[Explanations], names: Sequence[str], limits: Li
                 and {"model": worst.model, "run": _position(worst, models[worst.model])},
             }
         )
-    return {"listed": listed, "left_out": len(found) - len(chosen)}
+    return {
+        "models": list(map(printable, names)),
+        "listed": listed,
+        "left_out": len(found) - len(chosen),
+    }
 
 
 def _rough_loss_ns(request: Request) -> int:

@@ -18,14 +18,16 @@ import {
 const NO_MATCH = "No request here has that tag. To find a tag that has only one run, use Timeline.";
 
 /** Reads one entry of the content's `requests`, and marks the runs that lost most. */
-export function readRequests({ first_model: firstModel, listed, left_out: leftOut }, profiles) {
+export function readRequests(content, profiles) {
+  const { first_model: firstModel, models, listed, left_out: leftOut } = content;
   const requests = listed.map((request) => {
     const steps = request.steps.map((step) => {
       const profile = profiles[firstModel + step.model];
-      return { ...step, profile, run: profile.runAt(step.longest) };
+      return { ...step, model: models[step.model], profile, run: profile.runAt(step.longest) };
     });
     const owner = request.worst && profiles[firstModel + request.worst.model];
-    const worst = owner && { profile: owner, run: owner.runAt(request.worst.run) };
+    const worst = owner &&
+      { model: models[request.worst.model], profile: owner, run: owner.runAt(request.worst.run) };
     if (worst) worst.run.lostMost = true;
     return { ...request, steps, worst };
   });
@@ -109,7 +111,7 @@ function requestDetail(request, showInTimeline) {
     ? element(
       "div.explanation",
       {},
-      element("h3", {}, `${heading}, in ${worst.profile.label}`),
+      element("h3", {}, `${heading}, in ${worst.model}`),
       explanationOf(worst.profile, worst.run, (...args) => showInTimeline(worst.profile, ...args)),
     )
     : note(
@@ -169,7 +171,7 @@ function stepsTable(request, onPick) {
   }).node;
 }
 
-function stepName({ profile, runs, longest_id: id, run }) {
-  if (runs > 1) return `${profile.label} ×${whole(runs)}`;
-  return [profile.label, id > 0 && `run ${id}`, run?.shapeClass].filter(Boolean).join(" · ");
+function stepName({ model, runs, longest_id: id, run }) {
+  if (runs > 1) return `${model} ×${whole(runs)}`;
+  return [model, id > 0 && `run ${id}`, run?.shapeClass].filter(Boolean).join(" · ");
 }
