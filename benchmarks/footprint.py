@@ -137,7 +137,7 @@ def _launch(path: Path) -> Iterator[Figure]:
     become_subreaper, libc = 36, ctypes.CDLL(None)
     launcher = Path(sys.executable).with_name("opscope"), "run", "-o", path.with_name("run"), "--"
     libc.prctl(become_subreaper, 1, 0, 0, 0)
-    rounds = np.array([[cost(*launcher), cost(), cost()] for _ in range(31)])[1:]
+    rounds = np.array([[cost(*launcher), cost(), cost()] for _ in range(101)])[1:]
     libc.prctl(become_subreaper, 0, 0, 0, 0)
     for at, (unit, limit) in enumerate((("ms of CPU", 100), ("MiB of peak RSS", 10))):
         recorded, stock, control = rounds[:, :, at].T
