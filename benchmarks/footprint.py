@@ -142,4 +142,5 @@ def _launch(path: Path) -> Iterator[Figure]:
     for at, (unit, limit) in enumerate((("ms of CPU", 100), ("MiB of peak RSS", 10))):
         recorded, stock, control = rounds[:, :, at].T
         name = f"{unit} that `opscope run` adds to loading a model and running it once"
+        name += f" ({np.median(stock):.0f} without it)"
         yield judged(name, recorded - stock, control - stock, "+.1f", limit)

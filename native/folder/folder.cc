@@ -56,7 +56,7 @@ class Folder : public Storage {
     const std::string& place = is_shut_out ? workers_ : path_;
     make_folder(place);
     full_bytes_ = Block::bytes_for(full_sizes(tenant.needs));
-    least_bytes_ = Block::bytes_for(*sizes_within(tenant.needs, {0, kAbsent}));
+    least_bytes_ = Block::bytes_for(smallest_sizes(tenant.needs));
     try {
       claim_in(place, tenant, is_shut_out ? bytes_outside_workers_ : 0);
     } catch (const std::exception&) {

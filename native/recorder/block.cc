@@ -73,11 +73,13 @@ class Planner {
     return offset;
   }
 
-  void describe(std::initializer_list<std::string_view> name, ArrayEntry entry) {
+  void describe(std::initializer_list<const char*> name, ArrayEntry entry) {
     ++entry_count;
     if (!memory_) return;
     size_t at = 0;
-    for (const auto part : name) at += part.copy(entry.name + at, sizeof entry.name - 1 - at);
+    for (const std::string_view part : name) {
+      at += part.copy(entry.name + at, sizeof entry.name - 1 - at);
+    }
     entries.push_back(entry);
   }
 

@@ -94,6 +94,8 @@ BlockSizes full_sizes(const Needs& needs) {
   return sizes;
 }
 
+BlockSizes smallest_sizes(const Needs& needs) { return cut_sizes(full_sizes(needs), 0); }
+
 std::optional<BlockSizes> sizes_within(const Needs& needs, Room room) {
   const BlockSizes full = full_sizes(needs);
   if (Block::bytes_for(full) <= std::min(room.share, room.most)) return full;
@@ -101,7 +103,7 @@ std::optional<BlockSizes> sizes_within(const Needs& needs, Room room) {
     const BlockSizes sizes = cut_sizes(full, std::exp2(-double(step) / kStepsPerHalving));
     if (Block::bytes_for(sizes) <= std::min(room.share, room.most)) return sizes;
   }
-  const BlockSizes smallest = cut_sizes(full, 0);
+  const BlockSizes smallest = smallest_sizes(needs);
   return Block::bytes_for(smallest) <= room.most ? std::optional(smallest) : std::nullopt;
 }
 

@@ -32,9 +32,11 @@ struct Needs {
 
 BlockSizes full_sizes(const Needs& needs);
 
-// Returns the largest sizes that fit in the room's share. If none do, it returns the smallest: the
-// totals, a few slow runs, and a ring of a few runs. It returns nothing if those exceed
-// `room.most`.
+// The totals, a few slow runs, and a ring of a few runs.
+BlockSizes smallest_sizes(const Needs& needs);
+
+// Returns the largest sizes that fit in the room's share. If none do, it returns the smallest. It
+// returns nothing if those exceed `room.most`.
 std::optional<BlockSizes> sizes_within(const Needs& needs, Room room);
 
 // Says what a block lacks, as in "the ring holds ...". The text is empty if it lacks nothing.

@@ -4,7 +4,6 @@ A descriptor is plain data, so code that reads saved profiles can use it with no
 A backend's code is in its own package under `_backends`.
 """
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 
@@ -33,8 +32,7 @@ class RuntimePackage(NamedTuple):
     patched_class: str | None = None  # The class in `module` whose objects `patch` records.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Backend:
+class Backend(NamedTuple):
     name: str
     formats: tuple[ModelFormat, ...] = ()
     packages: tuple[RuntimePackage, ...] = ()  # In order of preference.

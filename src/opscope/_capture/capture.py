@@ -5,8 +5,9 @@ take one.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opscope import _native
 from opscope._arguments import is_whole
@@ -21,11 +22,11 @@ from opscope._profile.model_info import Environment, ModelInfo
 if TYPE_CHECKING:
     from opscope._api.profile import Profile
 
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
 _checked_folders: set[str] = set()
 
 
-@dataclass(frozen=True)
-class SessionInfo:
+class SessionInfo(NamedTuple):
     """The model and the runtime that a session records."""
 
     model: ModelInfo
@@ -33,10 +34,10 @@ class SessionInfo:
     runtime: str | None = None
     runtime_version: str | None = None
     threads: int | None = None
-    details: Mapping[str, str | int | None] = field(default_factory=dict)  # Added to `environment`.
+    details: Mapping[str, str | int | None] = _EMPTY  # Added to `environment`.
     # What decides the graph, if the operators are not known yet. Variants do not share a file.
     graph_variant: str = ""
-    dimensions: Dimensions = field(default_factory=dict)
+    dimensions: Dimensions = _EMPTY
 
 
 @dataclass

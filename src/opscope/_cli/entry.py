@@ -4,7 +4,6 @@ Every start of a recorded program waits for `opscope run`. So its usual form is 
 without argparse, whose imports take as long as all the rest.
 """
 
-import contextlib
 import sys
 
 from opscope._errors import OpscopeError
@@ -15,9 +14,10 @@ def main() -> int:
         case ["run", "-o" | "--output", folder, "--", *command] if not folder.startswith("-"):
             from opscope._cli.launch import launch
 
-            # If it fails, the code below tries again and reports the error.
-            with contextlib.suppress(OpscopeError, OSError):
+            try:
                 launch(folder, command)
+            except (OpscopeError, OSError):
+                pass  # The code below tries again, and reports the error.
     from opscope._cli.main import main as any_command
 
     return any_command()

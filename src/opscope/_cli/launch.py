@@ -4,14 +4,14 @@ This process replaces itself with the command, through `exec`. So the command ke
 signals, terminal and file descriptors, and its exit status goes straight to the caller. Nothing has
 to be forwarded. Recording starts in _bootstrap/sitecustomize.py.
 
-Every start of the program waits for this module, so it does without pathlib and signal, which
-are slow to import.
+Every start of the program waits for this module, so it does without pathlib, contextlib and
+signal, which are slow to import.
 """
 
 import _signal  # type: ignore[import-not-found]
 import os
 
-from opscope._cli.run_watcher import watching
+from opscope._cli.run_watcher import start_watcher
 from opscope._errors import UsageError
 
 # This folder goes on PYTHONPATH. It holds only the startup code, so the program sees none of the
@@ -28,17 +28,19 @@ def launch(output: str, command: list[str]) -> None:
     paths = [BOOTSTRAP, environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     environment["OPSCOPE_DIRECTORY"] = folder
-    with watching(folder) as address:
+    address, call_off = start_watcher(folder)
+    try:
         environment["OPSCOPE_RUN_WATCHER"] = f"{os.getpid()}:{address}"
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(ignored_by_python, _signal.SIG_DFL)
-        try:
-            os.execvpe(command[0], command, environment)
-        except OSError as error:
-            raise UsageError(
-                f"cannot run {command[0]!r}: {error.strerror}. "
-                "Name a program that a shell could run, as in `-- python app.py`"
-            ) from error
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        raise UsageError(
+            f"cannot run {command[0]!r}: {error.strerror}. "
+            "Name a program that a shell could run, as in `-- python app.py`"
+        ) from error
+    finally:
+        os.write(call_off, b"!")
 
 
 def _writable_folder(name: str) -> str:

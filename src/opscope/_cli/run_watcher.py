@@ -5,11 +5,9 @@ slow to import.
 """
 
 import _socket
-import contextlib
 import itertools
 import os
 import select
-from collections.abc import Iterator
 
 from opscope._bootstrap._opscope_bootstrap import has_recorded, nothing_recorded, runs_by_file
 
@@ -18,52 +16,55 @@ _POLLS_BETWEEN_READINGS = 20
 _STDERR = 2
 
 
-@contextlib.contextmanager
-def watching(folder: str) -> Iterator[str]:
+def start_watcher(folder: str) -> tuple[str, int]:
     """Start a watcher for the command that this process is about to `exec`.
 
-    If the `with` block is left, the `exec` has failed, and the watcher is cancelled.
+    Return the name of an abstract Unix socket, and a pipe. If the `exec` fails, write to the pipe
+    to cancel the watcher.
 
-    Yield the name of an abstract Unix socket. A Python command connects to that socket at exit
-    (_bootstrap/_opscope_bootstrap.py), and waits until the watcher has printed its message. For any
-    other command, the watcher notices the exit a moment later, by polling.
+    A Python command connects to the socket at exit (_bootstrap/_opscope_bootstrap.py), and waits
+    until the watcher has printed its message. For any other command, the watcher notices the exit a
+    moment later, by polling.
 
-    Yield "" if there can be no watcher. A Python command then checks the folder itself at exit.
+    The name is "" if there can be no watcher. A Python command then checks the folder at exit.
     """
     runs_before = runs_by_file(folder)
     status = os.open(f"/proc/{os.getpid()}/stat", os.O_RDONLY)
     called_off, call_off = os.pipe()  # A successful exec closes this pipe without writing to it.
     hear_pid, tell_pid = os.pipe()
-    with contextlib.closing(_socket.socket(_socket.AF_UNIX)) as ending:
-        ending.bind("")
-        ending.listen()
-        if middle := os.fork():
-            with contextlib.suppress(ChildProcessError):  # Raised if SIGCHLD is ignored.
-                os.waitpid(middle, 0)
-        else:
-            try:
-                # `setsid` keeps Ctrl-C from reaching the watcher. The second fork ensures that
-                # the watcher is not a child of the command, which may wait for all its children.
-                os.setsid()
-                if watcher := os.fork():
-                    os.write(tell_pid, b"%d" % watcher)
-                else:
-                    _close_all_but({_STDERR, status, called_off, ending.fileno()} - {call_off})
-                    if not os.read(called_off, 1):
-                        _watch(folder, runs_before, status, ending)
-            finally:
-                os._exit(0)
-        os.close(tell_pid)
-        watcher = int(os.read(hear_pid, 32) or 0)
-        if watcher and _is_our_child(watcher):
-            os.write(call_off, b"!")
-            with contextlib.suppress(ChildProcessError):
-                os.waitpid(watcher, 0)
-            watcher = 0
+    ending = _socket.socket(_socket.AF_UNIX)
+    ending.bind("")
+    ending.listen()
+    if not (middle := os.fork()):
         try:
-            yield ending.getsockname()[1:].decode() if watcher else ""
+            # `setsid` keeps Ctrl-C from reaching the watcher. The second fork ensures that the
+            # watcher is not a child of the command, which may wait for all its children.
+            os.setsid()
+            if watcher := os.fork():
+                os.write(tell_pid, b"%d" % watcher)
+            else:
+                _close_all_but({_STDERR, status, called_off, ending.fileno()} - {call_off})
+                if not os.read(called_off, 1):
+                    _watch(folder, runs_before, status, ending)
         finally:
-            os.write(call_off, b"!")
+            os._exit(0)
+    _wait_for(middle)
+    address = ending.getsockname()[1:].decode()
+    ending.close()
+    os.close(tell_pid)
+    watcher = int(os.read(hear_pid, 32) or 0)
+    if watcher and _is_our_child(watcher):
+        os.write(call_off, b"!")
+        _wait_for(watcher)
+        watcher = 0
+    return address if watcher else "", call_off
+
+
+def _wait_for(pid: int) -> None:
+    try:
+        os.waitpid(pid, 0)
+    except ChildProcessError:
+        pass  # SIGCHLD is ignored.
 
 
 def _is_our_child(pid: int) -> bool:
@@ -77,9 +78,10 @@ def _is_our_child(pid: int) -> bool:
 
 def _close_all_but(kept: set[int]) -> None:
     for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - kept:
-        # The descriptor that listed the directory is already closed.
-        with contextlib.suppress(OSError):
+        try:
             os.close(descriptor)
+        except OSError:
+            pass  # The descriptor that listed the directory is already closed.
 
 
 def _watch(folder: str, runs_before: dict[str, int], status: int, ending: _socket.socket) -> None:
