@@ -46,6 +46,10 @@ test: tools ## Run the tests; those that need a real model or another's program 
 	-$(BIN)/python scripts/fetch_models.py magika face_detection ocr_detect ocr_turn ocr_read minilm
 	-test -d build/second-onnxruntime || $(BIN)/pip install --quiet --no-deps \
 		--target build/second-onnxruntime 'onnxruntime==1.19.*'
+	-test -d build/tensorrt-10 || $(BIN)/pip install --quiet --no-deps \
+		--target build/tensorrt-10 'tensorrt-cu12-bindings==10.8.*'
+	-test -d build/tensorrt-11 || $(BIN)/pip install --quiet --no-deps \
+		--target build/tensorrt-11 'tensorrt-cu13-bindings==11.*'
 	-scripts/fetch_prometheus.sh
 	-scripts/fetch_viewers.sh
 	$(BIN)/pytest $(ARGS)

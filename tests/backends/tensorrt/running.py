@@ -38,6 +38,28 @@ def reshape():
     return models._model(nodes, inputs, [models._value("y", ["rows", "columns"])])
 
 
+def summed(has_shape_output):
+    """a [n], b [m] -> y = a + b. With `has_shape_output`, y's shape is a second output."""
+    nodes = [models._node("Add", ["a", "b"], "sum")]
+    nodes += [models._node("Shape", ["sum"], "size"), models._node("Reshape", ["sum", "size"], "y")]
+    inputs = [models._value(name, [f"{name}_size"]) for name in "ab"]
+    outputs = [models._value("y", ["n"]), models._value("size", [1], INT64)]
+    return models._model(nodes, inputs, outputs[: 1 + has_shape_output])
+
+
+SUMMED = {"free_dimensions": (1, 2, 8)}
+
+
+def check_shapes_that_disagree(session):
+    """Each input fits its own range."""
+    two, three = np.ones(2, np.float32), np.ones(3, np.float32)
+    with pytest.raises(opscope.OpscopeError, match="the run failed: TensorRT cannot"):
+        session.run({"a": two, "b": three})
+    outputs = session.run({"a": three, "b": three})
+    assert outputs["y"].tolist() == [2, 2, 2]
+    assert list(outputs.get("size", [3])) == [3]
+
+
 def deep(width=1024, depth=16):
     """x [batch, width] -> y, through `depth` of product_i = MatMul, squashed_i = Tanh."""
     nodes, last = [], "x"

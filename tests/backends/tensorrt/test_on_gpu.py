@@ -56,6 +56,12 @@ def test_inputs_that_hold_shapes():
     running.check_shape_inputs(open_session(running.reshape(), running.RESHAPES, sample_every=2))
 
 
+def test_inputs_whose_shapes_disagree():
+    for has_shape_output in (False, True):
+        session = open_session(running.summed(has_shape_output), running.SUMMED)
+        running.check_shapes_that_disagree(session)
+
+
 def test_layer_times_add_up_to_the_profiled_run():
     """The model is so deep that copies, which are in the remainder, are a small part of it."""
     session = open_session(running.deep(depth=256), BATCHES, sample_every=1)

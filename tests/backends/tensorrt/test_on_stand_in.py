@@ -311,11 +311,20 @@ def test_inputs_that_hold_shapes(gpu, rate):
     assert 6 in [run.id for run in profile.slow_runs]
 
 
+@pytest.mark.parametrize("has_shape_output", [False, True])
+def test_inputs_whose_shapes_disagree_are_refused_before_infer_shapes(gpu, has_shape_output):
+    """The stand-in takes a call of infer_shapes with such inputs for a crash."""
+    session = open_session(running.summed(has_shape_output), running.SUMMED)
+    running.check_shapes_that_disagree(session)
+    assert "work out the outputs' shapes" in session.profile().runs[0].error
+    assert gpu.counts["infer_shapes"] == has_shape_output
+
+
 @pytest.mark.parametrize(
     ("call", "turn"),
     [
         *[(call, 1) for call in ("cuCtxPushCurrent", "cudaStreamSynchronize")],
-        *[(call, 1) for call in ("set_input_shape", "infer_shapes", "set_output_allocator")],
+        *[(call, 1) for call in ("set_input_shape", "set_output_allocator")],
         *[(call, turn) for call in ("cudaMalloc", "cudaMallocHost") for turn in (1, 2, 3)],
         *[(call, turn) for call in ("cudaMemcpyAsync", "set_tensor_address") for turn in (1, 2, 3)],
         ("execute_async_v3", 1),

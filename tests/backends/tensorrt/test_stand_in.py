@@ -45,7 +45,7 @@ def overloads(real, name):
 
 def fits(value, kind):
     kind = re.sub(r"typing\.Supports(Int|Index)( \| typing\.\w+)?", "int", kind)
-    if inner := re.fullmatch(r"list\[(.*)\]", kind):
+    if inner := re.fullmatch(r"[lL]ist\[(.*)\]", kind):
         return isinstance(value, list) and all(fits(item, inner[1]) for item in value)
     name = re.split(r"[.:]", kind)[-1]
     if name == "None" or (name, value) == ("str", None):  # A null `char const*`.
@@ -71,12 +71,17 @@ def calls():
             running.check_data_dependent_shapes(session)
         with open_session(running.reshape(), running.RESHAPES) as session:
             running.check_shape_inputs(session)
+        with open_session(running.summed(True), running.SUMMED) as session:
+            session.run({name: np.ones(2, np.float32) for name in "ab"})
     return [(key, *call) for (key, _), call in gpu.calls.items()]
 
 
 @pytest.mark.parametrize("key", MEMBERS)
 def test_each_member_is_the_real_bindings(key, calls):
     member, real, name = MEMBERS[key]
+    if name == "get_aliased_input_tensor" and trt.__version__.startswith("10.8"):
+        assert not hasattr(real, name)  # The backend asks first.
+        return
     assert hasattr(real, name)
     if key not in METHODS:
         assert real is device.real or isinstance(getattr(real, name), property)

@@ -22,6 +22,8 @@ from opscope._native import LayerTimes
 
 Outputs = dict[str, Any]
 
+_WORKING_OUT_SHAPES = "work out the outputs' shapes from these inputs"
+
 
 class _Refused(Exception):
     """TensorRT returned False, and has logged why."""
@@ -48,6 +50,17 @@ class _Context:
         # True if the context is bound to the buffers' current addresses and shapes.
         self.is_bound = False
         self.allocated: set[str] = set()  # The outputs for which the context has an allocator.
+
+
+def _output_shape(context: _Context, name: str) -> tuple[int, ...]:
+    """If the inputs' shapes disagree, TensorRT logs an error, and may return a rank of -1."""
+    shape = None
+    with logged_errors() as errors, suppress(ValueError):  # `len` raises this for such a rank.
+        dimensions = context.raw.get_tensor_shape(name)
+        shape = tuple(dimensions[axis] for axis in range(len(dimensions)))
+    if shape is None or errors:
+        raise _Refused(_WORKING_OUT_SHAPES)
+    return shape
 
 
 class Lane:
@@ -212,25 +225,23 @@ class Lane:
                 shaped = context.raw.set_input_shape(name, feed[name].shape)
                 _require(shaped, f"take the shape of input {name!r}")
             _require(context.raw.set_tensor_address(name, buffer.address), f"take input {name!r}")
-        # Bind the outputs that hold shapes first. `infer_shapes` writes them if they have an
-        # address.
-        self._bind_outputs(context, holding_shapes=True)
-        unspecified = None
-        with suppress(RuntimeError):
-            unspecified = context.raw.infer_shapes()
-        _require(unspecified == [], "work out the outputs' shapes from these inputs")
-        self._bind_outputs(context, holding_shapes=False)
+        shapes = {name: _output_shape(context, name) for name in self._outputs}
+        for name, buffer in self._outputs.items():
+            address = self._output_address(context, name, buffer, shapes[name])
+            _require(context.raw.set_tensor_address(name, address), f"take output {name!r}")
+        # Only `infer_shapes` writes the outputs that hold shapes. Before TensorRT 10.13, it crashes
+        # on inputs whose shapes disagree. So it comes after `_output_shape` has refused those.
+        if any(buffer.tensor.holds_shape for buffer in self._outputs.values()):
+            unspecified = None
+            with suppress(RuntimeError):
+                unspecified = context.raw.infer_shapes()
+            _require(unspecified == [], _WORKING_OUT_SHAPES)
         context.is_bound = True
 
-    def _bind_outputs(self, context: _Context, holding_shapes: bool) -> None:
-        for name, buffer in self._outputs.items():
-            if buffer.tensor.holds_shape == holding_shapes:
-                address = self._output_address(context, name, buffer)
-                _require(context.raw.set_tensor_address(name, address), f"take output {name!r}")
-
-    def _output_address(self, context: _Context, name: str, buffer: Buffer) -> int:
+    def _output_address(
+        self, context: _Context, name: str, buffer: Buffer, shape: tuple[int, ...]
+    ) -> int:
         """Return an output's address, or 0 if TensorRT will ask the allocator during the run."""
-        shape = tuple(context.raw.get_tensor_shape(name))
         # Never reset, because a context keeps an allocator once it has one.
         buffer.is_sized_by_run |= -1 in shape
         if buffer.is_sized_by_run:

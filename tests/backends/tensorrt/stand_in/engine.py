@@ -1,18 +1,21 @@
 """An engine, its inspector and its contexts."""
 
+import importlib
 import itertools
 import json
+import os
 import threading
 import time
 
 import numpy as np
 import onnx
 import onnxruntime
-import tensorrt_rtx as trt
 
 from opscope._backends.tensorrt.runtime import logger_for
 from opscope._backends.tensorrt.shapes import _range_of
 from tests.backends.tensorrt.stand_in.device import ALIGNMENT, Cuda, bound, require
+
+trt = importlib.import_module(os.environ.get("STAND_IN_BINDINGS", "tensorrt_rtx"))
 
 SCRATCH_BYTES = 1 << 16
 _POINTWISE = {"Neg", "Abs", "Mul", "Add", "Relu"}
@@ -36,6 +39,11 @@ def _fused(nodes):
             "LayerType": "kgen" if kind is True else group[0].op_type,
             "Metadata": "\x1f".join(f"[ONNX Layer: {node.name}]" for node in group),
         }
+
+
+class _InvalidDims:
+    def __len__(self):
+        return -1
 
 
 class _Object:
@@ -177,7 +185,7 @@ class Context(_Object):
     def __init__(self, engine):
         self._gpu, self._engine, self._profile = engine._gpu, engine, 0
         self._gpu.objects["context"] += 1
-        self._shapes, self._addresses, self._allocators, self._output_shapes = {}, {}, {}, {}
+        self._shapes, self._addresses, self._allocators = {}, {}, {}
         self._scratch = self._user = self._elapsed_ms = None
 
     def __del__(self):
@@ -241,27 +249,35 @@ class Context(_Object):
         self._allocators[name] = output_allocator
         return True
 
-    @bound
-    def infer_shapes(self):
-        self._use()
+    def _inferred(self):
+        """The outputs for inputs of zeroes, or None if the inputs' shapes disagree."""
         engine = self._engine
-        if unspecified := self._unspecified():
-            return unspecified
         feed = {n: np.zeros(self._input_shape(n), engine._dtype(n)) for n in engine._inputs}
         feed |= {name: self._input(name) for name in engine._holds_shape & set(feed)}
         try:
-            outputs = engine._compute(feed)
+            return engine._compute(feed)
         except Exception as error:
-            raise RuntimeError(_refuse(str(error), "infer_shapes error code: -1")) from None
-        self._output_shapes = {name: value.shape for name, value in outputs.items()}
-        for name in engine._holds_shape & set(outputs) & set(self._addresses):
+            return _refuse(str(error), None)
+
+    @bound
+    def infer_shapes(self):
+        self._use()
+        if unspecified := self._unspecified():
+            return unspecified
+        outputs = self._inferred()
+        require(outputs is not None, "before TensorRT 10.13, this is a segmentation fault")
+        for name in self._engine._holds_shape & set(outputs) & set(self._addresses):
             self._array(name, outputs[name].shape)[...] = outputs[name]
         return []
 
     @bound
     def get_tensor_shape(self, name):
-        known = name in self._output_shapes and name not in self._engine._sized_by_data
-        return trt.Dims(self._output_shapes[name] if known else self._engine._shape(name))
+        if self._unspecified():
+            return trt.Dims(self._engine._shape(name))
+        if (outputs := self._inferred()) is None:
+            return _InvalidDims()
+        is_open = name in self._engine._sized_by_data
+        return trt.Dims(self._engine._shape(name) if is_open else outputs[name].shape)
 
     def _compute(self):
         self._gpu.memory(self._scratch, SCRATCH_BYTES, self._engine._device)
