@@ -48,10 +48,12 @@ def names(run):
 
 def assert_sound(profile):
     """Times add up, and events lie inside their parents, for operators that run one at a time."""
+    from opscope._api.profile import data_of  # Programs without opscope import this module too.
+
     assert len({op.name for op in profile.operators}) == len(profile.operators)
     assert all(op.self_ns >= 0 for op in profile.operators)
     assert profile.remainder_ns >= 0
-    if not any(run.sampled for run in profile.runs):
+    if not (any(run.sampled for run in profile.runs) or data_of(profile).replayed_runs):
         own_ns = sum(op.self_ns for op in profile.operators)
         assert own_ns + profile.remainder_ns == profile.latency.total_ns
     for run in profile.runs:

@@ -19,6 +19,8 @@ constexpr std::chrono::milliseconds kMaxChangeTime{200};
 // A run names its class in one byte. A later version may have more classes than kMaxClasses.
 constexpr uint64_t kMaxClassesRead = 255;
 constexpr const char* kMarkFields[] = {"count", "total_ns"};
+constexpr const char* kSubsetNames[kSubsets] = {"failed_runs", "timed_runs", "replayed_runs",
+                                                "launch_only_runs"};
 
 // A copy of some fields of an array of records. The constructor looks up the arrays in advance,
 // because `copy` must be quick enough to fit between two commits.
@@ -284,6 +286,9 @@ void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subs
   const uint64_t capacity = block.required("totals.count").size();
   block.required("totals.total_ns");
   const uint64_t class_count = block.array("classes.count").size();
+  // The files of opscope 0.2.0 have only the subsets up to kTimedRuns.
+  const uint64_t subset_count =
+      std::clamp<uint64_t>(block.array("subsets.count").size(), kTimedRuns + 1, kSubsets);
   uint64_t minute_count, watched = 0;
   auto watched_since = std::chrono::steady_clock::now();
   for (;; std::this_thread::yield()) {
@@ -301,7 +306,7 @@ void copy_between_commits(Reading& reading, TotalsCopy& series, TotalsCopy& subs
     const uint64_t count = operators.acquire();
     if (count >= capacity) throw DamagedBlock("the recording claims too many operators");
     series.totals.copy(0, count + 1);
-    subsets.totals.copy(0, kSubsets);
+    subsets.totals.copy(0, subset_count);
     classes.totals.copy(0, class_count);
     if (!reading.request.status_only) rows.copy(count + 1, before);
     if (is_torn) {
@@ -366,10 +371,13 @@ void read_totals(Reading& reading) {
   reading.set_counter("process", block.counter("process").get(0));
   reading.set_counter("first_run_ns",
                       written ? block.counter("first_run_ns", kAbsent).get(0) : kAbsent);
-  reading.set_counter("lifetime_failed_runs",
-                      subsets.totals[kCount][kFailedRuns] - baseline.failed_runs);
-  reading.set_counter("failed_runs", subsets.visible(kCount, kFailedRuns));
-  reading.set_counter("timed_runs", subsets.visible(kCount, kTimedRuns));
+  for (uint64_t subset = 0; subset < kSubsets; ++subset) {
+    const std::string name = kSubsetNames[subset];
+    const bool is_there = subset < subsets.totals[kCount].size();
+    reading.set_counter(name, is_there ? subsets.visible(kCount, subset) : 0);
+    const uint64_t whole = is_there ? subsets.totals[kCount][subset] : 0;
+    reading.set_counter("lifetime_" + name, whole - baseline.subset_runs[subset]);
+  }
   reading.set_counter("timed_ns", subsets.visible(kTotal, kTimedRuns));
 
   const uint64_t size = series.totals[kCount].size();

@@ -20,9 +20,9 @@ using Column = std::vector<int64_t>;
 // A histogram may also include runs that were committed while it was being copied.
 struct Snapshot {
   // The columns, by name:
-  //   counters.*                 first_run_ns, runs_written, overwritten_runs, failed_runs,
-  //                              timed_runs, timed_ns, lifetime_failed_runs, minutes_written,
-  //                              process
+  //   counters.*                 first_run_ns, runs_written, overwritten_runs, timed_ns,
+  //                              minutes_written, process; failed_runs, timed_runs, replayed_runs
+  //                              and launch_only_runs, each also with the prefix lifetime_
   //   operator.*                 the fields of OperatorRecord
   //   totals.*                   count, total_ns, min_ns, max_ns and octaves of each series, since
   //                              the last `clear`

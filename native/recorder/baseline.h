@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "recorder/layout.h"
+
 namespace opscope {
 
 // A copy of the buckets of one histogram that are not empty.
@@ -52,7 +54,7 @@ struct Baseline {
   Series none;
   std::vector<Class> classes;
   Class no_class;
-  uint64_t failed_runs = 0;
+  uint64_t subset_runs[kSubsets] = {};
   // Of the runs that were cleared, and of the latest minute, which the session may continue.
   SavedHistogram cleared, last_minute;
 };

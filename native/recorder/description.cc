@@ -29,12 +29,12 @@ std::string Description::common_json() const {
 }
 
 uint64_t Description::bytes_needed() const {
-  return common_json().size() + json_string(reason).size() + 1024;
+  return common_json().size() + unused_providers.size() + json_string(reason).size() + 1024;
 }
 
 void Description::write_to(const Block& block, uint64_t sample_every) const {
   const uint64_t room = block.sizes.about_bytes;
-  const std::string start = '{' + common_json() +
+  const std::string start = '{' + common_json() + ",\"unused_providers\":" + unused_providers +
                             ",\"sample_every\":" + std::to_string(sample_every) +
                             ",\"load_ns\":" + std::to_string(load_ns) + ",\"capture_reason\":";
   std::string_view shown = reason;

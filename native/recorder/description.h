@@ -21,7 +21,8 @@ struct Description {
   // Tells apart sessions whose graphs differ, on a runtime that adds its operators only at the
   // first run. It is not written to the block.
   std::string graph_variant;
-  // These two may differ between the sessions of one block.
+  // These may differ between the sessions of one block.
+  std::string unused_providers = "{}";  // A JSON object; see src/opscope/_profile/model_info.py.
   std::string reason;
   uint64_t load_ns = 0;
 

@@ -251,8 +251,8 @@ constexpr uint64_t kClassShapeBytes = 512, kMaxClasses = 32;
 enum FlightState : uint64_t { kFree, kActive, kLeftBehind };
 
 // Subsets of the runs that have totals of their own. A timed run is a run whose operators were
-// timed.
-enum Subset : uint64_t { kFailedRuns, kTimedRuns, kSubsets };
+// timed. For the last two, see Recorder::set_may_replay and Run::note_launch_only.
+enum Subset : uint64_t { kFailedRuns, kTimedRuns, kReplayedRuns, kLaunchOnlyRuns, kSubsets };
 
 // The side series are extra histograms of run durations. Side series 0 and 1 are for the runs that
 // `clear` removed. Each `clear` writes to the one that is not in use, so an interrupted `clear`
@@ -273,6 +273,7 @@ enum RunFlag : uint64_t {
   kInFlight = 64,       // In flight in a live process. Set only in snapshots, by the reader.
   kCleared = 128,       // Removed by `clear`. Readers leave it out.
   kStridedInput = 256,  // An input was not contiguous, so the runtime had to copy it.
+  kLaunchOnly = 512,    // It may have ended before the device had done its work.
 };
 
 // This bit is set in an event's start time if only the event's duration was measured.

@@ -92,6 +92,10 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   if (paused_) set_switches();
   // Runs may get the lock in a different order than they ended.
   last_end_ = std::max(last_end_, end);
+  if (may_replay_ && run->has_called_no_operator()) {
+    run->timed_ = false;
+    run->is_replayed_ = true;
+  }
   if (writer_) commit(*run, end, use);
   if (run->flight_) run->flight_.owner->give_back(run->flight_);
   if (has_moved_) drop_unused_blocks();
@@ -196,6 +200,11 @@ void Recorder::set_switches() {
   for (const auto& [word, values] : switches_) {
     word->set(is_bypassed ? values.bypass : values.recording);
   }
+}
+
+void Recorder::set_may_replay(bool may_replay) {
+  std::lock_guard lock(mutex_);
+  may_replay_ = may_replay;
 }
 
 void Recorder::pause() {

@@ -105,6 +105,10 @@ class Recorder {
   void add_switch(Cell* word, uint64_t bypass);
   void remove_switch(Cell* word) noexcept;
 
+  // A provider may capture the work of a run, and replay it in later runs without calling any
+  // operator. While this is set, a run that called none counts as replayed, and not as timed.
+  void set_may_replay(bool may_replay);
+
   void pause();
   void resume();
   // Discards the recorded runs, statistics and history. Run ids and lifetime totals keep rising. A
@@ -152,7 +156,7 @@ class Recorder {
   std::mutex mutex_;  // Every run takes it in `begin` and in `end`. Readers never take it.
   const uint64_t sample_every_;
   const bool timing_slows_runs_;
-  bool paused_ = false, has_run_ = false, has_missed_runs_ = false;
+  bool paused_ = false, has_run_ = false, has_missed_runs_ = false, may_replay_ = false;
   bool has_moved_ = false;  // To another block, while a run was in flight.
   bool is_lost_ = false;    // There was no memory for a block, so nothing is recorded.
   std::atomic<bool> has_fault_{false}, has_news_{false};

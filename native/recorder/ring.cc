@@ -53,7 +53,8 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
   record.idle_ns.set(run.idle_ns());
   record.concurrency.set(std::min<uint64_t>(run.concurrency_, 0xffff));
   record.flags.set((truncated ? uint64_t{kTruncated} : 0) |
-                   (run.is_strided_ ? uint64_t{kStridedInput} : 0));
+                   (run.is_strided_ ? uint64_t{kStridedInput} : 0) |
+                   (run.is_launch_only_ ? uint64_t{kLaunchOnly} : 0));
   record.events_at.set(events_written_);
   record.event_count.set(event_count);
   record.details_at.set(details_written_);

@@ -153,6 +153,7 @@ void Run::reset() noexcept {
   enclosing = kNoOperator;
   key_.reset();
   failed_ = is_strided_ = lost_events_ = lost_details_ = shares_key_ = false;
+  is_launch_only_ = is_replayed_ = false;
   tag_.clear();
   error_.clear();
   shapes_.clear();

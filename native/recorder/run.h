@@ -63,6 +63,8 @@ class alignas(64) Run {
   void set_error(std::string_view error) noexcept;
   void add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcept;
   void note_strided_input() noexcept { is_strided_ = true; }
+  // The run leaves its outputs on a device, so it may end as soon as the work has been launched.
+  void note_launch_only() noexcept { is_launch_only_ = true; }
 
   // Takes the run's start time. Call this after `set_tag` and `add_input`, so that they do not
   // count towards the run's duration.
@@ -110,6 +112,9 @@ class alignas(64) Run {
   }
 
   uint64_t event_count() const { return next_ - first_; }
+  bool has_called_no_operator() const {
+    return timed_ && !event_count() && !(failed_ || overflow_ || lost_events_ || shares_key_);
+  }
   const Block& block() const { return *block_.load(std::memory_order_acquire); }
   void take_flight(Flight flight) noexcept;
   void describe_flight(uint64_t usual_ns) noexcept;
@@ -143,6 +148,7 @@ class alignas(64) Run {
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
   bool follows_another_ = false, timed_ = false, failed_ = false, is_strided_ = false;
+  bool is_launch_only_ = false, is_replayed_ = false;
   bool follows_outlier_ = false;                     // The run began soon after an outlier.
   bool lost_events_ = false, lost_details_ = false;  // Lost because memory ran out.
   bool shares_key_ = false;  // Another run had the same key, so their events cannot be told apart.

@@ -128,7 +128,9 @@ Baseline baseline_of(const Block& block) {
       saved.row.push_back(block.class_row(number)[series].get());
     }
   }
-  baseline.failed_runs = block.subsets.totals[kFailedRuns].count.get();
+  for (uint64_t subset = 0; subset < kSubsets; ++subset) {
+    baseline.subset_runs[subset] = block.subsets.totals[subset].count.get();
+  }
   baseline.cleared = side.save(cleared_series(block.counters[0].clears.get()));
   if (const auto series = last_minute_series(block)) baseline.last_minute = side.save(*series);
   return baseline;

@@ -131,6 +131,8 @@ void Writer::add_to_statistics(const Run& run, const RunRecord& record, uint64_t
   statistics.add(kRunSeries, duration_ns);
   if (run.failed_) statistics.add(block_->subsets.totals[kFailedRuns], duration_ns);
   if (run.timed_) statistics.add(block_->subsets.totals[kTimedRuns], duration_ns);
+  if (run.is_replayed_) statistics.add(block_->subsets.totals[kReplayedRuns], duration_ns);
+  if (run.is_launch_only_) statistics.add(block_->subsets.totals[kLaunchOnlyRuns], duration_ns);
   Cell* const row = classes_.add(record.shape_class.get() - 1, change.number(), duration_ns);
   if (row && run.timed_) add_to_row(row, run);
 }

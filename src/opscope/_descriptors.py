@@ -79,7 +79,8 @@ TFLITE = Backend(
         RuntimePackage("tensorflow", "tensorflow.lite.python.interpreter", "Interpreter"),
     ),
     has_several_entry_points=True,
-    cpu_placements=("CPU", "XNNPACK"),
+    # Flex runs TensorFlow's own kernels.
+    cpu_placements=("CPU", "XNNPACK", "TfLiteFlexDelegate"),
 )
 TFLITE_MICRO = Backend(
     name="tflite-micro",

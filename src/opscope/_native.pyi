@@ -33,6 +33,7 @@ FLAG_USUAL: int
 FLAG_ABANDONED: int
 FLAG_IN_FLIGHT: int
 FLAG_STRIDED_INPUT: int
+FLAG_LAUNCH_ONLY: int
 
 current_tag: ContextVar[bytes]
 
@@ -87,16 +88,22 @@ class Recorder:
     def hook_count(self) -> int: ...
     def name_inputs(self, names: Iterable[str]) -> None:
         """Add input names. The recorder stores the shapes of only the inputs that were named."""
+    def set_may_replay(self, may_replay: bool) -> None:
+        """While this is set, a run that calls no operator counts as a replay of a graph."""
     def pause(self) -> None: ...
     def resume(self) -> None: ...
     def clear(self) -> None: ...
     def snapshots(self, since: int = 0, status_only: bool = False) -> list[Copy]:
         """A snapshot of each block that the session has written to. There is usually one."""
     def record(
-        self, function: Callable[..., _Result], arguments: tuple[Any, ...], inputs: object
+        self,
+        function: Callable[..., _Result],
+        arguments: tuple[Any, ...],
+        inputs: object,
+        is_launch_only: bool = False,
     ) -> _Result:
         """Record a call whose operators execute on this thread."""
-    def begin_elsewhere(self, inputs: object, key: int) -> PendingRun:
+    def begin_elsewhere(self, inputs: object, key: int, is_launch_only: bool = False) -> PendingRun:
         """Begin a run whose operators execute on other threads. They find the run by `key`."""
 
 class PendingRun:
@@ -141,7 +148,11 @@ class SessionCore:
 def attach_runner(session: SessionCore, runner: Runner, rules: Any) -> None: ...
 def detach_runner(session: SessionCore) -> None: ...
 def record_on_other_threads(
-    recorder: Recorder, function: Callable[[], _Result], inputs: object, key: int
+    recorder: Recorder,
+    function: Callable[[], _Result],
+    inputs: object,
+    key: int,
+    is_launch_only: bool,
 ) -> _Result: ...
 
 class ObjectTable:
@@ -238,6 +249,8 @@ class OnnxRuntimeLayout:
 class OnnxRuntimeKernels:
     def __init__(self, layout: OnnxRuntimeLayout, session: object) -> None: ...
     def model_size(self) -> ModelSize: ...
+    def providers(self) -> set[str]:
+        """Return the providers that have at least one node."""
     def attach(self, recorder: Recorder) -> None: ...
     def detach(self) -> None: ...
     def set_attached(self, attached: bool) -> None:

@@ -1,13 +1,14 @@
 import pytest
 
 from opscope._analysis.notices import notices, oversubscription
+from opscope._api.profile import data_of
 from tests.profiles import RunRow, make_profile, operator
 
 CUDA = "CUDAExecutionProvider"
 
 
 def notices_of(*operators):
-    return notices(make_profile(operators, [RunRow(1000)]))
+    return notices(data_of(make_profile(operators, [RunRow(1000)])))
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ def _saved():
 def _onnxruntime():
     import onnxruntime
 
+    from tests.importers.test_onnxruntime_device import one_run, program
+
     with tempfile.TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
         options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
@@ -59,7 +61,10 @@ def _onnxruntime():
         session = onnxruntime.InferenceSession(ONNX.models.loop(), options)
         for trips in (1, 2):
             session.run(None, loop_inputs(trips))
-        return [Path(session.end_profiling()).read_bytes()]
+        real = Path(session.end_profiling()).read_text()
+    on_gpu = [json.dumps(each) for each in (*one_run(0), *one_run(9000, program))]
+    quoted = "".join(f"> {line},\n" for line in on_gpu)
+    return [text.encode() for text in (real, f"[{','.join(on_gpu)}]", f"My log:\n{quoted}")]
 
 
 _LAYERS = ["Conv_0 + Relu_1", "Reformat", "Gemm_2"]
@@ -77,8 +82,10 @@ TRTEXEC_PROFILE = "".join(
 
 
 def _trtexec():
+    from tests.importers.test_trtexec_log import dumped
+
     times = [{"startH2dMs": 10.5 * run, "latencyMs": 2.25 + run} for run in range(4)]
-    return [TRTEXEC_PROFILE, json.dumps(times).encode()]
+    return [TRTEXEC_PROFILE, json.dumps(times).encode(), dumped().encode(), dumped(True).encode()]
 
 
 def _layer_info():

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 import opscope
+from opscope._cli.main import main
 from tests.importers.checks import AWKWARD_NAMES, assert_behaves, load_text, refusal, totals
 
 # A type, a name, the microseconds of a call, and the calls in a run.
@@ -174,3 +177,57 @@ def test_names_stay_as_they_are(tmp_path):
     profile = load_text(tmp_path, "\n".join(section(rows)))
     assert list(totals(profile)) == AWKWARD_NAMES
     assert_behaves(profile, tmp_path)
+
+
+def test_a_partition_is_not_paired_with_the_node_that_it_is_named_after(tmp_path):
+    def load(*rows):
+        return load_text(tmp_path, "\n".join([REGULAR, *section(rows)]))
+
+    on_cpu = load(("CONV_2D", "[stem]:0", 30_000, 1), ("RESHAPE", "[flat]:1", 10, 1))
+    delegated = load(("TfLiteGpuDelegateV2", "[flat]:2", 8000, 1))
+    found = {(row.name, row.family): row.match for row in opscope.diff(on_cpu, delegated).rows}
+    assert found == {
+        ("stem", "convolution"): "went",
+        ("flat", "layout"): "went",
+        ("flat", "partition"): "appeared",
+    }
+    assert [row.match for row in opscope.diff(delegated, delegated).rows] == ["name"]
+
+
+def test_flex_is_no_accelerator(tmp_path):
+    def summary(delegate):
+        rows = [("CONV_2D", "[stem]:0", 300, 1), (delegate, "[rest]:2", 80, 1)]
+        return load_text(tmp_path, "\n".join([REGULAR, *section(rows)])).summary()
+
+    assert "fell back to the CPU" in summary("TfLiteGpuDelegateV2")
+    assert "fell back" not in summary("TfLiteFlexDelegate")
+    assert "timed on the host" not in summary("TfLiteFlexDelegate")
+
+
+def test_diff_pairs_a_logs_benchmarks_by_model_and_settings(tmp_path, capsys):
+    def log(name, *benchmarks):
+        lines = [
+            line
+            for model, threads, gpu, us in benchmarks
+            for line in (
+                *(
+                    "STARTING!",
+                    f"Num threads: [{threads}]",
+                    f"Graph: [{model}]",
+                    f"Use gpu: [{gpu}]",
+                ),
+                *[f"count=50 first={us} curr={us} min={us} max={us} avg={us} std=0"] * 2,
+                f"Inference timings in us: Init: 9, First inference: {us}, Inference (avg): {us}",
+            )
+        ]
+        (tmp_path / name).write_text("\n".join(lines))
+        return str(tmp_path / name)
+
+    one, two, gpu, other = ("a", 1, 0, 800), ("a", 2, 0, 420), ("a", 1, 1, 90), ("b", 1, 0, 5)
+    logs = log("old", gpu, one, two, other), log("new", other, one, one, two, gpu)
+    assert main(["diff", *logs, "--fail-above", "10%", "--format", "json"]) == 0
+    output = capsys.readouterr()
+    runs = [json.loads(line)["run"] for line in output.out.splitlines()]
+    pairs = [(run["before_ns"], run["after_ns"]) for run in runs]
+    assert pairs == [(us * 1000, us * 1000) for us in (90, 800, 420, 5)]
+    assert output.err == "opscope: 'a#2' did not run on both sides, so it is not compared\n"

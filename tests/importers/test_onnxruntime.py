@@ -214,12 +214,30 @@ def test_a_slow_run_is_explained(tmp_path):
     assert "operator b" in profile.summary()
 
 
-def test_a_devices_kernels_are_not_added_to_their_nodes(tmp_path):
-    kernel = event("gemm", -3, 5) | {"cat": "Kernel", "name": "gemm"}
-    events = [event("a", 1, 5), kernel, event("model_run", 0, 10)]
+def test_nodes_without_names_are_told_apart(tmp_path):
+    def run(start):
+        calls = (("Conv", 10, 900), ("Relu", 920, 10), ("Conv", 940, 100))
+        nodes = [event("", start + ts, dur, op_name=kind) for kind, ts, dur in calls]
+        return [*nodes, event("", start + 1045, 1, node_index="7"), event("model_run", start, 1050)]
+
+    profile = load_text(tmp_path, json.dumps(run(0) + run(2000)))
+    found = {name: ns // calls for name, (calls, ns) in totals(profile).items()}
+    assert found == {"Conv_0": 900_000, "Relu_1": 10_000, "Conv_2": 100_000, "node_7": 1000}
+
+
+def test_the_sizes_of_outputs_are_kept(tmp_path):
+    shapes = [{"float": [16384, 16384]}]
+    events = [
+        event("spread", 10, 100, output_size="1073741824", output_type_shape=shapes),
+        event("head", 120, 900, output_size="64"),
+        event("odd", 1030, 1, output_size="-1"),
+        event("model_run", 0, 1050),
+    ]
     profile = load_text(tmp_path, json.dumps(events))
-    assert totals(profile) == {"a": (1, 5000)}
-    assert "1 event of device kernels left out" in profile.capture_reason
+    assert [op.output_bytes for op in profile.operators] == [1 << 30, 64, None]
+    assert [each.shape for each in profile.operators[0].outputs] == [(16384, 16384)]
+    assert "spread - 1,073,741,824" in " ".join(profile.summary().split())
+    assert_behaves(profile, tmp_path)
 
 
 @pytest.mark.parametrize(

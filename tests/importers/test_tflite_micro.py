@@ -157,3 +157,35 @@ def test_tags_stay_as_they_are(tmp_path):
 def test_figures_that_would_mislead_are_warned_of(tmp_path, warnings_logged, run, warning):
     load_text(tmp_path, "\n".join(log(run)))
     assert warning in warnings_logged.pop()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CONV_2D took -1294967296 ticks (-12949 ms).\nSOFTMAX took 100000 ticks (1 ms).",
+        '"Event","Tag","Ticks"\n0,CONV_2D,-1294967296\n1,SOFTMAX,100000',
+    ],
+)
+def test_a_count_that_wrapped_is_read_as_unsigned(tmp_path, text, warnings_logged):
+    profile = load_text(tmp_path, text)
+    assert totals(profile) == {"CONV_2D_0": (1, 3_000_000_000), "SOFTMAX_1": (1, 100_000)}
+    assert "32-bit counts that have wrapped" in warnings_logged.pop()
+
+
+@pytest.mark.parametrize(
+    ("pairs", "rate"),
+    [
+        ([(400_000, 400), (20_000, 20), (80_000, 80)], 1_000_000),
+        ([(25_631_000, 400), (1_000, 0)], 64_000_000),
+        ([(3_276_800, 100_000)], 32_768),
+        ([(3_000, 2)], None),  # Anything from 1,000,000 to 1,500,000 fits.
+        ([(400_000, 400), (400_000, 40)], None),
+        ([(400, 0)], None),
+    ],
+)
+def test_the_notice_gives_the_rate_that_the_milliseconds_fit(tmp_path, pairs, rate):
+    lines = (f"OP{at} took {ticks} ticks ({ms} ms)." for at, (ticks, ms) in enumerate(pairs))
+    profile = load_text(tmp_path, "\n".join(lines))
+    assert profile.time_unit == "ticks"
+    wanted = f"give --tick-rate {rate}," if rate else "give the ticks in a second"
+    assert wanted in " ".join(profile.summary(brief=True).split())

@@ -142,7 +142,7 @@ struct Recipe {
 using Kernel = std::vector<Recipe>;
 
 std::atomic<bool> saw_profiler{false};
-std::atomic<int> invocations{0};
+std::atomic<int> invocations{0}, preparations{0};
 
 void NoteProfiler(const Context* context) {
   if (context->profiler != nullptr) saw_profiler = true;
@@ -179,6 +179,7 @@ void* InitKernel(Context* context, const char* params, size_t) {
 void FreeKernel(Context*, void* kernel) { delete static_cast<Kernel*>(kernel); }
 
 int PrepareKernel(Context* context, Node* node) {
+  ++preparations;
   NoteProfiler(context);
   for (const Recipe& recipe : *static_cast<Kernel*>(node->user_data)) {
     const IntArray* dims = context->tensors[recipe.input].dims;
@@ -305,7 +306,10 @@ int test_delegate_saw_profiler() { return saw_profiler; }
 
 int test_delegate_invocations() { return invocations; }
 
+int test_delegate_preparations() { return preparations; }
+
 void test_delegate_reset() {
+  preparations = 0;
   saw_profiler = false;
   invocations = 0;
 }

@@ -54,6 +54,10 @@ class DelegateLibrary:
         """Count the times that a kernel ran."""
         return int(self._library.test_delegate_invocations())
 
+    def preparations(self) -> int:
+        """Count the times that a kernel was prepared."""
+        return int(self._library.test_delegate_preparations())
+
     def reset(self) -> None:
-        """Forget both."""
+        """Forget all three."""
         self._library.test_delegate_reset()

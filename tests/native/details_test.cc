@@ -25,6 +25,29 @@ TEST(a_run_keeps_its_tag_shapes_and_error) {
   CHECK(seen.runs[1].tag.empty() && seen.runs[1].shapes.empty() && seen.runs[1].error.empty());
 }
 
+TEST(replays_and_launches_are_counted) {
+  Rig rig;
+  rig.record({});
+  rig.set_may_replay(true);
+  rig.record({{0, 4}});
+  for (const bool is_launch_only : {true, false}) {
+    Run* run = rig.start();
+    if (is_launch_only) run->note_launch_only();
+    rig.finish(run);
+  }
+  Run* failed = rig.start();
+  failed->set_error("it broke before its first operator");
+  rig.finish(failed);
+
+  const Seen seen = rig.look();
+  CHECK_EQ(seen.counter("timed_runs"), 3);
+  CHECK_EQ(seen.counter("replayed_runs"), 2);
+  CHECK_EQ(seen.counter("launch_only_runs"), 1);
+  rig.clear();
+  CHECK_EQ(rig.look().counter("replayed_runs"), 0);
+  CHECK_EQ(rig.look().counter("lifetime_replayed_runs"), 2);
+}
+
 TEST(a_reused_run_has_no_tag_or_enclosing_operator) {
   Rig rig;
   Run* run = rig.start();

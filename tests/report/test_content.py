@@ -10,6 +10,7 @@ import pytest
 
 import opscope
 from opscope._api.profile import data_of
+from opscope._profile.columns import frozen
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._report.content import Shown
@@ -236,6 +237,19 @@ def test_sampled_device_timed_and_truncated_data_say_so(report):
     )
     page.get_by_label("Find").fill("1")
     assert "Operators were not timed in this run: they were in one run of 2." in text(page, "main")
+
+
+def test_launches_and_replays_say_so_also_in_an_opened_file(report):
+    profile = profile_of([timed_run()] * 4)
+    runs = replace(data_of(profile).run_table, launch_only=frozen([1] * 4))
+    profile = changed(profile, run_table=runs, launch_only_runs=4, replayed_runs=3, timed_runs=1)
+    page = report(profile)
+    for _ in range(2):
+        assert page.locator("header .badge").all_text_contents() == ["launch only", "replayed"]
+        assert "4 of 4 runs left the outputs on the device" in text(page, "#summary")
+        assert "3 of 4 runs replayed a captured graph" in text(page, "#summary")
+        assert "launch only" in text(page, ".track h3")
+        assert open_file(page, "saved.json", profile.to_json().encode()) == ""
 
 
 def test_a_run_that_never_ended_has_no_duration(report):

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -98,9 +96,11 @@ def test_a_strided_input_is_noted():
     assert [evidence_of(run).has_strided_input for run in session.profile().runs] == [False, True]
 
 
-def test_a_run_that_opscope_0_2_0_pickled_has_no_class():
-    old = object.__new__(opscope.Run)
-    assert [getattr(old, field.name) for field in dataclasses.fields(old)[-6:-1]] == [None] * 5
+def test_what_opscope_0_2_0_pickled_has_the_later_fields_defaults():
+    run, operator = object.__new__(opscope.Run), object.__new__(opscope.Operator)
+    assert (run.session_id, run.shape_class) == (None, None)
+    assert (operator.outputs, operator.output_bytes) == ((), None)
+    assert not hasattr(operator, "name")
 
 
 CACHE = {f"cache{layer}": (None, 12, None, 64) for layer in range(24)}

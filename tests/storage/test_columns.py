@@ -6,6 +6,7 @@ from pathlib import Path
 
 import opscope
 from opscope import _native
+from opscope._profile.operator import OPERATOR_COLUMNS
 from opscope._profile.run_table import RUN_COLUMNS
 from scripts.make_schema import schema
 from tests.profiles import kept_profile
@@ -25,7 +26,7 @@ EDITS = [
         "    sources: Annotated[tuple[str, ...], OperatorKind.TEXTS] = ()",
         "    flops: Annotated[int | None, OperatorKind.OPTIONAL_INTEGER, AddedIn(1)] = None",
     ),
-    ("_profile/operator.py", "    self_ns: int", "    flops: int | None"),
+    ("_profile/operator.py", "    self_ns: int", "    flops: int | None = None"),
 ]
 PROGRAM = """
     import json, sys
@@ -71,7 +72,7 @@ def test_a_new_column_is_read_merged_written_and_described_without_other_edits(t
         "merged": [[7, None, 8, None], [99, None, None]],
         "optional": [
             sorted(["queue_ns", *(c.name for c in RUN_COLUMNS if c.minor_version)]),
-            ["flops"],
+            sorted(["flops", *(c.name for c in OPERATOR_COLUMNS if c.minor_version)]),
         ],
     }
 

@@ -54,10 +54,16 @@ class Changes:
     is_by_cpu_time: bool  # Whether `slowdown` is in CPU time.
     unpaired: float  # The larger share of a side's time in classes that the other side lacks.
 
+    @property
+    def has_launch_only_runs(self) -> bool:
+        return bool(self.before.launch_only_runs or self.after.launch_only_runs)
+
     def verdict(self, limit: float) -> Verdict:
         """Say whether a typical run slowed by more than this fraction."""
         verdict = self.slowdown.verdict(limit)
         is_unmeasured = self.unpaired == 1 or (verdict == "passed" and self.unpaired > MAX_UNPAIRED)
+        # The time of a launch says nothing of the work that was launched.
+        is_unmeasured |= verdict == "passed" and self.has_launch_only_runs
         return "inconclusive" if is_unmeasured else verdict
 
 

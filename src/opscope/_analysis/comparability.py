@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from opscope._analysis.change_rows import Row
 from opscope._analysis.class_pairs import Pairs
+from opscope._analysis.devices import launch_only_text, replay_text
 from opscope._analysis.estimates import STRETCHES
 from opscope._analysis.typical import Typical
 from opscope._profile.data import ProfileData
@@ -17,6 +18,7 @@ _SETTINGS = {
     "device": "The GPUs differ",
     "cpus_allowed": "The number of CPUs allowed differs",
     "threads": "The number of threads differs",
+    "settings": "The settings differ",
 }
 # A "mix" is the number of runs with each set of input shapes. Two mixes differ if more than this
 # share of the runs would need other shapes to make the mixes equal.
@@ -60,6 +62,12 @@ def warnings(
     for side, profile in (("before", before), ("after", after)):
         if profile.failed_runs:
             yield f"{profile.failed_runs:,} of the {profile.latency.count:,} runs {side} failed."
+        for count, text in (
+            (profile.launch_only_runs, launch_only_text),
+            (profile.replayed_runs, replay_text),
+        ):
+            if count:
+                yield f"{side.capitalize()}, {text(count, profile.latency.count)}."
     if bool(before.latency.count) != bool(after.latency.count):
         side = "after" if before.latency.count else "before"
         like = "on both sides" if old.is_whole == new.is_whole else "there, against a whole run"

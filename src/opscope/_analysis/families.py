@@ -3,7 +3,8 @@
 import functools
 import re
 
-from opscope._profile.operator import Operator
+from opscope._profile.operator import Operator, host_ns_of
+from opscope._profile.operator_names import is_compiled_subgraph
 
 OTHER = "other"
 
@@ -81,6 +82,8 @@ _GENERATED_KERNEL = re.compile(r"__myl_([A-Za-z]+)")
 
 
 def family(operator: Operator) -> str:
+    if is_compiled_subgraph(operator):
+        return "partition"
     by_type = _family_of_type(operator.op_type or "")
     if not is_tensorrt_layer(operator):
         return by_type
@@ -99,7 +102,8 @@ def family(operator: Operator) -> str:
 
 
 def is_tensorrt_layer(operator: Operator) -> bool:
-    return operator.timed_on == "device" and operator.placement in ("TensorRT", None)
+    is_on_device = operator.timed_on == "device" and host_ns_of(operator) is None
+    return is_on_device and operator.placement in ("TensorRT", None)
 
 
 def layer_parts(name: str) -> list[str]:

@@ -31,6 +31,7 @@ _NUMBERED = re.compile(r"(?:node_)?[A-Z][A-Za-z0-9_]*_\d+|\(Unnamed Layer\* \d+.
 # tensor may belong to a later node.
 _REWRITTEN = re.compile(r"^fused |(?:_quant|_token_\d+|/[A-Za-z]+(?:Fusion|Transformer)/?)$")
 _MAX_REWRITES = 4
+_PARTITION_MARK = "\0"
 
 
 class Match(NamedTuple):
@@ -45,7 +46,7 @@ class Side(NamedTuple):
 
 
 def match(before: Side, after: Side, *, same_runtime: bool) -> list[Match]:
-    matches = list(_by_name(before.operators, after.operators))
+    matches = list(_by_name(before, after))
     taken_before = {at for each in matches for at in each.before}
     taken_after = {at for each in matches for at in each.after}
     unmatched = Match(
@@ -58,16 +59,17 @@ def match(before: Side, after: Side, *, same_runtime: bool) -> list[Match]:
     return matches
 
 
-def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[Match]:
+def _by_name(before: Side, after: Side) -> Iterator[Match]:
     """Match operators that share a name or a source, directly or through other operators."""
     old, new = _names(before), _names(after)
     shared = _shared_names(old, new)
 
     # First match the operators whose name and sources are all identical. Otherwise a source that
     # many operators share, such as a weight, would join them into one large match.
-    twins = {(each.name, new[at]): at for at, each in enumerate(after) if each.name in shared}
-    for at, operator in enumerate(before):
-        if (twin := twins.get((operator.name, old[at]))) is not None:
+    own_old, own_new = _own_names(before), _own_names(after)
+    twins = {(name, new[at]): at for at, name in enumerate(own_new) if name in shared}
+    for at, name in enumerate(own_old):
+        if (twin := twins.get((name, old[at]))) is not None:
             old[at] = new[twin] = ()
             yield Match("name", [at], [twin])
 
@@ -76,20 +78,29 @@ def _by_name(before: Sequence[Operator], after: Sequence[Operator]) -> Iterator[
     for group in _connected_components(names):
         olds = [at for at in group if at < len(old)]
         news = [at - len(old) for at in group if at >= len(old)]
-        same = len(group) == 2 and before[olds[0]].name == after[news[0]].name
+        same = len(group) == 2 and own_old[olds[0]] == own_new[news[0]]
         yield Match("name" if same else "sources", olds, news)
 
 
-def _names(operators: Sequence[Operator]) -> list[Names]:
-    """Return all the names that each operator can be matched by: its aliases and its sources."""
-    # A parent's sources are left out. They are its children's sources, and the children do the
-    # work.
-    children = tree_of(operators).children
-    untrusted = names_by_chance(operators)
+def _own_names(side: Side) -> list[str]:
+    """A partition may be named after its last node. A mark keeps the two from matching by name."""
     return [
-        tuple(sorted(_aliases(each).union(() if children[at] else each.sources) - untrusted))
-        for at, each in enumerate(operators)
+        _PARTITION_MARK * (family == "partition") + each.name
+        for each, family in zip(side.operators, side.families, strict=True)
     ]
+
+
+def _names(side: Side) -> list[Names]:
+    """Return all the names that each operator can be matched by: its aliases and its sources."""
+    children = tree_of(side.operators).children
+    untrusted = names_by_chance(side.operators)
+    found = []
+    for at, (each, own) in enumerate(zip(side.operators, _own_names(side), strict=True)):
+        names = {own if name == each.name else name for name in _aliases(each) - untrusted}
+        # A parent's sources are its children's sources, and the children do the work.
+        sources = set() if children[at] else set(each.sources) - untrusted
+        found.append(tuple(sorted(names | sources)))
+    return found
 
 
 def _aliases(operator: Operator) -> set[str]:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from opscope._analysis.devices import unused_providers_texts
 from opscope._descriptors import BACKENDS
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator
+from opscope._profile.operator import Operator, host_ns_of
 
 _CPU_PLACEMENTS = {name for backend in BACKENDS.values() for name in backend.cpu_placements}
 _COPY_TYPES = {name for backend in BACKENDS.values() for name in backend.copy_types}
@@ -25,10 +26,12 @@ def notices(profile: ProfileData) -> list[Notice]:
         _too_many_threads,
         _overlap,
         _timed_on_host,
+        _timed_on_device,
         _fallback,
         _copies,
     )
-    return [notice for check in checks if (notice := check(profile))]
+    unused = map(Notice, unused_providers_texts(profile.unused_providers))
+    return [*unused, *(notice for check in checks if (notice := check(profile)))]
 
 
 def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | None:
@@ -45,6 +48,11 @@ def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | N
 def _in_ticks(profile: ProfileData) -> Notice | None:
     if profile.time_unit != "ticks":
         return None
+    if rate := profile.environment.get("tick_rate"):
+        return Notice(
+            f"Times are in ticks of the device's clock. The log's milliseconds fit {rate} ticks a "
+            f"second. To see real time, give --tick-rate {rate}, or tick_rate= to opscope.load."
+        )
     return Notice(
         "Times are in ticks of the device's clock. To see real time, give the ticks in a second "
         "with --tick-rate, or tick_rate= to opscope.load."
@@ -88,6 +96,18 @@ def _timed_on_host(profile: ProfileData) -> Notice | None:
         f"Operators on {placements} were timed on the host while a device may have done the work. "
         "Their times may show only the launch, and the wait may fall on a later operator or the "
         "remainder."
+    )
+
+
+def _timed_on_device(profile: ProfileData) -> Notice | None:
+    operators = [each for each in profile.operators if host_ns_of(each) is not None]
+    if not operators:
+        return None
+    placements = ", ".join(dict.fromkeys(each.placement or "the device" for each in operators))
+    longest = max(operators, key=lambda each: host_ns_of(each) or 0)
+    return Notice(
+        f"Operators on {placements} show the time of their kernels on the device. The host's time "
+        f'to launch them and to wait is in no total. It was longest in "{longest.name}".'
     )
 
 

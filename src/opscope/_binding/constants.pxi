@@ -2,7 +2,7 @@
 
 cdef extern from "recorder/block.h" namespace "opscope":
     const uint64_t kTagBytes, kErrorBytes, kShapeWords, kMaxFieldBytes, kStartUnknown
-    const uint64_t kRunSeries, kClassShapeBytes, kWholeShare, kStridedInput
+    const uint64_t kRunSeries, kClassShapeBytes, kWholeShare, kStridedInput, kLaunchOnly
     const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned, kInFlight
     const char kFieldSeparator
 
@@ -24,3 +24,4 @@ FLAG_USUAL = kUsual
 FLAG_ABANDONED = kAbandoned
 FLAG_IN_FLIGHT = kInFlight
 FLAG_STRIDED_INPUT = kStridedInput
+FLAG_LAUNCH_ONLY = kLaunchOnly

@@ -20,6 +20,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
 
     cppclass Description:
         string name, fingerprint, backend, level, timed_on, graph_variant, reason, dimensions
+        string unused_providers
         vector[pair[string, string]] environment
         uint64_t load_ns
 
@@ -51,6 +52,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void set_error(const string&)
         void add_input(uint64_t number, const intptr_t* shape, size_t rank)
         void note_strided_input()
+        void note_launch_only()
         void start()
 
     cppclass Entry "opscope::ThreadRuns::Entry":
@@ -69,6 +71,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         Entry enter(Run*)
         void leave(const Entry&)
         void set_key(Run*, uintptr_t)
+        void set_may_replay(cpp_bool)
         void pause()
         void resume()
         void clear()
@@ -136,6 +139,7 @@ cdef Description description_of(about) except *:
     description.reason = encoded(about.capture_reason)
     description.load_ns = about.load_ns
     description.dimensions = json_of(dict(about.dimensions))
+    description.unused_providers = json_of(dict(about.unused_providers))
     for key, fact in about.environment.items():
         description.environment.push_back(pair[string, string](encoded(key), json_of(fact)))
     return description
@@ -210,6 +214,10 @@ cdef class Recorder:
     @property
     def hook_count(self):
         return self.recorder.use_count() - 1
+
+    def set_may_replay(self, bint may_replay):
+        if self.recorder:
+            self.recorder.get().set_may_replay(may_replay)
 
     def pause(self):
         if self.recorder:
@@ -324,8 +332,10 @@ cdef class Recorder:
     # Records `function(*arguments)` as one run. `enter` makes it this thread's current run. While
     # `function` executes the model, the runtime's hook (such as native/onnxruntime/hook.cc) finds
     # that run and adds an event for each operator. `leave` then calls `end`.
-    cpdef record(self, function, tuple arguments, inputs):
+    cpdef record(self, function, tuple arguments, inputs, bint is_launch_only=False):
         cdef Run* run = self.begin(inputs)
+        if is_launch_only and run:
+            run.note_launch_only()
         cdef Entry entry = self.enter(run)
         try:
             result = function(*arguments)
@@ -335,10 +345,12 @@ cdef class Recorder:
         self.leave(run, entry, None)
         return result
 
-    def begin_elsewhere(self, inputs, uintptr_t key):
+    def begin_elsewhere(self, inputs, uintptr_t key, bint is_launch_only=False):
         cdef PendingRun pending = PendingRun.__new__(PendingRun)
         pending.owner = self
         pending.run = self.begin(inputs)
+        if is_launch_only and pending.run:
+            pending.run.note_launch_only()
         if pending.run and key:
             self.recorder.get().set_key(pending.run, key)
         return pending

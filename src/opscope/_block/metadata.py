@@ -7,7 +7,7 @@ import msgspec
 
 from opscope._errors import DamagedFileError
 from opscope._profile.limits import MAX_LABEL_LENGTH
-from opscope._profile.model_info import ModelInfo
+from opscope._profile.model_info import ModelInfo, WhyUnused
 from opscope._profile.operator import TimedOn
 
 _Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
@@ -23,6 +23,7 @@ class Metadata(msgspec.Struct, kw_only=True):
     timed_on: TimedOn = "host"
     load_ns: _Natural = 0
     dimensions: dict[str, tuple[_Natural | str | None, ...]] | None = None
+    unused_providers: dict[str, WhyUnused] = {}
     # Only the files of opscope 0.2.0 have these three here. Later files have them in arrays.
     input_names: tuple[str, ...] = ()
     host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] | None = None

@@ -122,6 +122,7 @@ class RunStore:
                 np.where(self.flagged(_native.FLAG_FIRST_RUN), Novelty.FIRST_RUN, novelty)
             ),
             strided_input=self.flagged(_native.FLAG_STRIDED_INPUT),
+            launch_only=self.flagged(_native.FLAG_LAUNCH_ONLY),
             waiting_ns=self._part_of_duration("waiting"),
             throttled_ns=self._part_of_duration("throttled"),
             shape_class=LazySequence(lambda at: labels[self["run.shape_class"][at]], rows),

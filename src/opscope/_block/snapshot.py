@@ -223,6 +223,9 @@ class Snapshot:
             minutes=by_minute(self._minutes(labels)),
             dimensions=metadata.dimensions,
             classes=self._classes(labels),
+            replayed_runs=self._counter("replayed_runs"),
+            launch_only_runs=self._counter("launch_only_runs"),
+            unused_providers=metadata.unused_providers,
             in_flight=self.in_flight(metadata),
         )
 
@@ -239,4 +242,12 @@ class Snapshot:
             for name in ("count", "total_ns")
         )
         operators = self._table.keys, counts[1:], frozen(self_ns)
-        return Counters(recent + cleared, failed_runs, *operators, class_runs, class_ns)
+        return Counters(
+            recent + cleared,
+            failed_runs,
+            *operators,
+            class_runs,
+            class_ns,
+            replayed_runs=self._counter("lifetime_replayed_runs"),
+            launch_only_runs=self._counter("lifetime_launch_only_runs"),
+        )

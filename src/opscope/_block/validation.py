@@ -43,7 +43,8 @@ def check(copy: "_native.Copy") -> None:
         least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
         _require(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE, name)
 
-    _require(columns["run.flags"] & ~_native.FLAG_STRIDED_INPUT < _native.FLAG_USUAL, "run.flags")
+    later_flags = _native.FLAG_STRIDED_INPUT | _native.FLAG_LAUNCH_ONLY
+    _require(columns["run.flags"] & ~later_flags < _native.FLAG_USUAL, "run.flags")
     for field, most in _MAX_DETAILS.items():
         for name in (f"run.{field}", f"kept.run.{field}"):
             _require(columns[name] <= most, name)

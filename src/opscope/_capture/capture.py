@@ -5,7 +5,7 @@ take one.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,12 +17,14 @@ from opscope._errors import UsageError
 from opscope._log import logger
 from opscope._native import Recorder
 from opscope._profile.dimensions import Dimensions
-from opscope._profile.model_info import Environment, ModelInfo
+from opscope._profile.model_info import Environment, ModelInfo, UnusedProviders
 
 if TYPE_CHECKING:
     from opscope._api.profile import Profile
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
+_MAX_UNUSED, _MAX_NAME_LENGTH = 6, 60
+
 _checked_folders: set[str] = set()
 
 
@@ -53,6 +55,7 @@ class Description:
     timed_on: str
     dimensions: Dimensions
     load_ns: int = 0
+    unused_providers: UnusedProviders = field(default_factory=dict)
 
 
 class _Warnings:
@@ -160,11 +163,19 @@ class Capture:
             self.description.load_ns += load_ns
             self.recorder.set_description(self.description)
 
+    def note_unused_providers(self, unused: UnusedProviders) -> None:
+        """Replace the list. The names come from the application, and the file has little room."""
+        short = {name[:_MAX_NAME_LENGTH]: unused[name] for name in list(unused)[:_MAX_UNUSED]}
+        if short != self.description.unused_providers:
+            self.description.unused_providers = short
+            self.recorder.set_description(self.description)
+
     def fall_back_to_runs(self, cause: Exception) -> None:
         """Drop to the level `runs`, because the model was rebuilt and could not be hooked again."""
         reason = f"the rebuilt model could not be hooked: {cause}"
         self.description.capture, self.description.capture_reason = "runs", reason
         self.recorder.set_description(self.description)
+        self.recorder.set_may_replay(False)
         self._warnings.shows_faults = False
         logger.warning("only whole runs of %r are recorded: %s", self.model.name, reason)
 

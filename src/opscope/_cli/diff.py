@@ -1,9 +1,10 @@
 """`opscope diff BEFORE AFTER`"""
 
 import argparse
+import re
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
 
 from opscope._analysis.changes import compare, fraction, has_succeeded
 from opscope._cli.numbers import number
@@ -76,23 +77,44 @@ def _pairs(
     """Return the pairs of profiles to compare.
 
     If each side has one profile, the two are paired whatever their names. Otherwise, profiles are
-    paired by model name.
+    paired by model name, and then by their settings.
     """
     if len(befores) == len(afters) == 1:
         return [(befores[0], afters[0])]
     old, new = _by_name(befores, args.before, "before"), _by_name(afters, args.after, "after")
-    if not old.keys() & new.keys():
+    pairs = [pair for name in old for pair in _by_settings(old[name], new.get(name, []))]
+    if not pairs:
         raise UsageError(
             f"no model ran under one name in both {args.before} ({listed(befores)}) and "
             f"{args.after} ({listed(afters)}); choose with --before-model and --after-model"
         )
-    for name in sorted({each.model.name for each in (*befores, *afters)} - (old.keys() & new)):
+    paired = {each for pair in pairs for each in pair}
+    for name in sorted({each.model.name for each in (*befores, *afters) if each not in paired}):
         note = f"{name!r} did not run on both sides, so it is not compared"
         print(f"opscope: {printable(note)}", file=sys.stderr)
-    return [(profile, new[name]) for name, profile in old.items() if name in new]
+    return pairs
 
 
-def _by_name(profiles: Sequence[ProfileData], path: str, side: str) -> dict[str, ProfileData]:
+def _by_settings(
+    befores: list[ProfileData], afters: list[ProfileData]
+) -> Iterator[tuple[ProfileData, ProfileData]]:
+    """Pair a log's benchmarks of one model. Those with equal settings are paired in order."""
+    if len(befores) == len(afters) == 1:
+        yield befores[0], afters[0]
+        return
+    waiting: dict[object, deque[ProfileData]] = defaultdict(deque)
+    for after in afters:
+        waiting[_settings_of(after)].append(after)
+    for before in befores:
+        if alike := waiting[_settings_of(before)]:
+            yield before, alike.popleft()
+
+
+def _settings_of(profile: ProfileData) -> tuple[object, object]:
+    return profile.environment.get("threads"), profile.environment.get("settings")
+
+
+def _by_name(profiles: Sequence[ProfileData], path: str, side: str) -> dict[str, list[ProfileData]]:
     ran = [each for each in profiles if has_succeeded(each)]
     for name, count in Counter(each.model.name for each in ran).items():
         if count > 1:
@@ -100,4 +122,9 @@ def _by_name(profiles: Sequence[ProfileData], path: str, side: str) -> dict[str,
                 f"{path} holds {count} models called {name!r} ({listed(ran)}); choose with "
                 f"--{side}-model and a fingerprint, or save the one to compare as a file"
             )
-    return {each.model.name: each for each in ran}
+    by_name = defaultdict(list)
+    for each in ran:
+        # The importers number the benchmarks of one model: `a.tflite`, `a.tflite#2` and so on.
+        name = re.sub(r"#\d+$", "", each.model.name) if each.is_imported else each.model.name
+        by_name[name].append(each)
+    return by_name

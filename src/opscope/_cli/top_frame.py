@@ -11,6 +11,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
+from opscope._analysis.devices import launch_only_text, replay_text, unused_providers_texts
 from opscope._analysis.stalls import MIN_SHARE
 from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
@@ -51,7 +52,7 @@ def frame(
 ) -> RenderableType:
     """Return one frame. If `height` is given, the lists are shortened so that all are visible."""
     lines = [_line(f"{datetime.now(timezone.utc):%H:%M:%S} UTC  {folder}", "bold")]
-    problems = [*problems, *_shortfalls(models)]
+    problems = [*problems, *_caveats(models)]
     lines += [_line(problem, "yellow") for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
         lines.append(_line(f"and {len(problems) - _MAX_PROBLEMS:,} more warnings", "yellow"))
@@ -84,10 +85,19 @@ def frame(
     return Group(*lines)
 
 
-def _shortfalls(models: Sequence[Activity]) -> list[str]:
-    """Return one line for each model that is not recorded in full."""
-    statuses = (model.status for model in models)
-    return [f"{each.model.name}: {each.shortfalls[0]}" for each in statuses if each.shortfalls]
+def _caveats(models: Sequence[Activity]) -> list[str]:
+    """Return lines on the models whose figures do not show everything."""
+    lines = []
+    for status in (model.status for model in models):
+        counters = status.counters
+        counts = (
+            (counters.launch_only_runs, launch_only_text),
+            (counters.replayed_runs, replay_text),
+        )
+        texts = [text(count, counters.latency.count) for count, text in counts if count]
+        texts += [*unused_providers_texts(status.unused_providers), *status.shortfalls[:1]]
+        lines += [f"{status.model.name}: {text}" for text in texts]
+    return lines
 
 
 def _stands_out(run: Run) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from opscope._export.timeline import Span
 from opscope._profile.operator import Operator
-from opscope._profile.runs import is_abandoned
+from opscope._profile.runs import is_abandoned, is_launch_only
 from opscope._profile.tensor_spec import dtype_name, shape_text, shapes_text
 
 Details = dict[str, object]
@@ -26,6 +26,7 @@ def of_run(span: Span) -> Details:
         "slow": span.kept.is_slow or None,
         "sampled": run.sampled or None,
         "truncated": run.truncated or None,
+        "launch_only": is_launch_only(run) or None,
         "end": "not measured: as far as it is known to have got" if is_abandoned(run) else None,
     }
     return _known(details)

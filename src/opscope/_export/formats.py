@@ -11,8 +11,9 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from opscope._analysis.devices import launch_only_text
 from opscope._errors import UsageError
-from opscope._export.models import Models
+from opscope._export.models import Models, labelled
 from opscope._profile.data import ProfileData
 from opscope._storage.atomic import write_atomically
 
@@ -50,7 +51,11 @@ def export(
             f"the {name} format holds one model, and there are several ({models.name}); choose one "
             f"with --model, or give another format ({others})"
         )
-    notes: list[str] = []
+    notes = [
+        labelled(models.label(each), launch_only_text(each.launch_only_runs, each.latency.count))
+        for each in models.profiles
+        if each.launch_only_runs
+    ]
     options = [table or TABLES[0]] if FORMATS[name].is_table else []
     try:
         chunks = encode(models, notes, *options)

@@ -14,8 +14,8 @@ from opscope._export.repeats import check_events, check_size, text_size
 from opscope._export.stacks import NO_TOTALS, REMAINDER, UNTIMED, outside_operators, require_totals
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator
-from opscope._profile.runs import is_abandoned
+from opscope._profile.operator import Operator, host_ns_of
+from opscope._profile.runs import is_abandoned, is_launch_only
 from opscope._profile.tensor_spec import shapes_text
 from opscope._profile.tree import OperatorTree
 
@@ -44,6 +44,8 @@ _OPERATORS: dict[str, Kind] = _OF_OPERATOR | {
     "timed_runs": "integer",
     "inputs": "text",
     "sources": "text",
+    "output_bytes": "integer",
+    "host_ns": "integer",
 }
 _EVENTS: dict[str, Kind] = {
     "host": "text",
@@ -57,6 +59,7 @@ _EVENTS: dict[str, Kind] = {
     **_OF_OPERATOR,
     **dict.fromkeys(("start_ns", "duration_ns", "self_ns"), "integer"),
     "session_id": "text",
+    "launch_only": "flag",
 }
 
 
@@ -121,6 +124,8 @@ def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
             "max_ns": time.max_ns,
             "inputs": inputs_text(each),
             "sources": ", ".join(each.sources) or None,
+            "output_bytes": each.output_bytes,
+            "host_ns": host_ns_of(each),
         }
     if outside := outside_operators(profile):
         name, calls, ns = outside
@@ -145,6 +150,7 @@ def _event_cells(kept: KeptRun) -> Iterator[_Cells]:
         "sampled": run.sampled,
         "truncated": run.truncated,
         "session_id": run.session_id,
+        "launch_only": is_launch_only(run),
         "model": kept.model,
     }
     # The events of one run form a tree as operators do, so OperatorTree can give their own times.

@@ -17,7 +17,7 @@ from opscope._log import logger
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
 from opscope._profile.merge import by_model, merge
-from opscope._profile.model_info import ModelInfo
+from opscope._profile.model_info import ModelInfo, UnusedProviders
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight, utc_time
 
@@ -36,6 +36,7 @@ class ModelStatus:
     slow_runs: Sequence[Run]
     in_flight: Sequence[RunInFlight] = ()
     shortfalls: Sequence[str] = ()  # What was not recorded, and why.
+    unused_providers: UnusedProviders = dataclasses.field(default_factory=dict)
 
 
 def _listed(folder: Path, suffix: str) -> list[Path]:
@@ -140,6 +141,7 @@ class _Worker:
     slow: RunTable
     in_flight: Sequence[RunInFlight] = ()
     shortfalls: Sequence[str] = ()
+    unused_providers: UnusedProviders = dataclasses.field(default_factory=dict)
 
 
 def _worker(file: Path) -> _Worker:
@@ -154,6 +156,7 @@ def _worker(file: Path) -> _Worker:
         slow,
         snapshot.in_flight(metadata),
         snapshot.shortfalls,
+        metadata.unused_providers,
     )
 
 
@@ -176,6 +179,7 @@ def read_status(path: str | os.PathLike[str]) -> list[ModelStatus]:
             slow_runs=RunTable.joined([worker.slow for worker in workers]).oldest_first().runs(()),
             in_flight=[run for worker in workers for run in worker.in_flight],
             shortfalls=list(dict.fromkeys(text for each in workers for text in each.shortfalls)),
+            unused_providers={k: v for each in workers for k, v in each.unused_providers.items()},
         )
         for key, workers in models.items()
     ]

@@ -17,6 +17,10 @@ MARKS = (
     rb"nference timings",
 )
 
+_LINE_START = re.compile(
+    r"""["']?(?:=+ Run Order|\[node type\]|node type"?[,;\t]|STARTING!|Inference timings in us)"""
+)
+
 _NUMBER = r"\d{1,15}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,2})?"
 _CELL = re.compile(rf"-?(?:{_NUMBER}|nan|inf)%?")
 _FIGURES = re.compile(rf"(\w{{1,20}})=({_NUMBER})")
@@ -24,6 +28,11 @@ _TIMINGS = re.compile(rf"(Init|First inference|Inference|no stats)(?: \(avg\))?:
 _SECTION = re.compile(r"(?:Primary graph|Subgraph \(index: (\d+)).* profile:|(Delegate) internal:")
 _GRAPH = re.compile(r"Graph: \[(.+)\]")
 _THREADS = re.compile(r"(?:Num threads|#threads used for CPU inference): \[([1-9]\d{0,5})\]")
+# The other settings that change a model's speed. One that is off is printed as 0, or is empty.
+_SETTING = re.compile(
+    r"(Use [\w -]{1,30}|Allow fp16|External delegate path|GPU backend|NNAPI accelerator name"
+    r"|Input shapes|Signature to run) ?: \[(?!0?\])(.{1,200})\]"
+)
 _NODES = re.compile(r"(?:Number of nodes executed: (\d{1,9})|(\d{1,9}) nodes observed)")
 
 PRIMARY, DELEGATE = "0", "Delegate"
@@ -53,6 +62,7 @@ class Section:
 class Benchmark:
     model_name: str | None = None
     threads: int | None = None
+    settings: dict[str, str] = field(default_factory=dict)
     rounds: list[Figures] = field(default_factory=list)  # The warm-up, then the measured runs.
     timings_us: dict[str, float] = field(default_factory=dict)
     sections: dict[str, Section] = field(default_factory=dict)
@@ -134,6 +144,8 @@ class _Reader:
             benchmark.model_name = PureWindowsPath(found[1]).name
         elif found := _THREADS.match(plain):
             benchmark.threads = int(found[1])
+        elif found := _SETTING.match(plain):
+            benchmark.settings[found[1].strip()] = found[2]
 
     def _row(self, number: int, line: str) -> Row | None:
         """Parse a table row, or return None if the line is not a readable row.
@@ -177,7 +189,7 @@ class _Reader:
 
 def read_benchmarks(source: Source, content: bytes) -> list[Benchmark]:
     reader = _Reader(source)
-    for number, line in log_lines(content):
+    for number, line in log_lines(content, _LINE_START):
         reader.read(number, line)
     return reader.benchmarks
 

@@ -75,6 +75,8 @@ def _profile(source: Source, benchmark: Benchmark, name: str) -> ProfileData:
     graphs = [_nodes(section, runs) for key, section in sections.items() if key != DELEGATE]
     inside = _nodes(sections[DELEGATE], runs) if DELEGATE in sections else []
     load_us, first_us = map(benchmark.timings_us.get, ("Init", "First inference"))
+    settings = (f"{name}: {value}" for name, value in sorted(benchmark.settings.items()))
+    environment = {"threads": benchmark.threads, "settings": "; ".join(settings)}
     return imported_profile(
         source,
         TFLITE.name,
@@ -83,7 +85,7 @@ def _profile(source: Source, benchmark: Benchmark, name: str) -> ProfileData:
         timed_runs=runs,
         latency=latency,
         model_name=name,
-        environment={"threads": benchmark.threads} if benchmark.threads else {},
+        environment={key: value for key, value in environment.items() if value},
         load_ns=_optional_ns(load_us),
         first_run_ns=_optional_ns(first_us),
     )

@@ -1,6 +1,6 @@
 """Helpers that build an importer's ProfileData and RunTable. Values not given are unknown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from opscope._importers.source import Source
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData, TimeUnit
 from opscope._profile.limits import past_limit
-from opscope._profile.model_info import ModelInfo
+from opscope._profile.model_info import Environment, ModelInfo
 from opscope._profile.operator import Operator, OperatorRow, link_operators
 from opscope._profile.run_table import RunTable
 from opscope._profile.stats import Stats, stated_median_of, stats_of_durations
@@ -28,7 +28,7 @@ def imported_profile(
     latency: Stats | None = None,
     runs: RunTable | None = None,
     model_name: str | None = None,
-    environment: Mapping[str, int] = {},
+    environment: Environment | None = None,
     load_ns: int | None = None,
     first_run_ns: int | None = None,
     time_unit: TimeUnit = "ns",
@@ -54,7 +54,7 @@ def imported_profile(
     return ProfileData(
         model=ModelInfo(model_name or source.file_name, None),
         backend=backend,
-        environment=dict(environment),
+        environment=dict(environment or {}),
         capture="builtin" if operators else "runs",
         capture_reason=f"imported from {origin}",
         latency=latency,

@@ -8,7 +8,15 @@ import re
 from collections.abc import Sequence
 
 from opscope._errors import OpscopeError
-from opscope._importers import benchmark_log, benchmark_model, onnxruntime, tflite_micro, trtexec
+from opscope._importers import (
+    benchmark_log,
+    benchmark_model,
+    onnxruntime,
+    pasted_json,
+    tflite_micro,
+    trtexec,
+    trtexec_log,
+)
 from opscope._importers.layer_info import LAYERS
 from opscope._importers.source import Source
 from opscope._profile.data import ProfileData
@@ -19,13 +27,18 @@ MAX_IMPORT_BYTES = 256 << 20
 
 _WHAT_IS_READ = (
     "opscope reads its own saved profiles and recording folders, ONNX Runtime's profile JSON, "
-    "trtexec's --exportProfile and --exportTimes, benchmark_model's output and TFLite Micro's logs"
+    "trtexec's --dumpProfile, --exportProfile and --exportTimes, benchmark_model's output and "
+    "TFLite Micro's logs"
 )
 _LIST_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
 _OTHER_LIST = re.compile(rb'\s*\[\s*(?:[]["]|\Z|[\d.]+,)')
 _OBJECT = re.compile(rb'\s*\{\s*(?:["}]|\Z)')
 _BEFORE_JSON = re.compile(rb'\s*(?:(```)\w*|//[^\r\n]*[\r\n])\s*(?=[\[{]\s*[{"])')
 _ONNX_RUNTIME = re.compile(rb'"cat"\s*:\s*"(?:Session|Node)"')
+# The start of an excerpt that lacks the opening bracket, and a line that follows a closed list.
+_ENTRY_FIRST = re.compile(rb'[\s,]*\{\s*"(?:cat|pid|tid|dur|ts|ph|args|count|name|startEnqMs)"\s*:')
+_TEXT_AFTER_LIST = re.compile(rb"[\r\n}]\][ \t]*[\r\n]\s*(?!\[\s*\{)[^\s\0\]},]")
+_JSON_MARKS = (rb'"cat"\s*:\s*"(?:session|node)"', rb'"timems"\s*:', rb'"latencyms"\s*:')
 _JSON_READERS = (
     (re.compile(rb'"timeMs"\s*:|\A\s*\[\s*\{\s*"count"\s*:\s*\d+\s*\}'), trtexec.read_profile),
     (re.compile(rb'"latencyMs"\s*:'), trtexec.read_times),
@@ -36,6 +49,7 @@ _JSON_READERS = (
 _LOG_READERS = (
     (benchmark_log.MARKS, benchmark_model.read_log),
     (tflite_micro.MARKS, tflite_micro.read_log),
+    (trtexec_log.MARKS, trtexec_log.read_log),
 )
 
 _BENCH = "; `opscope bench` profiles a model"
@@ -53,7 +67,7 @@ _OTHER_KINDS = (
     (rb"%PDF-", "a PDF document"),
     (rb"\x89PNG|\xff\xd8\xff|GIF8", "an image"),
     (rb"\x7fELF", "a program or a library"),
-    (rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){8}", "text in UTF-16; save it as UTF-8"),
+    (rb"(?:[\t-~]\0){8}", "text in UTF-16 without a byte order mark; save it as UTF-8"),
     (rb"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
     (rb"(?i)\s*<(?:!doctype html|html|head|body)", "an HTML page"),
     (rb"\s*<\?xml", "XML"),
@@ -64,7 +78,6 @@ _OTHER_JSON = (
     (rb"speedscope\.app", "a speedscope profile"),
     (rb'"nbformat"\s*:', "a notebook"),
 )
-_TRTEXEC_MARKS = (rb"&&&& \w+ tensorrt\.trtexec", rb"=== profile \(\d+ iterations")
 
 
 def read(source: Source) -> list[ProfileData]:
@@ -75,36 +88,40 @@ def read(source: Source) -> list[ProfileData]:
 
 
 def _read(source: Source) -> list[ProfileData]:
+    for start, kind in _OTHER_KINDS:
+        if any(re.match(start, head, re.DOTALL) for head in (source.raw_head, source.head)):
+            raise _unsupported(source, kind)
     _strip_json_wrapper(source)
     head = source.head
-    for start, kind in _OTHER_KINDS:
-        if re.match(start, head, re.DOTALL):
-            raise _unsupported(source, kind)
-    if _LIST_OF_OBJECTS.match(head):
-        if _ONNX_RUNTIME.search(head):
-            return [onnxruntime.read_profile(source)]
-        for mark, reader in _JSON_READERS:
-            if mark.search(head):
-                return reader(source, source.content(MAX_IMPORT_BYTES))
-        raise _unsupported(source, _json_kind(head) or "JSON of another kind, or is cut off")
-    if _OBJECT.match(head):
+    if _LIST_OF_OBJECTS.match(head) and not _TEXT_AFTER_LIST.search(head):
+        return _read_list(source)
+    if _OBJECT.match(head) and not (_ENTRY_FIRST.match(head) and _has_any(_JSON_MARKS, head)):
         return [_read_saved_profile(source)]
 
     content = source.content(MAX_IMPORT_BYTES)
     if not content or content.isspace():
         raise OpscopeError(f"{source.name} is empty; {_WHAT_IS_READ}")
+    if _has_any(_JSON_MARKS, content):
+        source.head = pasted_json.entries_in(content)
+        if _LIST_OF_OBJECTS.match(source.head):
+            return _read_list(source)
     for marks, reader in _LOG_READERS:
         if _has_any(marks, content):
             return reader(source, content)
-    if _has_any(_TRTEXEC_MARKS, content):
-        raise _unsupported(
-            source, "trtexec's log; run it with --exportProfile=FILE, and give that file"
-        )
-    if _OTHER_LIST.match(head):
-        raise _unsupported(source, "JSON of another kind, or is cut off")
+    if _OTHER_LIST.match(head) or _LIST_OF_OBJECTS.match(head):
+        raise _unsupported(source, _json_kind(head) or "JSON of another kind, or is cut off")
     raise _unsupported(
         source, "binary data" if b"\0" in head else "text with no profiler's table in it"
     )
+
+
+def _read_list(source: Source) -> list[ProfileData]:
+    if _ONNX_RUNTIME.search(source.head):
+        return [onnxruntime.read_profile(source)]
+    for mark, reader in _JSON_READERS:
+        if mark.search(source.head):
+            return reader(source, source.content(MAX_IMPORT_BYTES))
+    raise _unsupported(source, _json_kind(source.head) or "JSON of another kind, or is cut off")
 
 
 def _strip_json_wrapper(source: Source) -> None:

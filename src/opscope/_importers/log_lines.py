@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
+from opscope._importers.shared_prefix import without_shared_prefix
 from opscope._importers.source import plain_name
 from opscope._words import text_of
 
@@ -28,12 +29,24 @@ _PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)}))*")
 _COLOUR_AT_END = re.compile(r"(?:\x1b\[[\d;]*m){1,4}$")
 
 
-def log_lines(content: bytes) -> Iterator[tuple[int, str]]:
-    """Yield each line's number and text. A line too long to come from a profiler is left empty."""
-    for number, line in enumerate(io.StringIO(text_of(content), newline=None), 1):
-        line = "" if len(line) > MAX_LINE_LENGTH else line.strip("\0\r\n")
+def table_lines(content: bytes, line_start: re.Pattern[str]) -> list[str]:
+    """Return the lines, without the prefix that they share.
+
+    `line_start` matches the first text of some lines of the table. A line that is too long to come
+    from a profiler is left empty.
+    """
+    lines = [
+        "" if len(line) > MAX_LINE_LENGTH else _COLOUR_AT_END.sub("", line.strip("\0\r\n"))
+        for line in io.StringIO(text_of(content), newline=None)
+    ]
+    return without_shared_prefix(lines, line_start)
+
+
+def log_lines(content: bytes, line_start: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+    """Yield each line's number and text, also without the prefixes that only some lines have."""
+    for number, line in enumerate(table_lines(content, line_start), 1):
         found = _PREFIX.match(line)
-        yield number, plain_name(_COLOUR_AT_END.sub("", line[found.end() if found else 0 :]))
+        yield number, plain_name(line[found.end() if found else 0 :])
 
 
 def cells(line: str, separator: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads the profile that ONNX Runtime's own profiler writes. Its times are whole microseconds.
 
 onnxruntime_events.py parses the file. onnxruntime_nesting.py finds each event's run and parent.
+onnxruntime_device.py adds the times of a GPU.
 """
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from opscope._descriptors import ONNXRUNTIME
 from opscope._errors import OpscopeError
 from opscope._importers.building import check_fits, imported_profile, run_table, stats_of_each
+from opscope._importers.onnxruntime_device import Times, times_of
 from opscope._importers.onnxruntime_events import RUN, Events, node_name
 from opscope._importers.onnxruntime_nesting import SEVERAL, Nested, nest
 from opscope._importers.source import Source
@@ -35,12 +37,13 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
             f"{'is cut off before any' if events.is_cut_off else 'has no'} run; end profiling "
             "after the model has run, and within a million events"
         )
-    rows, positions = _operators(events, nested, calls)
+    times = times_of(source, events, nested)
+    rows, positions = _operators(events, nested, times, calls)
     has_first_run = events.load_ns is not None and len(runs) > 0 and not skipped_runs
-    table = _run_table(events, nested, runs, calls, positions, has_first_run)
+    table = _run_table(events, nested, times, runs, calls, positions, has_first_run)
     origin = "ONNX Runtime's profiler, in whole microseconds that include its cost"
-    if events.device_events:
-        origin += f"; {counted(events.device_events, 'event')} of device kernels left out"
+    if times.stray_kernels:
+        origin += f"; {counted(times.stray_kernels, 'device kernel')} of no node left out"
     return imported_profile(
         source,
         ONNXRUNTIME.name,
@@ -88,26 +91,35 @@ def _counted_calls(
     return ordered
 
 
-def _operators(events: Events, nested: Nested, calls: Column) -> tuple[list[OperatorRow], Column]:
+def _operators(
+    events: Events, nested: Nested, times: Times, calls: Column
+) -> tuple[list[OperatorRow], Column]:
     """Return the operator rows in execution order, and the row of each of `nested.operators`."""
     numbers, firsts = np.unique(nested.operator[calls], return_index=True)
     parents = [parent for _, parent in nested.operators]
     order = OperatorTree(parents).depth_first(numbers[np.argsort(firsts)].tolist())
     positions = np.full(len(parents), ABSENT, np.int64)
     positions[order] = np.arange(len(order))
-    times = stats_of_each(positions[nested.operator[calls]], nested.duration_ns[calls], len(order))
+    row_of_call = positions[nested.operator[calls]]
+    stats = stats_of_each(row_of_call, times.duration_ns[calls], len(order))
+    host_ns = np.zeros(len(order), np.int64)
+    if times.device_nodes:
+        np.add.at(host_ns, row_of_call, nested.duration_ns[calls])
     nodes = list(events.nodes)
     names = unique_names([node_name(nodes[nested.operators[number][0]]) for number in order])
     rows = []
-    for number, name, time in zip(order, names, times, strict=True):
+    for number, name, time, on_host in zip(order, names, stats, host_ns.tolist(), strict=True):
         at, parent = nested.operators[number]
+        is_on_device = at in times.device_nodes
         rows.append(
             OperatorRow(
                 name=name,
                 index=nodes[at].number,
                 op_type=nodes[at].op_type,
                 placement=nodes[at].provider,
-                inputs=events.inputs[at],
+                timed_on="device" if is_on_device else "host",
+                host_ns=on_host if is_on_device else None,
+                **events.tensors[at]._asdict(),
                 parent=None if parent == ABSENT else int(positions[parent]),
                 time=time,
             )
@@ -118,6 +130,7 @@ def _operators(events: Events, nested: Nested, calls: Column) -> tuple[list[Oper
 def _run_table(
     events: Events,
     nested: Nested,
+    times: Times,
     runs: Column,
     calls: Column,
     positions: Column,
@@ -134,6 +147,9 @@ def _run_table(
     novelty[:1] = Novelty.FIRST_RUN if has_first_run else Novelty.NONE
     idle_ns = np.maximum(start_ns - np.roll(np.maximum.accumulate(start_ns + duration_ns), 1), 0)
     idle_ns[:1] = ABSENT
+    event_start_ns = nested.start_ns[calls] - nested.start_ns[nested.run[calls]]
+    # A call's kernels have no single start, and the device's clock need not be the host's.
+    event_start_ns[np.isin(nested.what[calls], list(times.device_nodes))] = ABSENT
     return run_table(
         duration_ns,
         started_at_ns=start_ns,
@@ -144,8 +160,8 @@ def _run_table(
         novelty=novelty,
         event_count=np.bincount(row_of_call, minlength=len(runs)),
         event_operator=positions[nested.operator[calls]],
-        event_start_ns=nested.start_ns[calls] - nested.start_ns[nested.run[calls]],
-        event_duration_ns=nested.duration_ns[calls],
+        event_start_ns=event_start_ns,
+        event_duration_ns=times.duration_ns[calls],
     )
 
 

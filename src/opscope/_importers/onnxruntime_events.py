@@ -6,6 +6,7 @@ its events are parsed one by one, and repaired where necessary.
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
@@ -49,6 +50,9 @@ class _Arguments(msgspec.Struct, frozen=True, gc=False):
     provider: str | None = None
     node_index: Integer | None = None
     input_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
+    output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
+    output_size: msgspec.Raw = msgspec.Raw(b"null")
+    parent_name: str | None = None
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -58,7 +62,7 @@ class _Event(msgspec.Struct, gc=False):
     # `Events._add` checks `ts` for only the events that it keeps.
     ts: int | float | None = None
     dur: _Us | None = None
-    pid: Natural | None = None
+    pid: Integer | None = None  # It is -1 for a device.
     tid: Integer | None = None
     args: _Arguments = _Arguments()
 
@@ -66,6 +70,7 @@ class _Event(msgspec.Struct, gc=False):
 _EVENTS = msgspec.json.Decoder(list[_Event], strict=False)
 _EVENT = msgspec.json.Decoder(_Event, strict=False)
 _INPUTS = msgspec.json.Decoder(list[dict[str, tuple[Integer, ...]]], strict=False)
+_SIZE = msgspec.json.Decoder(Natural | None, strict=False)
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError)
 
 
@@ -74,6 +79,35 @@ class Node(NamedTuple):
     number: int | None
     op_type: str | None
     provider: str | None
+    place: int | None = None  # Tells apart nodes that have neither a name nor a number.
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self.name == _KERNEL and self.number is None
+
+    @property
+    def kernel_keys(self) -> tuple[str, str | None]:
+        """The name by which kernels refer to the node, and another if the model gives it none.
+
+        The runtime then makes up a name for the node's own events, but WebGPU's have only its type.
+        """
+        is_made_up = self.name == f"{self.op_type}_{self.number}{_KERNEL}"
+        return self.name, f"&{self.op_type}" if is_made_up else None
+
+
+class Tensors(NamedTuple):
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    output_bytes: int | None
+
+
+class Kernels:
+    """The events of one node's work on a device, in the file's order."""
+
+    def __init__(self) -> None:
+        self.start_ns, self.duration_ns = array("q"), array("q")
+        # The position in `Events` of the node's call that the kernel directly follows, or -1.
+        self.follows = array("q")
 
 
 class Events:
@@ -83,11 +117,12 @@ class Events:
         self.what, self.thread = array("q"), array("q")
         self.start_ns, self.duration_ns = array("q"), array("q")
         self.nodes: dict[Node, int] = {}
-        self.inputs: list[tuple[TensorSpec, ...]] = []  # Each node's inputs, from its first event.
+        self.tensors: list[Tensors] = []  # For each node, from its first event.
         # Maps a process id and thread id to the number that the column `thread` holds.
         self.threads: dict[tuple[int | None, int | None], int] = {}
         self.load_ns: int | None = None
-        self.device_events = 0
+        self.kernels: dict[str, Kernels] = defaultdict(Kernels)  # By `Node.kernel_keys`.
+        self._last_name = ""
         self.is_cut_off = False
         self._source = source
         self._read = self._stray_commas = 0
@@ -103,14 +138,19 @@ class Events:
 
     def _add(self, event: _Event) -> None:
         name, args = event.name, event.args
+        # WebGPU names its events `node&type&program`. CUDA's "Api" events are calls on the host.
+        if event.cat == "Api" and name.count("&") >= 2:
+            owner, op_type, _ = name.rsplit("&", 2)
+            self._add_kernel(owner + _KERNEL if owner else f"&{op_type}", event)
+            return
         if event.cat == "Kernel":
-            self.device_events += 1
+            self._add_kernel(args.parent_name or "", event)
             return
         if name.endswith(_KERNEL):
             node = Node(name, args.node_index, args.op_name, args.provider)
             what = self.nodes.setdefault(node, len(self.nodes))
-            if what == len(self.inputs):
-                self.inputs.append(_inputs(args.input_type_shape))
+            if what == len(self.tensors):
+                self.tensors.append(_tensors_of(args))
         elif name in _SPANS:
             what = _SPANS[name]
         else:
@@ -120,9 +160,18 @@ class Events:
         if event.ts is None or event.dur is None or not 0 <= event.ts <= _MAX_TIME_US:
             raise self._source.damaged(f'event {self._read + 1:,} has no usable "ts" and "dur"')
         self.what.append(what)
+        self._last_name = name
         self.thread.append(self.threads.setdefault((event.pid, event.tid), len(self.threads)))
         self.start_ns.append(round(event.ts * 1000))
         self.duration_ns.append(round(event.dur * 1000))
+
+    def _add_kernel(self, node_name: str, event: _Event) -> None:
+        if event.dur is None or not abs(event.ts or 0) <= _MAX_TIME_US:
+            raise self._source.damaged(f'event {self._read + 1:,} has no usable "ts" and "dur"')
+        kernels = self.kernels[node_name]
+        kernels.start_ns.append(round((event.ts or 0) * 1000))
+        kernels.duration_ns.append(round(event.dur * 1000))
+        kernels.follows.append(len(self.what) - 1 if node_name == self._last_name else -1)
 
     def _parts(self) -> Iterator[tuple[bytes, bool]]:
         """Yield parts of the file, each with a flag that is true for the last part.
@@ -192,7 +241,8 @@ class Events:
 
 
 def node_name(node: Node) -> str:
-    return plain_name(node.name.removesuffix(_KERNEL))
+    number = node.place if node.number is None else node.number
+    return plain_name(node.name.removesuffix(_KERNEL)) or f"{node.op_type or 'node'}_{number or 0}"
 
 
 def _boundary_near_end(text: bytes) -> re.Match[bytes] | None:
@@ -210,10 +260,18 @@ def _escaped(found: re.Match[bytes]) -> bytes:
     return found[1] + msgspec.json.encode(text_of(found[2]))
 
 
-def _inputs(shapes: msgspec.Raw) -> tuple[TensorSpec, ...]:
+def _tensors_of(args: _Arguments) -> Tensors:
+    try:
+        output_bytes = _SIZE.decode(args.output_size)
+    except _NOT_JSON:
+        output_bytes = None
+    return Tensors(_specs(args.input_type_shape), _specs(args.output_type_shape), output_bytes)
+
+
+def _specs(shapes: msgspec.Raw) -> tuple[TensorSpec, ...]:
     try:
         entries = _INPUTS.decode(shapes)
-    except _NOT_JSON:  # The inputs are optional. Only the times are essential.
+    except _NOT_JSON:  # The tensors are optional. Only the times are essential.
         return ()
     return tuple(
         TensorSpec("", onnx_dtype(dtype), shape)

@@ -5,11 +5,12 @@ inside the time range of its parent and of its run.
 """
 
 from array import array
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from opscope._importers.onnxruntime_events import GRAPH, RUN, Events
+from opscope._importers.onnxruntime_events import GRAPH, RUN, Events, Tensors
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
@@ -29,6 +30,8 @@ class Nested:
     thread: Column
     start_ns: Column
     duration_ns: Column
+    in_file: Column  # The event's position in `Events`, before they were sorted.
+    enclosing: Column  # The position of the innermost event around it. Below 0 if there is none.
     run: Column  # The position of the run's own event, or ABSENT or SEVERAL.
     operator: Column  # For a node's call, a position in `operators`.
     operators: list[tuple[int, int]]  # Each is a node, and its parent's position or ABSENT.
@@ -42,8 +45,10 @@ def nest(source: Source, events: Events) -> Nested:
             column[:] = column[order]
     enclosing = _enclosing_events(events)
     _assign_pool_events(enclosing, what, start_ns, duration_ns)
+    _tell_anonymous_nodes_apart(events, enclosing)
     run, operator, operators = _runs_and_operators(source, events.what, enclosing)
-    return Nested(what, thread, start_ns, duration_ns, run, operator, operators)
+    in_file = np.arange(len(what)) if order is None else order
+    return Nested(what, thread, start_ns, duration_ns, in_file, enclosing, run, operator, operators)
 
 
 def _order_of_ends(
@@ -112,6 +117,22 @@ def _assign_pool_events(
     enclosing[strays] = np.select(
         [in_flight == 1, in_flight > 1], [begun_sum - ended_sum, SEVERAL], ABSENT
     )
+
+
+def _tell_anonymous_nodes_apart(events: Events, enclosing: Column) -> None:
+    """Give each node without a name or a number its place among the calls of its graph."""
+    nodes = list(events.nodes)
+    if not any(node.is_anonymous for node in nodes):
+        return
+    calls_in: Counter[int] = Counter()
+    for at, graph in enumerate(enclosing.tolist()):
+        if (what := events.what[at]) >= 0:
+            if nodes[what].is_anonymous and graph >= 0:
+                placed = nodes[what]._replace(place=calls_in[graph])
+                events.what[at] = events.nodes.setdefault(placed, len(events.nodes))
+                if len(events.tensors) < len(events.nodes):  # Another node's tensors would mislead.
+                    events.tensors.append(Tensors((), (), None))
+            calls_in[graph] += 1
 
 
 def _runs_and_operators(

@@ -1,12 +1,14 @@
 """A file that is being read. It is read only once, from start to end, because it may be a pipe."""
 
-import codecs
+import itertools
 import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import BinaryIO
+
+import webencodings
 
 from opscope._errors import OpscopeError
 from opscope._log import logger
@@ -20,30 +22,40 @@ _CHUNK_BYTES = 4 << 20
 
 
 class Source:
+    """`head` and `chunks` give the file's text in UTF-8. `raw_head` is for binary files."""
+
     def __init__(self, name: str, file: BinaryIO, progress: Progress | None = None) -> None:
         self.name = name
-        self.head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        self.raw_head = file.read(_HEAD_BYTES)
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
+        self._done = 0
         self._progress = progress
+        texts, _ = webencodings.iter_decode(self._raw_chunks(), "utf-8", "backslashreplace")
+        self._rest: Iterator[bytes] = (text.encode() for text in texts)
+        self.head = next(self._rest, b"")
 
     @property
     def file_name(self) -> str:
         return PurePath(self.name).name
 
-    def chunks(self, limit: int) -> Iterator[bytes]:
-        done, chunk = 0, self.head
+    def _raw_chunks(self) -> Iterator[bytes]:
+        chunk = self.raw_head
         while chunk:
-            done += len(chunk)
-            if max(done, self._size) > limit:
+            self._done += len(chunk)
+            yield chunk
+            if self._progress:
+                self._progress(self._done, self._size)
+            chunk = self._file.read(_CHUNK_BYTES)
+
+    def chunks(self, limit: int) -> Iterator[bytes]:
+        for chunk in itertools.chain([self.head], self._rest):
+            if max(self._done, self._size) > limit:
                 raise OpscopeError(
                     f"{self.name} is larger than {limit >> 20:,} MiB, the most that opscope reads "
                     "of such a file; profile fewer runs, or record with a smaller buffer_events"
                 )
             yield chunk
-            if self._progress:
-                self._progress(done, self._size)
-            chunk = self._file.read(_CHUNK_BYTES)
 
     def content(self, limit: int) -> bytes:
         return b"".join(self.chunks(limit))

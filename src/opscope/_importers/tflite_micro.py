@@ -10,6 +10,7 @@ from opscope._importers.building import check_fits, imported_profile, run_table,
 from opscope._importers.log_lines import cells, log_lines, separator_of
 from opscope._importers.source import Source
 from opscope._importers.tflite_micro_runs import Group, runs_in
+from opscope._importers.ticks import rate_of
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import OperatorRow, unique_names
@@ -22,7 +23,12 @@ MARKS = (
     rb'event(?<=\bevent)"? *[,;\t] *"?ticks\b',
 )
 
-_TOOK = re.compile(r"(?<=\S)\s+took\s+(\S+)\s+ticks\s+\(-?\d+\s+ms\)(\.?)")
+_TOOK = re.compile(r"(?<=\S)\s+took\s+(\S+)\s+ticks\s+\((-?\d+)\s+ms\)(\.?)")
+# A tag can have spaces, so it is known to begin only after a mark or after a time.
+_LINE_START = re.compile(
+    r'"?(?:Event"?,"?Tag|Unique Tag)'
+    r"|(?:(?<=[:>\])|] )|(?<=\dZ )|(?<=\.\d{3} )|(?<=\.\d{6} ))[^\s>]{1,100} took -?\d"
+)
 # If log_lines did not recognise a line's prefix, the tag still includes that prefix. A built-in
 # operator's name can then still be found at the end, because it is in upper case.
 _BUILTIN_AT_END = re.compile(r"(?<=[:>\])|] )[A-Z][A-Z0-9_]+$")
@@ -44,6 +50,7 @@ class _Table:
     rows: Group = field(default_factory=list)
     total: int | None = None
     fault: str | None = None
+    has_wrapped: bool = False
 
 
 class _Log:
@@ -54,11 +61,14 @@ class _Log:
         self.lines: dict[bool, list[_Table]] = {True: [], False: []}
         self.by_event: list[_Table] = []
         self.by_tag: list[_Table] = []
+        self.ticks_and_ms: set[tuple[int, int]] = set()
         self._open: _Table | None = None
         self._last_took = {True: -1, False: -1}
-        for number, line in log_lines(content):
+        for number, line in log_lines(content, _LINE_START):
             if took := _TOOK.search(line):
-                self._add_line(number, line[: took.start()].strip(), took[1], bool(took[2]))
+                self._add_line(number, line[: took.start()].strip(), took[1], bool(took[3]))
+                if took[1].isdecimal() and took[2].isdecimal() and len(took[1] + took[2]) < 40:
+                    self.ticks_and_ms.add((int(took[1]), int(took[2])))
             elif not self._opens_table(line) and self._open is not None:
                 self._add_row(number, self._open, cells(line, self._open.separator))
 
@@ -118,6 +128,10 @@ class _Log:
             raise self._source.damaged(faults[0])
         if faults:
             self._source.warn(f"has damaged tables ({len(faults):,}), left out: {faults[0]}")
+        if any(table.has_wrapped for table in tables if not table.fault):
+            self._source.warn(
+                "has negative counts of ticks, which are read as 32-bit counts that have wrapped"
+            )
         return whole
 
 
@@ -145,11 +159,16 @@ def read_log(source: Source, content: bytes) -> list[ProfileData]:
             "give the interpreter a MicroProfiler, and log after Invoke"
         )
     load_ticks = sum(ticks for _, ticks in setup[0].rows) if setup else None
-    return [_profile(source, form, runs, is_by_tag, load_ticks)]
+    return [_profile(source, form, runs, is_by_tag, load_ticks, rate_of(log.ticks_and_ms))]
 
 
 def _profile(
-    source: Source, form: str, runs: list[Group], is_by_tag: bool, load_ticks: int | None
+    source: Source,
+    form: str,
+    runs: list[Group],
+    is_by_tag: bool,
+    load_ticks: int | None,
+    rate: int | None,
 ) -> ProfileData:
     numbers: dict[tuple[int | None, str], int] = {}
     operator = frozen(
@@ -190,11 +209,15 @@ def _profile(
         runs=table,
         load_ns=load_ticks,
         time_unit="ticks",
+        environment={"tick_rate": rate} if rate else {},
     )
 
 
 def _add(table: _Table, number: int, tag: str, ticks: str) -> None:
     count = _parse_integer(ticks)
+    # An unsigned count was printed as signed. A value just below 0 is more likely a clock's fault.
+    if count is not None and -(2**31) <= count < -(2**16):
+        count, table.has_wrapped = count + 2**32, True
     if count is None or count < 0:
         table.fault = table.fault or f"line {number} has {ticks[:40]!r} for a count of ticks"
     elif not tag:

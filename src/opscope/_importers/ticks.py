@@ -1,7 +1,9 @@
 """Converts a profile from a device's ticks to nanoseconds."""
 
 import dataclasses
+import math
 import numbers
+from collections.abc import Collection
 
 import numpy as np
 
@@ -25,6 +27,21 @@ def check_rate(rate: object) -> None:
             f"the tick rate must be the ticks in a second, above 0 and up to {MAX_TICK_RATE:g}, "
             f"not {rate!r}"
         )
+
+
+def rate_of(ticks_and_ms: Collection[tuple[int, int]]) -> int | None:
+    """Return the roundest rate that fits all the pairs, if they fix it to within 5%.
+
+    The milliseconds were rounded down, so each pair gives a lowest and a highest rate.
+    """
+    # The board may have divided in single precision.
+    lowest = max((1000 * ticks / (ms + 1) for ticks, ms in ticks_and_ms), default=0) * (1 - 1e-6)
+    highest = min((1000 * ticks / ms for ticks, ms in ticks_and_ms if ms), default=0) * (1 + 1e-6)
+    if not 1 <= lowest <= highest <= min(1.05 * lowest, MAX_TICK_RATE):
+        return None
+    steps = (10**power for power in range(10, -1, -1))
+    rates = (math.floor(highest / step) * step for step in steps)
+    return next((rate for rate in rates if rate >= lowest), None)
 
 
 def in_nanoseconds(profile: ProfileData, rate: float) -> ProfileData:

@@ -28,7 +28,7 @@ _NO_SHARE = re.compile(r'(?<=, "percentage" : )-?(nan(\(ind\))?|inf)(?= \}[\r\n]
 _LAST_COMMA = re.compile(r",(?=\s*\]\s*\Z)")
 
 
-class _Layer(msgspec.Struct, rename="camel"):
+class Layer(msgspec.Struct, rename="camel"):
     """One entry of an --exportProfile file. The first entry has only `count`."""
 
     count: Annotated[int, Meta(ge=0)] | None = None
@@ -45,12 +45,16 @@ class _Times(msgspec.Struct):
 def read_profile(source: Source, content: bytes) -> list[ProfileData]:
     text = _NO_SHARE.sub("null", text_of(content))
     text = _RAW_NAME.sub(lambda found: msgspec.json.encode(found[1]).decode(), text)
-    entries = _entries(source, _LAST_COMMA.sub("", text), _Layer)
+    entries = _entries(source, _LAST_COMMA.sub("", text), Layer)
     counts = [entry.count for entry in entries if entry.count is not None]
     if len(counts) != 1:
         raise source.damaged('it must have one "count" of runs')
-    (count,) = counts
+    return [profile_of(source, "trtexec's profile", counts[0], entries)]
 
+
+def profile_of(
+    source: Source, origin: str, count: int, entries: list[Layer], model_name: str | None = None
+) -> ProfileData:
     # A layer in a loop is listed once for each iteration.
     layers = defaultdict(list)
     for at, entry in enumerate(entries):
@@ -69,7 +73,9 @@ def read_profile(source: Source, content: bytes) -> list[ProfileData]:
         OperatorRow(name=name, timed_on="device", time=_stats(turns, count))
         for name, turns in layers.items()
     ]
-    return [imported_profile(source, TENSORRT.name, "trtexec's profile", rows, timed_runs=count)]
+    return imported_profile(
+        source, TENSORRT.name, origin, rows, timed_runs=count, model_name=model_name
+    )
 
 
 def read_times(source: Source, content: bytes) -> list[ProfileData]:
@@ -96,7 +102,7 @@ def _entries(source: Source, text: str, kind: type[_Entry]) -> list[_Entry]:
         raise source.damaged("it is cut off" if is_cut else error) from error
 
 
-def _stats(turns: list[_Layer], count: int) -> Stats:
+def _stats(turns: list[Layer], count: int) -> Stats:
     total_ns = sum(_ns(turn.time_ms or 0) for turn in turns)
     if count == 1:
         return stats_of_durations(frozen([total_ns]))

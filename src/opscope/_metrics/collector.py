@@ -34,6 +34,8 @@ _OPERATOR = ("operator", *_TYPE)
 _COUNTERS = {
     "runs": ("runs", (), "Runs, failed ones included."),
     "failed": ("failed_runs", (), "Runs that ended in an error."),
+    "launch_only": ("launch_only_runs", (), "Runs whose duration may cover only the launch."),
+    "replayed": ("replayed_runs", (), "Runs that replayed a graph, and so called no operator."),
     "type_ns": ("operator_type_seconds", _TYPE, "Own time of the operators of a type."),
     "type_calls": ("operator_type_calls", _TYPE, "Timed calls of the operators of a type."),
     "operator_ns": ("operator_seconds", _OPERATOR, "Own time of an operator."),

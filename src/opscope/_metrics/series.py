@@ -120,6 +120,13 @@ def _of_runs(counters: Counters) -> Values:
     values = Values()
     values["runs", ()] = latency.count
     values["failed", ()] = counters.failed_runs
+    # Only a model on an accelerator has these two series.
+    for kind, runs in (
+        ("launch_only", counters.launch_only_runs),
+        ("replayed", counters.replayed_runs),
+    ):
+        if runs:
+            values[kind, ()] = runs
     values["runs_ns", ()] = latency.total_ns
     histogram = histogram_of(latency)
     indices = np.searchsorted(_FIRST_BUCKETS_ABOVE, histogram.buckets, side="right")

@@ -5,7 +5,7 @@ Schema all loop over the columns. So adding a column of an existing kind needs n
 """
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 Kind = TypeVar("Kind")
@@ -40,6 +40,13 @@ def columns_of(table: Any, kinds: type[Kind]) -> tuple[ColumnSpec[Kind], ...]:
             version = notes.get(AddedIn, AddedIn(0)).minor_version
             columns.append(ColumnSpec(field.name, notes[kinds], version, notes.get(str)))
     return tuple(columns)
+
+
+def default_of_field(value: Any, name: str) -> Any:
+    """The `__getattr__` of Run and Operator. A pickle of opscope 0.2.0 lacks their later fields."""
+    if (known := value.__dataclass_fields__.get(name)) and known.default is not MISSING:
+        return known.default
+    raise AttributeError(f"{type(value).__name__!r} object has no attribute {name!r}")
 
 
 def fields_by_column(value_class: Any) -> dict[str, str]:

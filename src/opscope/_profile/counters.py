@@ -24,6 +24,8 @@ class Counters:
     # The runs and the total time of each shape class, by label.
     class_runs: Mapping[str, int] = field(default_factory=dict)
     class_ns: Mapping[str, int] = field(default_factory=dict)
+    replayed_runs: int = 0
+    launch_only_runs: int = 0
 
     def __add__(self, other: "Counters") -> "Counters":
         keys = self.operators
@@ -46,6 +48,8 @@ class Counters:
             total(self.operator_self_ns, other.operator_self_ns),
             added(self.class_runs, other.class_runs),
             added(self.class_ns, other.class_ns),
+            self.replayed_runs + other.replayed_runs,
+            self.launch_only_runs + other.launch_only_runs,
         )
 
     def since(self, earlier: "Counters") -> "Counters | None":
@@ -63,5 +67,7 @@ class Counters:
             operator_self_ns=frozen(-earlier.operator_self_ns),
             class_runs={label: -runs for label, runs in earlier.class_runs.items()},
             class_ns={label: -ns for label, ns in earlier.class_ns.items()},
+            replayed_runs=-earlier.replayed_runs,
+            launch_only_runs=-earlier.launch_only_runs,
         )
         return replace(self + negated, latency=latency)

@@ -8,7 +8,7 @@ from typing import Literal
 from opscope._profile.columns import LazySequence
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.history import Minute, MinuteRow
-from opscope._profile.model_info import Environment, ModelInfo
+from opscope._profile.model_info import Environment, ModelInfo, UnusedProviders
 from opscope._profile.operator import Operator, tree_of
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight
@@ -53,6 +53,9 @@ class ProfileData:
     # file, the classes have fewer runs than `latency`.
     dimensions: Dimensions | None = None
     classes: tuple[ClassRow, ...] = ()  # The largest total time is first.
+    replayed_runs: int = 0  # They replayed a captured graph, so their operators were not timed.
+    launch_only_runs: int = 0  # They left their outputs on a device, which may still have worked.
+    unused_providers: UnusedProviders = field(default_factory=dict)
     # Runs that seemed to hang when a folder was read. They are not saved.
     in_flight: tuple[RunInFlight, ...] = ()
 

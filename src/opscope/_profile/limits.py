@@ -9,8 +9,8 @@ from opscope._profile.operator import Operator, OperatorRow
 
 MAX_LABEL_LENGTH = 1000  # For a run's tag or host.
 MAX_TEXT_LENGTH = 100_000  # For a run's error, or an operator's name, type or placement.
-# For the dimensions of one input of an operator. Also for a run, where the number of inputs and the
-# number of all their dimensions are added together.
+# For the dimensions of one tensor of an operator. Also for a run, where the number of inputs and
+# the number of all their dimensions are added together.
 MAX_DIMENSIONS = 2048
 
 
@@ -21,6 +21,8 @@ def past_limit(operator: Operator | OperatorRow) -> str | None:
         if len(text or "") > MAX_TEXT_LENGTH:
             excess = f"a {what} of over {MAX_TEXT_LENGTH:,} characters"
             return f"operator {operator.name[:40]!r} has {excess}"
-    if any(len(each.shape or ()) > MAX_DIMENSIONS for each in operator.inputs):
-        return f"operator {operator.name[:40]!r} has an input of over {MAX_DIMENSIONS:,} dimensions"
+    for what, tensors in (("input", operator.inputs), ("output", operator.outputs)):
+        if any(len(each.shape or ()) > MAX_DIMENSIONS for each in tensors):
+            excess = f"an {what} of over {MAX_DIMENSIONS:,} dimensions"
+            return f"operator {operator.name[:40]!r} has {excess}"
     return None

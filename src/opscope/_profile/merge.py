@@ -58,6 +58,8 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
             (theirs.op_type, theirs.placement, _parent_name(theirs))
         ):
             return f"their operator {ours.name!r} differs in type, placement or parent"
+        if ours.timed_on != theirs.timed_on:
+            return f"only one has timed the operator {ours.name!r} on the device"
     # With one entry point, every run calls all the outermost operators, unless it fails.
     if one.is_imported or not backend_named(one.backend).has_several_entry_points:
         has_counters = any(names_by_chance(each.operators) for each in (one, other))
@@ -117,6 +119,10 @@ def _merged_row(rows: Sequence[OperatorRow], parent: int | None) -> OperatorRow:
         for column in OPERATOR_COLUMNS
         if column.kind is OperatorKind.STATS
     }
+    for column in OPERATOR_COLUMNS:
+        if column.kind is OperatorKind.OPTIONAL_TOTAL:
+            values = [getattr(row, column.name) for row in rows]
+            sums[column.name] = None if None in values else sum(values)
     return dataclasses.replace(rows[0], **sums, parent=parent)
 
 
@@ -200,6 +206,9 @@ def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> Profi
         sample_every=max(part.sample_every for part in parts),
         first_run_ns=max(first_runs, default=None),
         failed_runs=total("failed_runs"),
+        replayed_runs=total("replayed_runs"),
+        launch_only_runs=total("launch_only_runs"),
+        unused_providers={k: v for part in parts for k, v in part.unused_providers.items()},
         timed_runs=total("timed_runs"),
         timed_ns=total("timed_ns"),
         run_table=runs("run_table"),

@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 Environment = Mapping[str, str | int | float | None]
+WhyUnused = Literal["not loaded", "no node", "failed"]
+UnusedProviders = Mapping[str, WhyUnused]
+"""The providers or delegates that a session asked for and does not use, each with the reason."""
 
 
 @dataclass(frozen=True, slots=True)

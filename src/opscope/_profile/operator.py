@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 
-from opscope._profile.column_specs import columns_of, fields_by_column
+from opscope._profile.column_specs import AddedIn, columns_of, default_of_field, fields_by_column
 from opscope._profile.columns import ABSENT
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec
@@ -25,11 +25,14 @@ class OperatorKind(Enum):
     TEXT = auto()
     OPTIONAL_TEXT = auto()
     OPTIONAL_INTEGER = auto()
+    OPTIONAL_SIZE = auto()  # Zero or more.
     TEXTS = auto()
     TENSORS = auto()
     TIMED_ON = auto()
     POSITION = auto()  # The position of another operator. Merging renumbers it.
-    STATS = auto()  # Merging adds these up. For the kinds above, it keeps the first value.
+    # Merging adds up these two. For the kinds above, it keeps the first value.
+    STATS = auto()
+    OPTIONAL_TOTAL = auto()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +50,14 @@ class OperatorRow:
         None
     )
     time: Annotated[Stats, OperatorKind.STATS]
+    outputs: Annotated[tuple[TensorSpec, ...], OperatorKind.TENSORS, AddedIn(1)] = ()
+    output_bytes: Annotated[int | None, OperatorKind.OPTIONAL_SIZE, AddedIn(1)] = None
+    host_ns: Annotated[
+        int | None,
+        OperatorKind.OPTIONAL_TOTAL,
+        AddedIn(1),
+        "The time of its calls on the host, if `time` is of the device. It is in no total.",
+    ] = None
 
 
 OPERATOR_COLUMNS = columns_of(OperatorRow, OperatorKind)
@@ -66,6 +77,17 @@ class Operator:
     parent: "Operator | None" = field(repr=False)
     time: Stats
     self_ns: int
+    outputs: tuple[TensorSpec, ...] = field(default=(), repr=False)
+    output_bytes: int | None = field(default=None, repr=False)
+    _host_ns: int | None = field(default=None, repr=False)
+
+    if not TYPE_CHECKING:
+        __getattr__ = default_of_field
+
+
+def host_ns_of(operator: Operator) -> int | None:
+    """The time that a device-timed operator's calls took on the host, to launch and to wait."""
+    return operator._host_ns
 
 
 # Operator has a field for every column. All are copied as they are, except for the parent.

@@ -17,9 +17,14 @@ def _is_compiled(operator: Operator, mark: str) -> bool:
     return operator.name.startswith(f"{operator.placement}_{operator.op_type}{mark}")
 
 
+def is_compiled_subgraph(operator: Operator) -> bool:
+    """Whether a provider such as OpenVINO has compiled several nodes into this one."""
+    return _is_compiled(operator, "_") or _is_compiled(operator, "@")
+
+
 def stem(operator: Operator) -> str:
     """Return what the operator's name has in common with its name in any other file."""
-    if _is_compiled(operator, "_") or _is_compiled(operator, "@"):
+    if is_compiled_subgraph(operator):
         return str(operator.placement)
     return _TOKEN_OR_VALUE.sub("", operator.name)
 

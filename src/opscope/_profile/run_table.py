@@ -108,6 +108,9 @@ class RunTable:
         Column, RunKind.OPTIONAL_NUMBER, AddedIn(1), "Of its thread, up to 65,534."
     ]
     strided_input: Annotated[Column, RunKind.FLAG, AddedIn(1), "An input was not contiguous."]
+    launch_only: Annotated[
+        Column, RunKind.FLAG, AddedIn(1), "It may have ended before the device had done its work."
+    ]
 
     event_operator: Annotated[Column, RunKind.PER_EVENT]  # A position in the profile's operators.
     event_start_ns: Annotated[Column, RunKind.PER_EVENT]  # From the run's start, or ABSENT.

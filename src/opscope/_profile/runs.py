@@ -1,11 +1,12 @@
 """The public `Run` and `Event`. A `RunTable` stores them, and builds them on demand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from opscope._profile.column_specs import default_of_field
 from opscope._profile.operator import Operator
 
 InputShapes = Mapping[str, tuple[int, ...]]
@@ -61,14 +62,10 @@ class Run:
     _throttled_ns: int | None = field(default=None, repr=False)
     _page_faults: int | None = field(default=None, repr=False)
     _strided_input: bool = field(default=False, repr=False)
+    _launch_only: bool = field(default=False, repr=False)
 
     if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            # A run that opscope 0.2.0 pickled lacks the fields that have a default.
-            if (known := Run.__dataclass_fields__.get(name)) and known.default is not MISSING:
-                return known.default
-            raise AttributeError(f"'Run' object has no attribute {name!r}")
+        __getattr__ = default_of_field
 
 
 @dataclass(frozen=True)
@@ -92,6 +89,11 @@ def novelty_of(run: Run) -> Novelty:
 def usual_ns_of(run: Run) -> int | None:
     """The recorder's running median for inputs of about this size, at the time of the run."""
     return run._usual_ns
+
+
+def is_launch_only(run: Run) -> bool:
+    """Whether the run left its outputs on a device, and so may not have waited for its work."""
+    return run._launch_only
 
 
 class Evidence(NamedTuple):

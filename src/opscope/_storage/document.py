@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from opscope._profile.history import MINUTE_NS
+from opscope._profile.model_info import WhyUnused
 from opscope._storage.json_values import MAX_INTEGER, Integer, Natural
 from opscope._storage.saved_classes import ClassRuns, SavedAxes, SavedClass
 from opscope._storage.saved_operators import SavedOperator
@@ -54,6 +55,13 @@ class Minute(Struct):
     class_runs: list[ClassRuns] = field(default_factory=list)
 
 
+class UnusedProvider(Struct):
+    """A provider or a delegate that the session asked for, and why it is not used."""
+
+    name: str
+    reason: WhyUnused
+
+
 class Document(Header):
     model: Model
     backend: str
@@ -78,3 +86,6 @@ class Document(Header):
     time_unit: Literal["ns", "ticks"] = "ns"
     dimensions: list[SavedAxes] | None = None
     shape_classes: list[SavedClass] = field(default_factory=list)
+    replayed_runs: Natural = 0
+    launch_only_runs: Natural = 0
+    unused_providers: list[UnusedProvider] = field(default_factory=list)

@@ -138,6 +138,9 @@ def _profile(saved: document.Document) -> ProfileData:
             else {each.name: each.axes for each in saved.dimensions}
         ),
         classes=read_classes(saved.shape_classes, operator_count),
+        replayed_runs=saved.replayed_runs,
+        launch_only_runs=saved.launch_only_runs,
+        unused_providers={each.name: each.reason for each in saved.unused_providers},
     )
 
 

@@ -62,6 +62,12 @@ def document_of(profile: ProfileData) -> document.Document:
         time_unit=profile.time_unit,
         dimensions=None if profile.dimensions is None else write_dimensions(profile.dimensions),
         shape_classes=write_classes(profile.classes),
+        replayed_runs=profile.replayed_runs,
+        launch_only_runs=profile.launch_only_runs,
+        unused_providers=[
+            document.UnusedProvider(well_formed(name), reason)
+            for name, reason in profile.unused_providers.items()
+        ],
     )
 
 

@@ -79,6 +79,8 @@ _ENCODINGS = {
     OperatorKind.TEXT: Encoding(str, well_formed, _unchanged),
     OperatorKind.OPTIONAL_TEXT: Encoding(str | None, optional_text, _unchanged),
     OperatorKind.OPTIONAL_INTEGER: Encoding(Integer | None, _unchanged, _unchanged),
+    OperatorKind.OPTIONAL_SIZE: Encoding(Natural | None, _unchanged, _unchanged),
+    OperatorKind.OPTIONAL_TOTAL: Encoding(Natural | None, _unchanged, _unchanged),
     OperatorKind.TEXTS: Encoding(
         tuple[str, ...], lambda texts: tuple(map(well_formed, texts)), _unchanged
     ),

@@ -93,6 +93,11 @@ class DiffWording:
                 f"{changes.unpaired:.0%} of one side's time is in sizes that the other side did "
                 "not run. Record both sides with the same sizes."
             )
+        if changes.has_launch_only_runs:
+            return (
+                f"{change} may cover only the launch of the work. Record with an output that is "
+                "copied to the host."
+            )
         if judged.change > limit:
             doubt = f"{change} is above {stated}, but noise could explain that."
         else:

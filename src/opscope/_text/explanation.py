@@ -7,7 +7,7 @@ from opscope._analysis.causes import Diagnosis
 from opscope._analysis.comparison import Comparison
 from opscope._analysis.dimensions import larger_dimensions
 from opscope._profile.operator import Operator
-from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
+from opscope._profile.runs import Novelty, Run, is_abandoned, is_launch_only, novelty_of
 from opscope._text.evidence import cpu_time_sentences, off_cpu_sentence, sign_sentences
 from opscope._text.values import duration, times
 from opscope._words import counted, printable
@@ -54,6 +54,8 @@ def explanation_text(diagnosis: Diagnosis) -> str:
         sentences += _caveat(diagnosis, compared)
     if not is_abandoned(run):
         sentences += cpu_time_sentences(diagnosis)
+    if is_launch_only(run):
+        sentences.append("Its outputs stayed on the device, so it may have only launched the work.")
     return printable(" ".join(sentences))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from opscope._analysis.devices import launch_only_text
 from opscope._analysis.request import NEW_REQUEST_PAUSE_NS, Request, RequestRun
 from opscope._analysis.request_steps import Step
 from opscope._profile.runs import utc_time
@@ -51,6 +52,8 @@ def _caveats(request: Request, names: Sequence[str]) -> Iterator[str]:
             f"Runs of {models} from that time were overwritten in the ring, so some of the "
             "request's runs may be missing, and a gap may hide them."
         )
+    if launched := sum(int(run.table.launch_only[run.row]) for run in request.runs):
+        yield f"{launch_only_text(launched, len(request.runs))}."
     if request.may_be_several:
         yield "If several requests had this tag, these are all of their runs together."
 

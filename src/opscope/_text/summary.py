@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opscope._analysis.notices import Notice
 from opscope._analysis.totals import Total, by_placement, by_type, costliest, own_time_ns
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator
+from opscope._profile.operator import Operator, host_ns_of
 from opscope._text.brief import Brief
 from opscope._text.costs import per_run, remainder, stall_text
 from opscope._text.layout import fields, paragraph, section, table
@@ -42,6 +42,7 @@ def _details(profile: ProfileData, brief: Brief) -> list[str]:
         for heading, totals in (("type", by_type(profile)), ("placement", by_placement(profile))):
             if any(total.name is not None for total in totals):
                 parts.append(section(f"By {heading}", _totals(profile, heading, totals)))
+    parts += _on_the_host(profile) + _largest_outputs(profile)
     recent = slow_runs_section(profile, brief.slow_runs), history_section(brief.periods)
     parts += filter(None, recent)
     if found := brief.notices:
@@ -87,6 +88,34 @@ def _costliest(profile: ProfileData, operators: Sequence[Operator], count: int) 
     ]
     headings = ("node", "operator", "type", "p99", "per run", "share")
     return table(headings, rows, names=("operator", "type"))
+
+
+def _on_the_host(profile: ProfileData) -> list[str]:
+    """Return the section on the host's time in device-timed operators, if that is known."""
+    known = [(ns, each) for each in profile.operators if (ns := host_ns_of(each)) is not None]
+    rows = [
+        (
+            each.name,
+            each.op_type or MISSING,
+            per_run(profile, each.time.total_ns),
+            per_run(profile, ns),
+        )
+        for ns, each in sorted(known, key=lambda pair: -pair[0])[:_COSTLIEST]
+    ]
+    headings = ("operator", "type", "on the device", "on the host")
+    return (
+        [section("Longest on the host", table(headings, rows, names=headings[:2]))] if rows else []
+    )
+
+
+def _largest_outputs(profile: ProfileData) -> list[str]:
+    known = [each for each in profile.operators if each.output_bytes]
+    rows = [
+        (each.name, each.op_type or MISSING, f"{each.output_bytes:,}")
+        for each in sorted(known, key=lambda each: -(each.output_bytes or 0))[:_NAMED_IN_A_NOTICE]
+    ]
+    headings = ("operator", "type", "bytes")
+    return [section("Largest outputs", table(headings, rows, names=headings[:2]))] if rows else []
 
 
 def _totals(profile: ProfileData, heading: str, totals: Sequence[Total]) -> str:

@@ -93,3 +93,25 @@ def test_a_sessions_delegates_live_as_long_as_their_kernels(library):
     assert alive() is not None
     del wrapper
     assert alive() is None
+
+
+def test_a_delegate_that_takes_no_node_is_named(library):
+    def summary(model):
+        delegates = [stock.load_delegate(library.path, options())]
+        session = opscope.Session(model, options={"delegates": delegates})
+        return " ".join(session.profile().summary(brief=True).split())
+
+    assert "libtest_delegate.so was asked for, but took no node" in summary(models.lookup())
+    assert "was asked for" not in summary(models.chain())
+
+
+@pytest.mark.parametrize(("kind", "extra"), [("static", 2), ("classic", 0)])
+def test_how_often_a_delegates_kernel_is_prepared(kind, extra, library):
+    """docs/accelerators.md gives these numbers."""
+    counts = []
+    for make in (stock_of, lambda model, **given: dropin_of(model, "native", **given)):
+        library.reset()
+        delegates = [stock.load_delegate(library.path, KINDS[kind])]
+        infer(make(models.chain(), experimental_delegates=delegates), ROW)
+        counts.append(library.preparations())
+    assert counts[0] > 0 and counts[1] - counts[0] == extra

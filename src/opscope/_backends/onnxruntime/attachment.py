@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opscope import _native
+from opscope._backends.onnxruntime import providers
 from opscope._backends.onnxruntime.runtime import runtime_of, threads_for
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
@@ -13,6 +14,7 @@ from opscope._capture.settings import Settings
 from opscope._descriptors import ONNXRUNTIME
 from opscope._interruptions import failures
 from opscope._profile.dimensions import declared_axes
+from opscope._profile.model_info import WhyUnused
 
 _Result = TypeVar("_Result")
 
@@ -23,7 +25,13 @@ class Attachment:
     An Attachment keeps no reference to the session. The session's kernels own their hooks.
     """
 
-    def __init__(self, module: Any, session: Any, settings: Settings, load_ns: int) -> None:
+    def __init__(
+        self, module: Any, session: Any, settings: Settings, load_ns: int, asked_for: object
+    ) -> None:
+        """`asked_for` is the argument `providers` that the session was made with."""
+        self._asked = providers.names_in(asked_for)
+        self._loaded: list[str] = []
+        self._with_nodes: set[str] | None = None
         self._module = module
         self._layout: _native.OnnxRuntimeLayout | None = None
         self.is_parallel = False
@@ -39,12 +47,15 @@ class Attachment:
         # finished.
         inputs = (*session._sess.inputs_meta, *session._sess.overridable_initializers)
         runtime = runtime_of(self._module)
+        self._loaded = session._sess.get_providers()
         session_info = SessionInfo(
             model_info(session._model_path or session._model_bytes, settings.name),
             ONNXRUNTIME,
             runtime.name,
             runtime.version,
             threads_for(self._module, session._sess.session_options),
+            # Sessions that asked for other providers get other notices, so they share no file.
+            graph_variant=" ".join(providers.unused_providers(self._asked, self._loaded, None)),
             dimensions={entry.name: declared_axes(entry.shape) for entry in inputs},
         )
         capture = start_capture(
@@ -57,7 +68,11 @@ class Attachment:
             },
         )
         capture.note(load_ns=load_ns, inputs=[entry.name for entry in inputs])
+        capture.note_unused_providers(self._unused_providers())
         return capture
+
+    def _unused_providers(self) -> dict[str, WhyUnused]:
+        return providers.unused_providers(self._asked, self._loaded, self._with_nodes)
 
     def _hook(
         self, session: Any, recorder_for: Callable[["_native.ModelSize"], _native.Recorder]
@@ -67,18 +82,38 @@ class Attachment:
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
         recorder = recorder_for(kernels.model_size())
         kernels.attach(recorder)
-        self._layout = layout
+        self._layout, self._with_nodes = layout, kernels.providers()
+        recorder.set_may_replay(providers.has_accelerator(self._with_nodes))
         mode = session._sess.session_options.execution_mode
         self.is_parallel = mode == self._module.C.ExecutionMode.ORT_PARALLEL
         return recorder
 
-    def hook_again(self, session: Any) -> None:
-        """Hook the session again after it has rebuilt its kernels, as `set_providers` does."""
-        if self.capture.level == "native":
-            try:
+    def set_providers(
+        self, session: Any, asked_for: object, rebuild: Callable[[], _Result]
+    ) -> _Result:
+        """`rebuild` is the runtime's `set_providers(asked_for)`. Hook the kernels that it makes."""
+        # The runtime itself calls `set_providers` with this list, when a provider fails a run.
+        is_fallback = asked_for is vars(session).get("_fallback_providers", False)
+        result = rebuild()
+        if self.capture.level != "off":
+            self._hook_again(session, asked_for, is_fallback)
+        return result
+
+    def _hook_again(self, session: Any, asked_for: object, is_fallback: bool) -> None:
+        before, self._with_nodes = self._loaded, None
+        if not is_fallback:
+            self._asked = providers.names_in(asked_for)
+        try:
+            self._loaded = session._sess.get_providers()
+            if self.capture.level == "native":
                 self._hook(session, lambda size: self.recorder)
-            except failures(Exception) as error:
-                self.capture.fall_back_to_runs(error)
+        except failures(Exception) as error:
+            self.capture.fall_back_to_runs(error)
+        unused = self._unused_providers()
+        if is_fallback:
+            dropped = providers.unused_providers(before, self._loaded, None)
+            unused |= dict.fromkeys(dropped, "failed")
+        self.capture.note_unused_providers(unused)
 
     def _key_of(self, run_options: object) -> int:
         """Return the key by which the runtime's threads find a run with these options, or 0."""
@@ -90,10 +125,23 @@ class Attachment:
         """Begin a run that executes on the runtime's threads."""
         return self.recorder.begin_elsewhere(inputs, self._key_of(run_options))
 
-    def record(self, run: Callable[[], _Result], inputs: object, run_options: object) -> _Result:
-        """Record a blocking call. `run_options` is None if the runtime makes options of its own."""
+    def record(
+        self,
+        run: Callable[[], _Result],
+        inputs: object,
+        run_options: object,
+        *,
+        stays_on_device: bool = False,
+    ) -> _Result:
+        """Record a blocking call. `run_options` is None if the runtime makes options of its own.
+
+        `stays_on_device` says that no output is copied to the host.
+        """
+        is_launch_only = stays_on_device and not providers.waits_for_device(
+            self._loaded, run_options
+        )
         if not self.is_parallel:
-            return self.recorder.record(run, (), inputs)
+            return self.recorder.record(run, (), inputs, is_launch_only)
         return _native.record_on_other_threads(
-            self.recorder, run, inputs, self._key_of(run_options)
+            self.recorder, run, inputs, self._key_of(run_options), is_launch_only
         )

@@ -66,11 +66,11 @@ class _Session(Unrecorded, _module.InferenceSession):  # type: ignore[misc, name
         with _with_threads(*self._threading):
             super().__init__(source, session_options, providers, options.get("provider_options"))
 
-    def set_providers(self, *args: Any, **kwargs: Any) -> None:
+    def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
         """Switch providers and hook again. The runtime calls this if a provider fails a run."""
+        rebuild = partial(super().set_providers, providers, provider_options)
         with _with_threads(*self._threading):
-            super().set_providers(*args, **kwargs)
-        self.attachment.hook_again(self)
+            self.attachment.set_providers(self, providers, rebuild)
 
 
 def _spec(entry: Any) -> TensorSpec:
@@ -137,7 +137,7 @@ def open_model(
     started = time.perf_counter_ns()
     session = _Session(model, threads, options)
     load_ns = time.perf_counter_ns() - started
-    session.attachment = Attachment(_module, session, settings, load_ns)
+    session.attachment = Attachment(_module, session, settings, load_ns, options.get("providers"))
     optional = [entry for entry in session.get_inputs() if entry.type.startswith("optional")]
     rules = InputRules(
         inputs=tuple(map(_spec, session.get_inputs())),

@@ -13,11 +13,20 @@ from opscope._interruptions import failures
 from opscope._native import Call, RecordedSession, Shortcut
 
 
+class _Bound:
+    """The state of an IOBinding."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[object, object] = {}  # By name. Each has a `shape`.
+        self.is_on_device: dict[object, bool] = {}  # For each output.
+
+
 def _create(call: Call, settings: Settings) -> None:
     started = time.perf_counter_ns()
     call()
     load_ns = time.perf_counter_ns() - started
-    _add(call, Attachment(call.wrapping.module, call.owner, settings, load_ns))
+    asked_for = call.get(2, "providers")
+    _add(call, Attachment(call.wrapping.module, call.owner, settings, load_ns, asked_for))
 
 
 def _add(call: Call, attachment: Attachment) -> None:
@@ -69,8 +78,7 @@ def _handle_provider_failure(
 
 # The runtime's own fallback to other providers comes through here too.
 def _set_providers(state: RecordedSession, call: Call) -> Any:
-    result = call()
-    state.attachment.hook_again(call.owner)
+    result = state.attachment.set_providers(call.owner, call.get(0, "providers"), call)
     _add(call, state.attachment)
     return result
 
@@ -85,8 +93,10 @@ def _run_with_ort_values(state: RecordedSession, call: Call) -> Any:
 
 
 def _run_with_iobinding(state: RecordedSession, call: Call) -> Any:
-    inputs = call.wrapping.objects.get(call.get(0, "iobinding"))
-    return state.attachment.record(call, inputs, call.get(1, "run_options"))
+    bound = call.wrapping.objects.get(call.get(0, "iobinding")) or _Bound()
+    stays = bool(bound.is_on_device) and all(bound.is_on_device.values())
+    options = call.get(1, "run_options")
+    return state.attachment.record(call, bound.inputs, options, stays_on_device=stays)
 
 
 def _run_with_ortvaluevector(state: RecordedSession, call: Call) -> Any:
@@ -95,8 +105,14 @@ def _run_with_ortvaluevector(state: RecordedSession, call: Call) -> Any:
         # Index the vector. Its iterator ends by throwing a C++ exception, which is slow.
         named = enumerate(names[: len(feeds)])
         inputs = {name: feeds[at] for at, name in named if isinstance(name, str)}
+    devices, device = call.get(5, "fetch_devices"), call.wrapping.module.C.OrtDevice
+    stays = (
+        type(devices) in (list, tuple)
+        and bool(devices)
+        and all(type(each) is device and each.device_type() != device.cpu() for each in devices)
+    )
     # The runtime copies the RunOptions of this call, so they cannot identify the run.
-    return state.attachment.record(call, inputs, None)
+    return state.attachment.record(call, inputs, None, stays_on_device=stays)
 
 
 def _run_async(state: RecordedSession, call: Call) -> Any:
@@ -126,15 +142,14 @@ def _run_async(state: RecordedSession, call: Call) -> Any:
 def _io_binding(state: RecordedSession, call: Call) -> Any:
     binding = call.wrapping.adopt(call())
     if isinstance(binding, call.wrapping.module.IOBinding):
-        # A binding's state maps the name of each input to an object with a `shape`.
-        call.wrapping.objects[binding] = {}
+        call.wrapping.objects[binding] = _Bound()
     return binding
 
 
 def _binding(shaped: Callable[[Call], object]) -> Wrapper:
-    def bind(inputs: dict[object, object], call: Call) -> Any:
+    def bind(bound: _Bound, call: Call) -> Any:
         result = call()
-        inputs[call.get(0, "name")] = shaped(call)
+        bound.inputs[call.get(0, "name")] = shaped(call)
         return result
 
     return Wrapper(bind)
@@ -149,10 +164,28 @@ def _given_shape(call: Call) -> object:
     return SimpleNamespace(shape=None if shape is None else tuple(shape))
 
 
-def _clear_binding_inputs(inputs: dict[object, object], call: Call) -> Any:
+def _bind_output(bound: _Bound, call: Call) -> Any:
     result = call()
-    inputs.clear()
+    bound.is_on_device[call.get(0, "name")] = call.get(1, "device_type") not in (None, "cpu")
     return result
+
+
+def _bind_ortvalue_output(bound: _Bound, call: Call) -> Any:
+    result = call()
+    value = call.get(1, "ortvalue")._ortvalue
+    # Asking any other kind of value for its device would raise.
+    is_tensor = value.has_value() and value.is_tensor()
+    bound.is_on_device[call.get(0, "name")] = is_tensor and value.device_name().lower() != "cpu"
+    return result
+
+
+def _clearing(part: str) -> Wrapper:
+    def clear(bound: _Bound, call: Call) -> Any:
+        result = call()
+        getattr(bound, part).clear()
+        return result
+
+    return Wrapper(clear)
 
 
 _RUN = Wrapper(
@@ -181,7 +214,10 @@ _BINDING = {
     "bind_cpu_input": _binding(_shape_of_array),
     "bind_input": _binding(_given_shape),
     "bind_ortvalue_input": _binding(lambda call: call.get(1, "ortvalue")),
-    "clear_binding_inputs": Wrapper(_clear_binding_inputs),
+    "clear_binding_inputs": _clearing("inputs"),
+    "bind_output": Wrapper(_bind_output),
+    "bind_ortvalue_output": Wrapper(_bind_ortvalue_output),
+    "clear_binding_outputs": _clearing("is_on_device"),
 }
 PLAN = Plan(
     _create,

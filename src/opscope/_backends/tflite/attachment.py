@@ -5,7 +5,12 @@ from functools import partial
 from typing import Any
 
 from opscope import _native
-from opscope._backends.tflite.delegates import apply_hook, libraries_of, with_hook_first
+from opscope._backends.tflite.delegates import (
+    apply_hook,
+    has_delegated_nodes,
+    libraries_of,
+    with_hook_first,
+)
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
 from opscope._backends.tflite.tensors import dimensions_of, inner_of
 from opscope._capture.capture import Capture, SessionInfo
@@ -71,6 +76,7 @@ class Attachment:
     def _start_capture(self, interpreter: Any, model: Any, threads: int | None) -> Capture:
         runtime = runtime_of(self._module)
         dimensions = dimensions_of(inner_of(interpreter))
+        libraries = libraries_of(getattr(interpreter, "_delegates", ()))
         session_info = SessionInfo(
             model_info(model, self._settings.name),
             TFLITE,
@@ -78,13 +84,15 @@ class Attachment:
             runtime.version,
             int(threads or 1),
             dimensions=dimensions,
-            graph_variant=repr(
-                (self._resolver, libraries_of(getattr(interpreter, "_delegates", ())))
-            ),
+            graph_variant=repr((self._resolver, libraries)),
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)
         capture.note(inputs=dimensions)
+        # The interpreter lists only the nodes of its main graph, so it must have no other.
+        if libraries and self.hook is not None and not self.hook.model_size()["has_loops"]:
+            unused = () if has_delegated_nodes(inner_of(interpreter)) else libraries
+            capture.note_unused_providers({name.rpartition("/")[2]: "no node" for name in unused})
         return capture
 
     def start(self, interpreter: Any, model: Any, threads: int | None) -> Capture:

@@ -41,5 +41,11 @@ def libraries_of(delegates: Iterable[Any]) -> list[str]:
     ]
 
 
+def has_delegated_nodes(inner: Any) -> bool:
+    """A delegate's node is added after the model's own. XNNPACK's come later, with the tensors."""
+    count = inner.NumNodes()
+    return bool(count and inner.NodeName(count - 1) == "DELEGATE")
+
+
 def keep_alive(needed: object, inner: Any) -> None:
     _kept_alive[inner] = needed, _kept_alive.get(inner)

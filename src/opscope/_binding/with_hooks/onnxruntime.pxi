@@ -7,7 +7,8 @@ cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
         size_t run_key, run_key_target
         uintptr_t c_api
 
-    cppclass Kernel
+    cppclass Kernel:
+        OperatorDescription description
 
     vector[Kernel] find_kernels(const Layout&, uintptr_t session) except +
 
@@ -36,13 +37,15 @@ cdef extern from "onnxruntime/copied_options.h" namespace "opscope::onnxruntime"
 
 # Without a key, the runtime makes RunOptions on this thread's stack. The run's key is then the
 # address of a local variable; see native/onnxruntime/copied_options.h.
-def record_on_other_threads(Recorder recorder not None, function, inputs, uintptr_t key):
+def record_on_other_threads(
+    Recorder recorder not None, function, inputs, uintptr_t key, bint is_launch_only
+):
     cdef char local = 0
     cdef uintptr_t frame = 0 if key else <uintptr_t>&local
     if frame:
         mark_frame(frame, dereference(recorder.recorder))
     try:
-        with recorder.begin_elsewhere(inputs, key or frame):
+        with recorder.begin_elsewhere(inputs, key or frame, is_launch_only):
             return function()
     finally:
         if frame:
@@ -81,6 +84,12 @@ cdef class OnnxRuntimeKernels:
 
     def model_size(self):
         return size_of(self.kernels)
+
+    def providers(self):
+        return {
+            self.kernels[i].description.placement.decode("utf-8", "backslashreplace")
+            for i in range(self.kernels.size())
+        }
 
     def attach(self, Recorder recorder not None):
         attach(self.layout, self.kernels, recorder.recorder)

@@ -135,7 +135,10 @@ function operatorDetail({ minutes }, operator) {
     ["Placement", `${operator.placement}, timed on the ${operator.onDevice ? "device" : "host"}`],
     ["Inside", operator.parent?.name],
     ["Calls", `${whole(time.count)}, ${duration(time.total_ns)} in all`],
+    ["On the host", operator.hostTime !== null && `${duration(operator.hostTime)} in all`],
     ["Inputs, when first seen", operator.inputs.join("; ")],
+    ["Outputs", operator.outputs.join("; ")],
+    ["Bytes of output", operator.outputBytes !== null && whole(operator.outputBytes)],
     ["Sources", operator.sources.join(", ")],
   ]);
   const charts = [
@@ -154,7 +157,9 @@ function howTimed({ saved, operators }) {
     : "the device where marked, and else on the host";
   const isSampled = saved.timed_runs < saved.latency.count;
   const runs = isSampled
-    ? `a sample of ${whole(saved.timed_runs)} of ${counted(saved.latency.count, "run")}`
+    ? `${saved.replayed_runs ? "" : "a sample of "}${whole(saved.timed_runs)} of ${
+      counted(saved.latency.count, "run")
+    }`
     : counted(saved.timed_runs, "run");
   const nesting = operators.some((each) => each.isParent)
     ? " A parent's time for a call includes its children; per run and share are its own."

@@ -39,7 +39,8 @@ function periodOf(minutes) {
 }
 
 function isSampled({ saved, operators }) {
-  return operators.length > 0 && (saved.sample_every > 1 || saved.timed_runs < saved.latency.count);
+  const others = saved.latency.count - saved.timed_runs - (saved.replayed_runs ?? 0);
+  return operators.length > 0 && (saved.sample_every > 1 || others > 0);
 }
 
 function badgesOf(profile) {
@@ -47,6 +48,8 @@ function badgesOf(profile) {
     profile.isImported && "imported",
     profile.saved.time_unit === "ticks" && "in ticks",
     isSampled(profile) && "sampled",
+    profile.saved.launch_only_runs > 0 && "launch only",
+    profile.saved.replayed_runs > 0 && "replayed",
     profile.operators.some((each) => each.onDevice) && "device-timed",
     profile.runs.some((run) => run.isTruncated) && "truncated",
   ].filter(Boolean).map((text) => badge(text, "warn"));
@@ -106,16 +109,25 @@ function limitations(profile) {
   const { saved, account, runs, isImported } = profile;
   const truncated = runs.filter((run) => run.isTruncated).length;
   const why = printable(saved.capture_reason);
+  const ofAll = (count) => `${whole(count)} of ${counted(saved.latency.count, "run")}`;
   return [
+    saved.launch_only_runs > 0 && [
+      "Launch only",
+      `${ofAll(saved.launch_only_runs)} left the outputs on the device, so the latency may cover ` +
+      "only the launch of the work.",
+    ],
+    saved.replayed_runs > 0 && [
+      "Replayed",
+      `${ofAll(saved.replayed_runs)} replayed a captured graph, which calls no operator. ` +
+      "Operators' figures cover only the other runs.",
+    ],
     isImported && ["Source", why],
     !isImported && saved.capture !== "native" && why && ["Capture", `${saved.capture}: ${why}`],
     !account && saved.time_unit === "ticks" &&
     ["In ticks", "The file does not say how long a tick is. Give --tick-rate to see times."],
     isSampled(profile) && [
       "Sampled",
-      `Operators were timed in ${whole(saved.timed_runs)} of ${
-        counted(saved.latency.count, "run")
-      }` +
+      `Operators were timed in ${ofAll(saved.timed_runs)}` +
       ". Their figures cover only those, and latency covers all.",
     ],
     truncated > 0 && [

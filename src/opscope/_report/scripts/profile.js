@@ -57,6 +57,7 @@ function readOperators(saved) {
     const where = `operators[${at}]`;
     demand(isText(each?.name) && [each.op_type, each.placement].every(maybe(isText)), where);
     demand(isList(each.sources, isText) && isList(each.inputs), where);
+    demand([each.output_bytes ?? 0, each.host_ns ?? 0].every(isCount), where);
     demand(each.parent === null || (isCount(each.parent) && each.parent < at), `${where}.parent`);
     checkStats(each.time, `${where}.time`);
     const parent = operators[each.parent] ?? null;
@@ -72,6 +73,9 @@ function readOperators(saved) {
       placement: printable(each.placement ?? UNKNOWN),
       onDevice: each.timed_on === "device",
       inputs: each.inputs.map(tensorText),
+      outputs: (each.outputs ?? []).map(tensorText),
+      outputBytes: each.output_bytes ?? null,
+      hostTime: each.host_ns ?? null,
       sources: each.sources.map(printable),
       parent,
       depth: parent ? parent.depth + 1 : 0,

@@ -30,6 +30,7 @@ export function runTitle(run, prefix = "") {
     run.isNewShape && badge("new shapes"),
     run.isSampled && badge("sampled", "warn"),
     run.isTruncated && badge("truncated", "warn"),
+    run.isLaunchOnly && badge("launch only", "warn"),
   ];
 }
 

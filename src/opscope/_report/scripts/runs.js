@@ -42,7 +42,12 @@ export function readRuns(saved, where, operators) {
   const [session, shapeClass] = ["session_id", "shape_class"].map((key) =>
     key in saved ? lookedUp(key, printable) : []
   );
-  const [waiting, throttled, pageFaults] = ["waiting_ns", "throttled_ns", "page_faults"].map(
+  const [waiting, throttled, pageFaults, launchOnly] = [
+    "waiting_ns",
+    "throttled_ns",
+    "page_faults",
+    "launch_only",
+  ].map(
     (key) => key in saved ? numbers(key) : [],
   );
   const inputs = lookedUp("input_shapes", (shapes) => shapes.map(tensorText).join(", "));
@@ -75,6 +80,7 @@ export function readRuns(saved, where, operators) {
       runningMedian: runningMedian[at],
       isSampled: sampled[at] === 1,
       isTruncated: truncated[at] === 1,
+      isLaunchOnly: launchOnly[at] === 1,
       isFirst: novelty[at] === FIRST_RUN,
       isNewShape: novelty[at] === NEW_SHAPE,
       isAbandoned: id === 0 && error[at] !== null,
