@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import aarch64
-from .pythons import find_python, virtual_environment
+from .pythons import find_python, from_conda_forge, virtual_environment
 from .rows import Row
 from .shell import WORK, system_file, uv
 
@@ -36,11 +36,27 @@ def _wheel(version: str, hooks: bool, emulated: bool) -> Path:
     return wheel
 
 
+def _vulkan_on_the_cpu() -> dict[str, str]:
+    prefix = from_conda_forge("vulkan", "mesa-lavapipe", "libvulkan-loader")
+    (driver,) = prefix.glob("share/vulkan/icd.d/lvp_icd.*.json")
+    return {
+        "VK_ICD_FILENAMES": str(driver),
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "XDG_RUNTIME_DIR": str(prefix),
+        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+    }
+
+
 def prepare(row: Row) -> Environment:
     folder = WORK / "rows" / row.name
     variables = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
     if row.jemalloc:
         variables["LD_PRELOAD"] = system_file(ctypes.util.find_library("jemalloc"), "libjemalloc2")
+
+    if row.provider:
+        variables["TEST_PROVIDER"] = row.provider
+    if row.provider == "webgpu":
+        variables |= _vulkan_on_the_cpu()
 
     target: list[str | Path]
     if row.emulated:

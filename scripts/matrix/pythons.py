@@ -15,14 +15,18 @@ def find_python(version: str) -> Path:
         # The variable lets pyenv's shim choose a version that is installed but not active.
         ask = "import os, sys; print(os.path.realpath(sys.executable))"
         return Path(run(name, name, "-c", ask, env={"PYENV_VERSION": version}).strip())
-    prefix = WORK / "pythons" / version
-    python = prefix / "bin" / name
-    if not python.exists():
+    return from_conda_forge(f"pythons/{version}", f"python={version}", "python-gil") / "bin" / name
+
+
+def from_conda_forge(folder: str, *packages: str) -> Path:
+    """Install the packages, unless that was done before. Return their prefix."""
+    prefix = WORK / folder
+    if not (prefix / "lib").is_dir():
         if shutil.which("micromamba") is None:
-            raise RowError(f"this row needs {name} or micromamba on PATH")
+            raise RowError(f"this row needs micromamba on PATH, to install {packages[0]}")
         create = ["micromamba", "create", "--yes", "--channel", "conda-forge"]
-        run(f"installing {name}", *create, "--prefix", prefix, f"python={version}", "python-gil")
-    return python
+        run(f"installing {packages[0]}", *create, "--prefix", prefix, *packages)
+    return prefix
 
 
 def virtual_environment(version: str, folder: Path) -> Path:

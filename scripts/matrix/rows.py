@@ -8,20 +8,22 @@ class Row:
     name: str
     python: str
     onnxruntime: str  # A requirement, as are `tflite` and `pins`.
-    tflite: str
+    tflite: str | None
     pins: tuple[str, ...] = ()
     micro: bool = False  # Whether it has TFLite Micro too.
     hooks: bool = True
     jemalloc: bool = False
     emulated: bool = False
+    provider: str | None = None  # The execution provider that tests/providers is run on.
 
     @property
     def backends(self) -> tuple[str, ...]:
-        return ("onnxruntime", "tflite", *["tflite-micro"] * self.micro)
+        return ("onnxruntime", *["tflite"] * bool(self.tflite), *["tflite-micro"] * self.micro)
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        return (self.onnxruntime, self.tflite, *["tflite-micro"] * self.micro, *self.pins)
+        others = (self.tflite, self.micro and "tflite-micro", *self.pins)
+        return (self.onnxruntime, *(each for each in others if each))
 
     @property
     def level(self) -> str:
@@ -32,6 +34,8 @@ class Row:
     def tests(self) -> tuple[str, ...]:
         if not self.hooks:
             return ("tests/test_without_hooks.py",)
+        if self.provider:
+            return (f"tests/providers/test_onnxruntime_{self.provider}.py",)
         return (
             "tests/session",
             "tests/backends",
@@ -52,5 +56,15 @@ ROWS = (
     Row("newest", "3.14", "onnxruntime", "ai-edge-litert", micro=True),
     Row("jemalloc", "3.11", "onnxruntime", "ai-edge-litert", jemalloc=True),
     Row("aarch64", "3.11", "onnxruntime", "ai-edge-litert", emulated=True),
+    Row("webgpu", "3.11", "onnxruntime", None, ("onnxruntime-ep-webgpu",), provider="webgpu"),
+    Row("webgpu-built-in", "3.11", "onnxruntime-webgpu", None, provider="webgpu"),
+    Row(
+        "openvino",
+        "3.11",
+        "onnxruntime-openvino",
+        None,
+        ("prometheus-client",),
+        provider="openvino",
+    ),
     Row("no-hooks", "3.11", "onnxruntime", "ai-edge-litert", micro=True, hooks=False),
 )
