@@ -1,5 +1,6 @@
 """Each test has a process of its own, because `patch` depends on what has been imported."""
 
+import importlib.metadata
 import importlib.util
 import sysconfig
 
@@ -338,6 +339,8 @@ def test_a_second_build_is_recorded_as_itself(check):
     other = ROOT / "build" / "second-onnxruntime"
     if not list(other.glob(f"onnxruntime/capi/*{sysconfig.get_config_var('EXT_SUFFIX')}")):
         pytest.skip("`make test` has not fetched a second build for this Python")
+    if importlib.metadata.version("onnxruntime") < "1.32":
+        pytest.skip("with an older build, the runtime itself may refuse a second one")
     check(f"""
     opscope.patch()
     import onnxruntime as first

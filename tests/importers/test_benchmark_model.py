@@ -231,3 +231,15 @@ def test_diff_pairs_a_logs_benchmarks_by_model_and_settings(tmp_path, capsys):
     pairs = [(run["before_ns"], run["after_ns"]) for run in runs]
     assert pairs == [(us * 1000, us * 1000) for us in (90, 800, 420, 5)]
     assert output.err == "opscope: 'a#2' did not run on both sides, so it is not compared\n"
+
+    logs = log("old", one, two), log("new", ("a", 2, 1, 80), gpu)
+    assert main(["diff", *logs, "--format", "json"]) == 0
+    runs = [json.loads(line)["run"] for line in capsys.readouterr().out.splitlines()]
+    assert [run["after_ns"] for run in runs] == [90_000, 80_000]
+
+
+def test_xnnpack_that_is_turned_off_is_a_setting(tmp_path):
+    lines = output()
+    lines[2:2] = ["Use xnnpack: [0]", "Use gpu: [0]", "Allow fp16: [1]", "Input shapes: []"]
+    settings = load_text(tmp_path, "\n".join(lines)).environment["settings"]
+    assert settings == "Allow fp16: 1; Use xnnpack: 0"

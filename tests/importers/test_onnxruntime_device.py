@@ -95,17 +95,18 @@ def test_calls_with_unequal_numbers_of_kernels_get_them_by_time(tmp_path):
     assert [run.events[1].duration_ns for run in runs] == [10_000, 17_000]
 
 
-def test_a_loop_on_the_device_holds_its_body(tmp_path):
+@pytest.mark.parametrize(("provider", "own_us"), [(GPU, 2), (CPU, 36)])
+def test_a_loop_holds_its_body(tmp_path, provider, own_us):
     events = [
         *(event("step", 20, 5, provider=GPU), kernel("step", 22, 300)),
         event("count", 30, 9, provider=CPU),
         event("SequentialExecutor::Execute", 15, 30),
-        *(event("loop", 10, 50, provider=GPU), kernel("loop", 400, 2)),
+        *(event("loop", 10, 50, provider=provider), kernel("loop", 400, 2)),
         event("model_run", 0, 500),
     ]
     profile = load_text(tmp_path, json.dumps(events))
     found = [(op.name, op.time.total_ns // 1000, op.self_ns // 1000) for op in profile.operators]
-    assert found == [("loop", 311, 2), ("step", 300, 300), ("count", 9, 9)]
+    assert found == [("loop", 309 + own_us, own_us), ("step", 300, 300), ("count", 9, 9)]
 
 
 def test_a_kernel_of_no_node_is_left_out_and_counted(tmp_path):
@@ -120,3 +121,33 @@ def test_device_times_do_not_merge_with_host_times(tmp_path):
     on_host = load_text(tmp_path, json.dumps([each for each in events if each["pid"] > 0]))
     with pytest.raises(opscope.OpscopeError, match="only one has timed the operator"):
         opscope.merge([on_host, load_text(tmp_path, json.dumps(events))])
+
+
+def test_kernels_of_nodes_without_names(tmp_path, warnings_logged):
+    def node(op_type, number, ts, provider):
+        args = {"op_name": op_type, "node_index": str(number), "provider": provider}
+        return event(f"{op_type}_{number}", ts, 5, **args)
+
+    def unnamed(op_type, ts):
+        return program("", ts, 100) | {"name": f"&{op_type}&Program"}
+
+    calls = [node("Cast", 0, 10, GPU), node("Cast", 1, 20, CPU), event("model_run", 0, 900)]
+    profile = load_text(tmp_path, json.dumps([*calls, unnamed("Cast", 110)]))
+    assert totals(profile) == {"Cast_0": (1, 100_000), "Cast_1": (1, 5000)}
+
+    calls[1] = node("Cast", 1, 20, GPU)
+    profile = load_text(tmp_path, json.dumps([*calls, *(unnamed("Cast", n) for n in (30, 40, 50))]))
+    assert sum(op.self_ns for op in profile.operators) == 300_000
+    assert "kernels of Cast nodes without names; their sum is exact" in warnings_logged.pop()
+
+
+@pytest.mark.parametrize(("kernels", "timed_runs"), [(0, 1), (1, 1), (200, 200)])
+def test_runs_without_calls_are_replays_unless_their_kernels_are_timed(
+    tmp_path, kernels, timed_runs
+):
+    runs = [event("model_run", 1000 * run, 950) for run in range(200)]
+    on_device = [program("a", 1000 * run, 900) for run in range(kernels)]
+    profile = load_text(tmp_path, json.dumps([event("a", 5, 900, provider=GPU), *runs, *on_device]))
+    assert profile.operators[0].self_ns == 900_000 * timed_runs
+    assert profile.remainder_ns == 50_000 * timed_runs
+    assert ("199 of 200 runs replayed" in profile.summary()) == (timed_runs == 1)

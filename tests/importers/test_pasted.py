@@ -30,6 +30,7 @@ PROFILES = {
 PREFIXES = {
     "none": lambda at: "",
     "Markdown": lambda at: "> ",
+    "comment": lambda at: "# ",
     "Markdown, twice": lambda at: ">> ",
     "logcat": lambda at: f"03-04 10:11:12.{at:03} {9 * at + 980:5}  1234 I bench   : ",
     "Xcode": lambda at: f"2031-03-04 10:11:{at % 60:02}.{at:06}+0100 My App[812:{at}f3a] ",
@@ -68,9 +69,19 @@ def test_a_file_with_a_byte_order_mark_reads_like_any_other(tmp_path, tool, enco
         ONE_A_LINE[1:],
         f"page ready\n{ONE_A_LINE}\nfinished",
         f"{ONE_A_LINE}\nfinished",
+        ONE_A_LINE.replace("\n", "\n" + " " * 20_000).removesuffix("]") + "\n]\n[12:00] finished",
+        ONE_A_LINE.replace(",\n", ",\nWarning: something\n"),
         "start\n" + ONE_A_LINE.replace(",\n", ',\nGET /x {"name": "other"}\n'),
     ],
-    ids=["excerpt", "no opening bracket", "console", "line after", "lines between"],
+    ids=[
+        "excerpt",
+        "no opening bracket",
+        "console",
+        "line after",
+        "long",
+        "warnings",
+        "lines between",
+    ],
 )
 def test_events_are_found_without_their_list(tmp_path, text):
     profile = load_text(tmp_path, text)
@@ -93,3 +104,24 @@ def test_a_line_that_a_logger_cut_is_not_passed_over(tmp_path):
 def test_a_saved_profile_in_utf_16_is_read(tmp_path):
     profile = load_text(tmp_path, ONE_A_LINE)
     assert figures(load_text(tmp_path, profile.to_json().encode("utf-16"))) == figures(profile)
+
+
+@pytest.mark.parametrize("tool", PROFILES)
+def test_another_programs_json_in_the_log_changes_nothing(tmp_path, tool):
+    other = '{"name": "startup", "latencyMs": 12, "timeMs": 3, "cat": "app"}'
+    found = load_text(tmp_path, f"start\n{other}\n{PROFILES[tool]}\n{other}\n")
+    assert figures(found) == figures(load_text(tmp_path, PROFILES[tool]))
+
+
+def test_tags_of_ones_own_keep_what_they_share(tmp_path):
+    log = "stage 1: run took 5 ticks (0 ms).\nstage 2: run took 7 ticks (0 ms)."
+    assert list(totals(load_text(tmp_path, log))) == ["stage 1: run_0", "stage 2: run_1"]
+
+
+def test_a_byte_of_another_encoding_in_an_unused_field_does_no_harm(tmp_path):
+    text = ONE_A_LINE.replace('"op_name"', '"note": "café", "op_name"')
+    assert totals(load_text(tmp_path, text.encode("latin-1"))) == {"mix": (3, 1_500_000)}
+
+
+def test_utf_16_that_is_cut_inside_a_character_is_refused(tmp_path):
+    assert "is damaged" in refusal(tmp_path, ONE_A_LINE.encode("utf-16")[:-1])

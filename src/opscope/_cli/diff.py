@@ -4,7 +4,7 @@ import argparse
 import re
 import sys
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from opscope._analysis.changes import compare, fraction, has_succeeded
 from opscope._cli.numbers import number
@@ -83,6 +83,11 @@ def _pairs(
         return [(befores[0], afters[0])]
     old, new = _by_name(befores, args.before, "before"), _by_name(afters, args.after, "after")
     pairs = [pair for name in old for pair in _by_settings(old[name], new.get(name, []))]
+    if not pairs and old.keys() & new.keys():
+        raise UsageError(
+            f"no benchmark in {args.before} has the threads of one in {args.after}; choose two "
+            "with --before-model and --after-model"
+        )
     if not pairs:
         raise UsageError(
             f"no model ran under one name in both {args.before} ({listed(befores)}) and "
@@ -97,21 +102,27 @@ def _pairs(
 
 def _by_settings(
     befores: list[ProfileData], afters: list[ProfileData]
-) -> Iterator[tuple[ProfileData, ProfileData]]:
-    """Pair a log's benchmarks of one model. Those with equal settings are paired in order."""
+) -> list[tuple[ProfileData, ProfileData]]:
+    """Pair a log's benchmarks of one model. Those with equal settings are paired in order.
+
+    If no settings are equal, as when the whole sweep moved to a delegate, the threads decide.
+    """
     if len(befores) == len(afters) == 1:
-        yield befores[0], afters[0]
-        return
+        return [(befores[0], afters[0])]
+    return _alike(befores, afters, "threads", "settings") or _alike(befores, afters, "threads")
+
+
+def _alike(
+    befores: list[ProfileData], afters: list[ProfileData], *keys: str
+) -> list[tuple[ProfileData, ProfileData]]:
     waiting: dict[object, deque[ProfileData]] = defaultdict(deque)
     for after in afters:
-        waiting[_settings_of(after)].append(after)
-    for before in befores:
-        if alike := waiting[_settings_of(before)]:
-            yield before, alike.popleft()
-
-
-def _settings_of(profile: ProfileData) -> tuple[object, object]:
-    return profile.environment.get("threads"), profile.environment.get("settings")
+        waiting[tuple(map(after.environment.get, keys))].append(after)
+    return [
+        (before, alike.popleft())
+        for before in befores
+        if (alike := waiting[tuple(map(before.environment.get, keys))])
+    ]
 
 
 def _by_name(profiles: Sequence[ProfileData], path: str, side: str) -> dict[str, list[ProfileData]]:

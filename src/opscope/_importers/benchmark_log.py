@@ -28,10 +28,10 @@ _TIMINGS = re.compile(rf"(Init|First inference|Inference|no stats)(?: \(avg\))?:
 _SECTION = re.compile(r"(?:Primary graph|Subgraph \(index: (\d+)).* profile:|(Delegate) internal:")
 _GRAPH = re.compile(r"Graph: \[(.+)\]")
 _THREADS = re.compile(r"(?:Num threads|#threads used for CPU inference): \[([1-9]\d{0,5})\]")
-# The other settings that change a model's speed. One that is off is printed as 0, or is empty.
+# The other settings that change a model's speed.
 _SETTING = re.compile(
     r"(Use [\w -]{1,30}|Allow fp16|External delegate path|GPU backend|NNAPI accelerator name"
-    r"|Input shapes|Signature to run) ?: \[(?!0?\])(.{1,200})\]"
+    r"|Input shapes|Signature to run) ?: \[(.{1,200})\]"
 )
 _NODES = re.compile(r"(?:Number of nodes executed: (\d{1,9})|(\d{1,9}) nodes observed)")
 
@@ -145,7 +145,9 @@ class _Reader:
         elif found := _THREADS.match(plain):
             benchmark.threads = int(found[1])
         elif found := _SETTING.match(plain):
-            benchmark.settings[found[1].strip()] = found[2]
+            name, value = found[1].strip(), found[2]
+            if value != "0" or name == "Use xnnpack":  # Only XNNPACK is on by default.
+                benchmark.settings[name] = value
 
     def _row(self, number: int, line: str) -> Row | None:
         """Parse a table row, or return None if the line is not a readable row.

@@ -35,10 +35,15 @@ _OTHER_LIST = re.compile(rb'\s*\[\s*(?:[]["]|\Z|[\d.]+,)')
 _OBJECT = re.compile(rb'\s*\{\s*(?:["}]|\Z)')
 _BEFORE_JSON = re.compile(rb'\s*(?:(```)\w*|//[^\r\n]*[\r\n])\s*(?=[\[{]\s*[{"])')
 _ONNX_RUNTIME = re.compile(rb'"cat"\s*:\s*"(?:Session|Node)"')
-# The start of an excerpt that lacks the opening bracket, and a line that follows a closed list.
+# The start of an excerpt that lacks the opening bracket.
 _ENTRY_FIRST = re.compile(rb'[\s,]*\{\s*"(?:cat|pid|tid|dur|ts|ph|args|count|name|startEnqMs)"\s*:')
-_TEXT_AFTER_LIST = re.compile(rb"[\r\n}]\][ \t]*[\r\n]\s*(?!\[\s*\{)[^\s\0\]},]")
-_JSON_MARKS = (rb'"cat"\s*:\s*"(?:session|node)"', rb'"timems"\s*:', rb'"latencyms"\s*:')
+# A line after an entry or after the list that is not JSON. A larger file is not searched for one.
+_OTHER_LINE = re.compile(rb'[}\]],?[ \t]*[\r\n]+(?:[^\s\0\[\]{},"]|\[[^\s{])')
+_MAX_PASTED_BYTES = 16 << 20
+_JSON_MARKS = (
+    rb'"cat"\s*:\s*"(?:session|node)"',
+    *(rb'"%b"\s*:' % key for key in (b"averagems", b"startenqms", b"computems")),
+)
 _JSON_READERS = (
     (re.compile(rb'"timeMs"\s*:|\A\s*\[\s*\{\s*"count"\s*:\s*\d+\s*\}'), trtexec.read_profile),
     (re.compile(rb'"latencyMs"\s*:'), trtexec.read_times),
@@ -93,7 +98,7 @@ def _read(source: Source) -> list[ProfileData]:
             raise _unsupported(source, kind)
     _strip_json_wrapper(source)
     head = source.head
-    if _LIST_OF_OBJECTS.match(head) and not _TEXT_AFTER_LIST.search(head):
+    if _LIST_OF_OBJECTS.match(head) and not _OTHER_LINE.search(source.peek(_MAX_PASTED_BYTES)):
         return _read_list(source)
     if _OBJECT.match(head) and not (_ENTRY_FIRST.match(head) and _has_any(_JSON_MARKS, head)):
         return [_read_saved_profile(source)]

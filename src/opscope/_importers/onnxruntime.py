@@ -4,6 +4,8 @@ onnxruntime_events.py parses the file. onnxruntime_nesting.py finds each event's
 onnxruntime_device.py adds the times of a GPU.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from opscope._descriptors import ONNXRUNTIME
@@ -44,7 +46,7 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
     origin = "ONNX Runtime's profiler, in whole microseconds that include its cost"
     if times.stray_kernels:
         origin += f"; {counted(times.stray_kernels, 'device kernel')} of no node left out"
-    return imported_profile(
+    profile = imported_profile(
         source,
         ONNXRUNTIME.name,
         origin,
@@ -54,6 +56,24 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
         runs=table,
         load_ns=events.load_ns,
         first_run_ns=int(table.duration_ns[0]) if has_first_run else None,
+    )
+    # Some providers time the kernels of a replay too. Then the operators' totals cover every run.
+    if np.any(nested.run == SEVERAL) or times.fewest_kernels >= len(runs):
+        return profile
+    return _with_replays(profile)
+
+
+def _with_replays(profile: ProfileData) -> ProfileData:
+    """On an accelerator, a run without a node's call has replayed a captured graph."""
+    on_cpu = (None, *ONNXRUNTIME.cpu_placements)
+    if all(each.placement in on_cpu for each in profile.operators):
+        return profile
+    timed_ns = profile.run_table.duration_ns[profile.run_table.event_count > 0]
+    return replace(
+        profile,
+        timed_runs=len(timed_ns),
+        timed_ns=int(timed_ns.sum()),
+        replayed_runs=profile.latency.count - len(timed_ns),
     )
 
 

@@ -10,7 +10,10 @@ from opscope._words import text_of
 # The first key of an entry in ONNX Runtime's or trtexec's files, also if the keys were sorted.
 _KEYS = "cat|pid|tid|dur|ts|ph|name|args|count|averageMs|startEnqMs|startH2dMs|computeMs|latencyMs"
 _ENTRY = re.compile(rf'\{{\s*"(?:{_KEYS})"\s*:')
-_IS_OF_A_PROFILE = re.compile(r'"(?:cat|timeMs|latencyMs)"\s*:|\A\{\s*"count"\s*:\s*\d+\s*\}')
+_IS_OF_A_PROFILE = re.compile(
+    r'"cat"\s*:\s*"(?:Session|Node|Kernel|Api)"|"(?:averageMs|startEnqMs|computeMs)"\s*:'
+    r'|\A\{\s*"count"\s*:\s*\d+\s*\}'
+)
 _LINE_START = re.compile(rf'(?:[\[,]\s*)?\{{\s*"(?:{_KEYS})"\s*:|(?<=\s)"(?:{_KEYS})"\s*:')
 _MAX_INDENTED_ENTRY = 16 << 10
 

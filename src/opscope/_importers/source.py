@@ -31,8 +31,9 @@ class Source:
         self._size = os.fstat(file.fileno()).st_size
         self._done = 0
         self._progress = progress
-        texts, _ = webencodings.iter_decode(self._raw_chunks(), "utf-8", "backslashreplace")
-        self._rest: Iterator[bytes] = (text.encode() for text in texts)
+        # A byte that is not valid UTF-8 passes through as it is.
+        texts, _ = webencodings.iter_decode(self._raw_chunks(), "utf-8", "surrogateescape")
+        self._rest: Iterator[bytes] = (text.encode(errors="surrogateescape") for text in texts)
         self.head = next(self._rest, b"")
 
     @property
@@ -47,6 +48,14 @@ class Source:
             if self._progress:
                 self._progress(self._done, self._size)
             chunk = self._file.read(_CHUNK_BYTES)
+
+    def peek(self, limit: int) -> bytes:
+        """Return the whole text without using it up, or only the head if the file is longer."""
+        ahead: list[bytes] = []
+        while max(self._done, self._size) <= limit and (chunk := next(self._rest, None)):
+            ahead.append(chunk)
+        self._rest = itertools.chain(ahead, self._rest)
+        return b"".join([self.head, *ahead]) if self._done <= limit else self.head
 
     def chunks(self, limit: int) -> Iterator[bytes]:
         for chunk in itertools.chain([self.head], self._rest):
@@ -75,6 +84,8 @@ def open_source(path: str | os.PathLike[str], progress: Progress | None = None) 
     try:
         with Path(name).open("rb") as file:
             yield Source(name, file, progress)
+    except UnicodeDecodeError as error:
+        raise OpscopeError(f"{name} is damaged: {error}; copy or export it again") from error
     except OSError as error:
         raise OpscopeError(
             f"cannot read {name}: {error.strerror}; give the path of a profile"

@@ -24,10 +24,12 @@ MARKS = (
 )
 
 _TOOK = re.compile(r"(?<=\S)\s+took\s+(\S+)\s+ticks\s+\((-?\d+)\s+ms\)(\.?)")
-# A tag can have spaces, so it is known to begin only after a mark or after a time.
+# A tag can have spaces. Its start is known if it is a built-in operator's, which is in upper case,
+# or if it follows a mark or a time.
 _LINE_START = re.compile(
     r'"?(?:Event"?,"?Tag|Unique Tag)'
-    r"|(?:(?<=[:>\])|] )|(?<=\dZ )|(?<=\.\d{3} )|(?<=\.\d{6} ))[^\s>]{1,100} took -?\d"
+    r"|(?<=\s)[A-Z][A-Z0-9_]{1,100} took -?\d"
+    r"|(?:(?<=[>\]|] )|(?<=\dZ )|(?<=\.\d{3} )|(?<=\.\d{6} ))[^\s>]{1,100} took -?\d"
 )
 # If log_lines did not recognise a line's prefix, the tag still includes that prefix. A built-in
 # operator's name can then still be found at the end, because it is in upper case.

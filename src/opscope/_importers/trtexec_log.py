@@ -16,7 +16,7 @@ MARKS = (rb"=== profile \(\d+ iterations", rb"time ?\(ms\) +avg\.", rb"&&&& \w+ 
 _LINE_START = re.compile(r"=== Profile \(|(?:Layer +)?Time ?\(ms\) +Avg\.")
 _TITLE = re.compile(r"=== Profile \((\d{1,12}) iterations")
 _HEADER = re.compile(r"\s*(Layer +)?Time ?\(ms\) +Avg\.")
-_MODEL = re.compile(r"&&&& RUNNING .*?--(?:onnx|loadEngine)=(\S+)")
+_MODEL = re.compile(r"--(?:onnx|loadEngine)=(\S+)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NUMBER = re.compile(r"\d{1,12}\.\d{1,9}")
 # The total has two decimals and the mean has four. So below this count, the mean is more exact.
@@ -50,7 +50,7 @@ def read_log(source: Source, content: bytes) -> list[ProfileData]:
     tables: list[_Table] = []
     model_name = count = None
     for line in table_lines(content, _LINE_START):
-        if found := _MODEL.search(line):
+        if found := _MODEL.search(line.partition("&&&& RUNNING ")[2]):
             model_name = PureWindowsPath(found[1].strip("'\"")).name
         elif found := _TITLE.search(line):
             count = int(found[1])

@@ -33,6 +33,7 @@ def words(text):
         ([TRT, CUDA], [TRT, CUDA, CPU], {CUDA}, {TRT: "no node"}),
         ([TRT, CUDA], [TRT, CUDA, CPU], {TRT, CPU}, {CUDA: "no node"}),
         ([TRT, CUDA], [TRT, CUDA, CPU], {TRT}, {}),
+        ([CPU, CUDA], [CPU, CUDA], {CPU}, {CUDA: "no node"}),
         ([], [CUDA, CPU], {CPU}, {CUDA: "no node"}),
         ([CUDA], [CUDA, CPU], None, {}),
         (["AzureExecutionProvider"], ["AzureExecutionProvider", CPU], {CPU}, {}),

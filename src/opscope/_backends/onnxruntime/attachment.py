@@ -55,7 +55,7 @@ class Attachment:
             runtime.version,
             threads_for(self._module, session._sess.session_options),
             # Sessions that asked for other providers get other notices, so they share no file.
-            graph_variant=" ".join(providers.unused_providers(self._asked, self._loaded, None)),
+            graph_variant=" ".join(providers.accelerators([*self._asked, *self._loaded])),
             dimensions={entry.name: declared_axes(entry.shape) for entry in inputs},
         )
         capture = start_capture(

@@ -27,18 +27,22 @@ def unused_providers(
 ) -> dict[str, WhyUnused]:
     """`loaded` is in order of preference. `with_nodes` is None if that is not known.
 
-    A provider needs no node if those before it took them all. So it is listed only if a later
-    provider has nodes.
+    A provider needs no node if the accelerators before it took them all. It is not listed then.
     """
     unused: dict[str, WhyUnused] = {name: "not loaded" for name in asked if name not in loaded}
     for at, name in enumerate(loaded):
-        if with_nodes and name not in with_nodes and set(with_nodes) - set(loaded[:at]):
+        preferred = set(loaded[:at]) - set(ONNXRUNTIME.cpu_placements)
+        if with_nodes and name not in with_nodes and set(with_nodes) - preferred:
             unused[name] = "no node"
     return {name: why for name, why in unused.items() if name not in _ALWAYS_THERE}
 
 
+def accelerators(providers: Collection[str]) -> list[str]:
+    return [name for name in providers if name not in (*ONNXRUNTIME.cpu_placements, *_ALWAYS_THERE)]
+
+
 def has_accelerator(providers: Collection[str]) -> bool:
-    return any(name not in (*ONNXRUNTIME.cpu_placements, *_ALWAYS_THERE) for name in providers)
+    return bool(accelerators(providers))
 
 
 def waits_for_device(loaded: Sequence[str], run_options: Any) -> bool:
