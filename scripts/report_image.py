@@ -58,13 +58,15 @@ def anonymous(profile: ProfileData) -> ProfileData:
 
 
 def photograph(profile: opscope.Profile) -> Image.Image:
-    """From the top of the page to the timeline's legend."""
+    """From the top of the page to the end of the slow runs."""
     with chromium() as browser:
         tab = browser.new_page(viewport={"width": WIDTH, "height": 2000}, color_scheme="light")
         tab.set_content(page([Shown(anonymous(data_of(profile)), "minilm.json")]))
-        legend = tab.locator("#timeline > .legend").bounding_box()
-        height = legend["y"] + legend["height"] + 8
-        png = tab.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
+        last = tab.locator("#slow-runs").bounding_box()
+        height = last["y"] + last["height"] + 8
+        png = tab.screenshot(
+            full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height}
+        )
     return Image.open(io.BytesIO(png))
 
 

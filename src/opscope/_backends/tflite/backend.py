@@ -22,6 +22,10 @@ from opscope._inputs import InputRules, listing
 from opscope._profile.tensor_spec import TensorSpec, dtype_name, dtype_named
 
 OPTIONS = ("signature", "delegates", "op_resolver")
+
+# Found only once. Looking for a package that is not installed runs a callback of Python's, in which
+# an exception of the application would be lost.
+_module = preferred_module()
 # The runtime resets only the main graph's variable tensors. A model with one of these operators may
 # have other state.
 _STATE_ELSEWHERE = {"VAR_HANDLE", "CALL_ONCE", "WHILE", "IF", "STABLEHLO_COMPOSITE"}
@@ -108,12 +112,11 @@ def _delegates(options: Mapping[str, Any]) -> list[Any]:
 def open_model(
     model: ModelFile, threads: int | None, options: Mapping[str, Any], settings: Settings
 ) -> OpenedModel:
-    module = preferred_module()
     signature, their_delegates = options.get("signature"), _delegates(options)
-    resolver = options.get("op_resolver") or module.OpResolverType.AUTO
-    if not isinstance(resolver, module.OpResolverType):
+    resolver = options.get("op_resolver") or _module.OpResolverType.AUTO
+    if not isinstance(resolver, _module.OpResolverType):
         raise UsageError(f"op_resolver must be an OpResolverType of the runtime, not {resolver!r}")
-    attachment = Attachment(module, settings, resolver)
+    attachment = Attachment(_module, settings, resolver)
     arguments = {
         "model_content" if isinstance(model.source, bytes) else "model_path": model.source,
         "num_threads": threads,
@@ -123,7 +126,7 @@ def open_model(
     def load() -> tuple[Loaded, Capture, int]:
         delegates = attachment.delegates(their_delegates)
         started = time.perf_counter_ns()
-        interpreter = stock_class(module)(experimental_delegates=delegates, **arguments)
+        interpreter = stock_class(_module)(experimental_delegates=delegates, **arguments)
         created = time.perf_counter_ns()
         keep_alive(their_delegates, interpreter._interpreter)
         capture = attachment.start(interpreter, model.source, threads)
