@@ -1,18 +1,17 @@
 """How often `opscope diff` fails an unchanged model and a slower one."""
 
-import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 import opscope
 from benchmarks.figures import Figure, find_model, without_model
+from benchmarks.neighbour import busy_neighbour
 from tests.models.onnx_models import _model, _node, _value
 from tests.models.stalling import waves
 
@@ -55,7 +54,7 @@ def beside_a_neighbour() -> Iterator[Figure]:
         "20% larger operators": (10, ROWS * 6 // 5),
     }
     diffs = {name: [] for name in afters}
-    with _busy_neighbour():
+    with busy_neighbour(SPIN):
         for _ in range(PAIRS):
             before = _record_chain(10, ROWS)
             for name, model in afters.items():
@@ -65,19 +64,6 @@ def beside_a_neighbour() -> Iterator[Figure]:
         count = sum(each.verdict(LIMIT) == wrong for each in found)
         label = f"pairs with {name} beside a busy neighbour, at {LIMIT}"
         yield Figure(label, _described(found), "", f"{allowed} {wrong}", count <= allowed)
-
-
-@contextmanager
-def _busy_neighbour() -> Iterator[None]:
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})
-    neighbour = subprocess.Popen([sys.executable, "-c", SPIN])
-    try:
-        yield
-    finally:
-        neighbour.kill()
-        neighbour.wait()
-        os.sched_setaffinity(0, allowed)
 
 
 def _record_chain(steps: int, rows: int) -> opscope.Profile:

@@ -9,10 +9,10 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from benchmarks.neighbour import busy_neighbour
 from tests.models.stalling import waves
 
 PAIRS, MAX_MISJUDGED, LIMIT = 20, 1, "5%"
@@ -31,27 +31,12 @@ while True:
 
 
 def gate() -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as folder, _beside_a_busy_process():
+    with tempfile.TemporaryDirectory() as folder, busy_neighbour(_NEIGHBOUR):
         old, same, slower = (Path(folder, f"{name}.onnx") for name in ("old", "same", "slower"))
         for path, steps in ((old, 10), (same, 10), (slower, 11)):
             path.write_bytes(waves(steps))
         yield _figure(f"pairs with 10% more work that fail at {LIMIT}", old, slower, "failed")
         yield _figure(f"unchanged pairs that pass at {LIMIT}", old, same, "passed")
-
-
-@contextmanager
-def _beside_a_busy_process() -> Iterator[None]:
-    """Keep this process, its children and a busy neighbour on one CPU."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})
-    try:
-        with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
-            try:
-                yield
-            finally:
-                neighbour.kill()
-    finally:
-        os.sched_setaffinity(0, allowed)
 
 
 def _judge(old: Path, new: Path) -> tuple[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from opscope._analysis.change_rows import Row
 from opscope._analysis.class_pairs import Pairs
-from opscope._analysis.devices import launch_only_text, replay_text
+from opscope._analysis.devices import device_caveats
 from opscope._analysis.estimates import STRETCHES
 from opscope._analysis.typical import Typical
 from opscope._profile.data import ProfileData
@@ -62,12 +62,7 @@ def warnings(
     for side, profile in (("before", before), ("after", after)):
         if profile.failed_runs:
             yield f"{profile.failed_runs:,} of the {profile.latency.count:,} runs {side} failed."
-        for count, text in (
-            (profile.launch_only_runs, launch_only_text),
-            (profile.replayed_runs, replay_text),
-        ):
-            if count:
-                yield f"{side.capitalize()}, {text(count, profile.latency.count)}."
+        yield from (f"{side.capitalize()}, {text}." for _, text in device_caveats(profile))
     if bool(before.latency.count) != bool(after.latency.count):
         side = "after" if before.latency.count else "before"
         like = "on both sides" if old.is_whole == new.is_whole else "there, against a whole run"

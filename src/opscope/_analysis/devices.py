@@ -1,5 +1,7 @@
 """Sentences on what an accelerator hides from a recording. Several outputs share them."""
 
+from opscope._profile.counters import Counters
+from opscope._profile.data import ProfileData
 from opscope._profile.model_info import UnusedProviders
 from opscope._words import counted
 
@@ -21,8 +23,15 @@ def launch_only_text(launch_only_runs: int, runs: int) -> str:
     )
 
 
-def replay_text(replayed_runs: int, runs: int) -> str:
-    return (
-        f"{replayed_runs:,} of {counted(runs, 'run')} replayed a captured graph, which calls no "
-        "operator; operators' figures cover only the other runs"
-    )
+def device_caveats(totals: ProfileData | Counters) -> list[tuple[str, str]]:
+    """Return a label and a text for the launch-only runs, and for the replays, if there are any."""
+    runs, caveats = totals.latency.count, []
+    if totals.launch_only_runs:
+        caveats.append(("Launch only", launch_only_text(totals.launch_only_runs, runs)))
+    if totals.replayed_runs:
+        text = (
+            f"{totals.replayed_runs:,} of {counted(runs, 'run')} replayed a captured graph, which "
+            "calls no operator; operators' figures cover only the other runs"
+        )
+        caveats.append(("Replayed", text))
+    return caveats

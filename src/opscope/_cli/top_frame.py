@@ -11,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from opscope._analysis.baseline import SLOW
-from opscope._analysis.devices import launch_only_text, replay_text, unused_providers_texts
+from opscope._analysis.devices import device_caveats, unused_providers_texts
 from opscope._analysis.stalls import MIN_SHARE
 from opscope._folder.reader import ModelStatus
 from opscope._profile.counters import Counters
@@ -89,12 +89,7 @@ def _caveats(models: Sequence[Activity]) -> list[str]:
     """Return lines on the models whose figures do not show everything."""
     lines = []
     for status in (model.status for model in models):
-        counters = status.counters
-        counts = (
-            (counters.launch_only_runs, launch_only_text),
-            (counters.replayed_runs, replay_text),
-        )
-        texts = [text(count, counters.latency.count) for count, text in counts if count]
+        texts = [text for _, text in device_caveats(status.counters)]
         texts += [*unused_providers_texts(status.unused_providers), *status.shortfalls[:1]]
         lines += [f"{status.model.name}: {text}" for text in texts]
     return lines

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opscope._analysis.devices import launch_only_text, replay_text
+from opscope._analysis.devices import device_caveats
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import is_abandoned
 from opscope._text.in_flight import in_flight_text, longest_first
@@ -63,10 +63,7 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
         ("Runs", f"{latency.count:,}" + ("" if profile.is_imported else f" ({failed} failed)")),
         ("Latency", "  ".join(given)),
     ]
-    if profile.launch_only_runs:
-        rows.append(("Launch only", launch_only_text(profile.launch_only_runs, latency.count)))
-    if profile.replayed_runs:
-        rows.append(("Replayed", replay_text(profile.replayed_runs, latency.count)))
+    rows += device_caveats(profile)
     sampled = profile.sample_every > 1 or profile.timed_runs + profile.replayed_runs < latency.count
     if sampled and profile.operators:
         rate = f" (1 in {profile.sample_every:,})" if profile.sample_every > 1 else ""
