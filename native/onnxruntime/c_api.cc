@@ -1,52 +1,71 @@
 #include "onnxruntime/c_api.h"
 
-#include <cstdint>
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <iterator>
 #include <memory>
-#include <string>
 
 namespace opscope::onnxruntime {
 namespace {
 
-// OrtApi is a table of function pointers, and new versions only append to it. Version 14 has all
-// the slots below.
-constexpr uint32_t kApiVersion = 14;
+// OrtApi is a table of function pointers, and new versions only append to it. Version 15 has the
+// slots up to 249, and version 23 has all of them.
+constexpr uint32_t kApiVersion = 14, kVersionWithConstants = 15, kVersionWithArenaStats = 23;
 enum Slot {
+  kGetTensorMutableData = 51,
+  kCastTypeInfoToTensorInfo = 55,
   kGetTensorElementType = 60,
   kGetDimensionsCount = 61,
   kGetDimensions = 62,
   kGetTensorTypeAndShape = 65,
   kGetValueType = 67,
-  kKernelContextGetInputCount = 88,
+  kKernelInfoGetAttributeInt64 = 86,
+  kKernelInfoGetAttributeString = 87,
   kKernelContextGetInput = 90,
   kReleaseStatus = 93,
+  kReleaseTypeInfo = 98,
   kReleaseTensorTypeAndShapeInfo = 99,
+  kReleaseAllocator = 132,
+  kKernelInfoGetAttributeArrayInt64 = 163,
   kHasValue = 192,
   kKernelInfoGetInputCount = 230,
   kKernelInfoGetOutputCount = 231,
   kKernelInfoGetInputName = 232,
   kKernelInfoGetOutputName = 233,
+  kKernelInfoGetInputTypeInfo = 234,
+  kKernelInfoGetConstantInputTensor = 249,
+  kKernelInfoGetAllocator = 278,
+  kGetKeyValue = 297,
+  kReleaseKeyValuePairs = 300,
+  kAllocatorGetStats = 319,
 };
 
-// The two lists of names are indexed by ONNXType and by ONNXTensorElementDataType.
-constexpr int kTensor = 1;
+// The two lists are indexed by ONNXType and by ONNXTensorElementDataType.
+constexpr int kTensor = 1, kDefaultMemory = 0;
 constexpr const char* kValueTypes[] = {"unknown", "tensor",        "sequence", "map",
                                        "opaque",  "sparse_tensor", "optional"};
-constexpr const char* kElementTypes[] = {
-    "unknown",        "float32",    "uint8",          "int8",       "uint16",   "int16",
-    "int32",          "int64",      "string",         "bool",       "float16",  "float64",
-    "uint32",         "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn",
-    "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1",
-    "uint2",          "int2",       "float8e8m0"};
+struct ElementType {
+  const char* name;
+  uint64_t bits;  // 0 if its elements have no fixed size.
+};
+constexpr ElementType kElementTypes[] = {
+    {"unknown", 0},        {"float32", 32},     {"uint8", 8},          {"int8", 8},
+    {"uint16", 16},        {"int16", 16},       {"int32", 32},         {"int64", 64},
+    {"string", 0},         {"bool", 8},         {"float16", 16},       {"float64", 64},
+    {"uint32", 32},        {"uint64", 64},      {"complex64", 64},     {"complex128", 128},
+    {"bfloat16", 16},      {"float8e4m3fn", 8}, {"float8e4m3fnuz", 8}, {"float8e5m2", 8},
+    {"float8e5m2fnuz", 8}, {"uint4", 4},        {"int4", 4},           {"float4e2m1", 4},
+    {"uint2", 2},          {"int2", 2},         {"float8e8m0", 8}};
 
-template <size_t N>
-const char* name_in(const char* const (&names)[N], int number) {
-  return names[number >= 0 && size_t(number) < N ? number : 0];
+template <class T, size_t N>
+const T& entry_in(const T (&entries)[N], int number) {
+  return entries[number >= 0 && size_t(number) < N ? number : 0];
 }
 
 using Function = void (*)();
 // The runtime calls us on the thread that makes the canary.
-thread_local Address latest_api = 0;
+thread_local CApi latest_api{};
 
 template <class Result, class... Arguments>
 Result invoke(Address api, Slot slot, Arguments... arguments) {
@@ -56,92 +75,169 @@ Result invoke(Address api, Slot slot, Arguments... arguments) {
 
 template <class... Arguments>
 bool succeeds(Address api, Slot slot, Arguments... arguments) {
+  if (!api) return false;
   void* const status = invoke<void*>(api, slot, arguments...);
   if (status) invoke<void>(api, kReleaseStatus, status);
   return !status;
 }
 
-std::string value_name(Address api, Slot get_name, Address kernel_info, size_t index) {
-  size_t size = 0;  // Includes the null terminator.
-  if (!succeeds(api, get_name, kernel_info, index, static_cast<char*>(nullptr), &size) ||
-      size == 0) {
-    return {};
-  }
-  std::string name(size - 1, '\0');
-  return succeeds(api, get_name, kernel_info, index, name.data(), &size) ? name : "";
+// Calls a function that makes an object. The result owns it, and is null if the call has failed.
+template <class... Arguments>
+auto made_by(Address api, Slot make, Slot release, Arguments... arguments) {
+  void* object = nullptr;
+  if (!succeeds(api, make, arguments..., &object)) object = nullptr;
+  const auto free = [api, release](void* owned) { invoke<void>(api, release, owned); };
+  return std::unique_ptr<void, decltype(free)>(object, free);
 }
 
-std::vector<std::string> value_names(Address api, Slot get_count, Slot get_name,
-                                     Address kernel_info) {
+// Calls a function that first tells how many items it has, and then fills them in.
+template <class Items, class... Arguments>
+std::optional<Items> filled_by(Address api, Slot slot, Arguments... arguments) {
+  size_t size = 0;
+  typename Items::value_type* const nowhere = nullptr;
+  if (!succeeds(api, slot, arguments..., nowhere, &size)) return std::nullopt;
+  Items items(size, 0);
+  if (size && !succeeds(api, slot, arguments..., items.data(), &size)) return std::nullopt;
+  return items;
+}
+
+template <class... Arguments>
+std::optional<std::string> text_from(Address api, Slot slot, Arguments... arguments) {
+  auto text = filled_by<std::string>(api, slot, arguments...);
+  if (text && !text->empty()) text->pop_back();  // The null terminator.
+  return text;
+}
+
+std::vector<std::string> value_names(Address api, Slot get_count, Slot get_name, Address info) {
   std::vector<std::string> names;
   size_t count = 0;
-  if (!api || !succeeds(api, get_count, kernel_info, &count)) return names;
+  if (!succeeds(api, get_count, info, &count)) return names;
   while (names.size() < count)
-    names.push_back(value_name(api, get_name, kernel_info, names.size()));
+    names.push_back(text_from(api, get_name, info, names.size()).value_or(""));
   return names;
 }
 
-bool describe_tensor(Address api, const void* value, InputDescription& input) {
-  void* info = nullptr;
-  if (!succeeds(api, kGetTensorTypeAndShape, value, &info)) return false;
-  const auto release = [api](void* owned) {
-    invoke<void>(api, kReleaseTensorTypeAndShapeInfo, owned);
-  };
-  const std::unique_ptr<void, decltype(release)> owner(info, release);
+// Takes an OrtTensorTypeAndShapeInfo, which may be null.
+std::optional<TensorDescription> tensor_of(Address api, const void* type_and_shape) {
   int element_type = 0;
   size_t rank = 0;
-  if (!succeeds(api, kGetTensorElementType, info, &element_type) ||
-      !succeeds(api, kGetDimensionsCount, info, &rank)) {
-    return false;
+  if (!type_and_shape || !succeeds(api, kGetTensorElementType, type_and_shape, &element_type) ||
+      !succeeds(api, kGetDimensionsCount, type_and_shape, &rank)) {
+    return std::nullopt;
   }
-  input.dtype = name_in(kElementTypes, element_type);
-  input.shape.resize(rank);
-  return succeeds(api, kGetDimensions, info, input.shape.data(), rank);
+  TensorDescription tensor;
+  tensor.shape.resize(rank);
+  if (!succeeds(api, kGetDimensions, type_and_shape, tensor.shape.data(), rank))
+    return std::nullopt;
+  auto [name, bits] = entry_in(kElementTypes, element_type);
+  tensor.dtype = name;
+  if (!bits) return tensor;
+  for (const int64_t size : tensor.shape) bits *= size;
+  tensor.bytes = (bits + 7) / 8;
+  return tensor;
 }
 
 }  // namespace
 
-Address latest_c_api() { return latest_api; }
+CApi latest_c_api() { return latest_api; }
 
-std::vector<std::string> input_names(Address api, Address kernel_info) {
-  return value_names(api, kKernelInfoGetInputCount, kKernelInfoGetInputName, kernel_info);
+std::vector<std::string> CApi::input_names(Address info) const {
+  return value_names(functions, kKernelInfoGetInputCount, kKernelInfoGetInputName, info);
 }
 
-std::vector<std::string> output_names(Address api, Address kernel_info) {
-  return value_names(api, kKernelInfoGetOutputCount, kKernelInfoGetOutputName, kernel_info);
+std::vector<std::string> CApi::output_names(Address info) const {
+  return value_names(functions, kKernelInfoGetOutputCount, kKernelInfoGetOutputName, info);
 }
 
-std::vector<InputDescription> describe_inputs(Address api, Address kernel_info,
-                                              const void* kernel_context) {
-  std::vector<InputDescription> inputs;
-  size_t count = 0;
-  if (!api || !succeeds(api, kKernelContextGetInputCount, kernel_context, &count)) return inputs;
-  for (size_t index = 0; index < count; ++index) {
-    const void* value = nullptr;
-    int has_value = 0, value_type = 0;
-    if (!succeeds(api, kKernelContextGetInput, kernel_context, index, &value) || !value ||
-        !succeeds(api, kHasValue, value, &has_value) || !has_value ||
-        !succeeds(api, kGetValueType, value, &value_type)) {
-      continue;
-    }
-    InputDescription input;
-    input.name = value_name(api, kKernelInfoGetInputName, kernel_info, index);
-    input.is_tensor = value_type == kTensor;
-    input.dtype = name_in(kValueTypes, value_type);
-    if (!input.is_tensor || describe_tensor(api, value, input)) inputs.push_back(std::move(input));
+std::optional<int64_t> CApi::integer_attribute(Address info, const char* name) const {
+  int64_t value = 0;
+  if (!succeeds(functions, kKernelInfoGetAttributeInt64, info, name, &value)) return std::nullopt;
+  return value;
+}
+
+std::optional<std::vector<int64_t>> CApi::integers_attribute(Address info, const char* name) const {
+  return filled_by<std::vector<int64_t>>(functions, kKernelInfoGetAttributeArrayInt64, info, name);
+}
+
+std::optional<std::string> CApi::text_attribute(Address info, const char* name) const {
+  return text_from(functions, kKernelInfoGetAttributeString, info, name);
+}
+
+std::optional<TensorDescription> CApi::input(const void* context, size_t position) const {
+  const void* value = nullptr;
+  int has_value = 0, value_type = 0;
+  if (!succeeds(functions, kKernelContextGetInput, context, position, &value) || !value ||
+      !succeeds(functions, kHasValue, value, &has_value) || !has_value ||
+      !succeeds(functions, kGetValueType, value, &value_type)) {
+    return std::nullopt;
   }
-  return inputs;
+  if (value_type != kTensor) {
+    TensorDescription other;
+    other.dtype = entry_in(kValueTypes, value_type);
+    other.is_tensor = false;
+    return other;
+  }
+  auto tensor = tensor_of(
+      functions,
+      made_by(functions, kGetTensorTypeAndShape, kReleaseTensorTypeAndShapeInfo, value).get());
+  void* data = nullptr;
+  if (tensor && succeeds(functions, kGetTensorMutableData, value, &data)) {
+    tensor->address = address_of(data);
+  }
+  return tensor;
+}
+
+std::optional<TensorDescription> CApi::declared_input(Address info, size_t position) const {
+  const auto type =
+      made_by(functions, kKernelInfoGetInputTypeInfo, kReleaseTypeInfo, info, position);
+  const void* type_and_shape = nullptr;  // It belongs to `type`.
+  if (!type || !succeeds(functions, kCastTypeInfoToTensorInfo, type.get(), &type_and_shape)) {
+    return std::nullopt;
+  }
+  auto tensor = tensor_of(functions, type_and_shape);
+  // An unknown rank reads as a scalar, and no scalar is prepacked.
+  const bool is_fixed = tensor && !tensor->shape.empty() &&
+                        *std::min_element(tensor->shape.begin(), tensor->shape.end()) >= 0;
+  return is_fixed ? tensor : std::nullopt;
+}
+
+bool CApi::is_constant_input(Address info, size_t position) const {
+  int is_constant = 0;
+  const void* value = nullptr;
+  return version >= kVersionWithConstants &&
+         succeeds(functions, kKernelInfoGetConstantInputTensor, info, position, &is_constant,
+                  &value) &&
+         is_constant;
+}
+
+uint64_t CApi::arena_bytes(Address info) const {
+  if (version < kVersionWithArenaStats) return kAbsent;
+  const auto allocator =
+      made_by(functions, kKernelInfoGetAllocator, kReleaseAllocator, info, kDefaultMemory);
+  if (!allocator) return kAbsent;
+  const auto figures =
+      made_by(functions, kAllocatorGetStats, kReleaseKeyValuePairs, allocator.get());
+  if (!figures) return kAbsent;
+  const auto figure = [&](const char* name) -> uint64_t {
+    const char* const text = invoke<const char*>(functions, kGetKeyValue, figures.get(), name);
+    return text ? std::strtoull(text, nullptr, 10) : 0;
+  };
+  // An allocator that is not an arena has no limit, and counts nothing.
+  return figure("Limit") ? figure("InUse") : kAbsent;
 }
 
 struct ApiBase {
   const Function* (*get_api)(uint32_t version);
+  const char* (*get_version)();  // Such as "1.23.2".
 };
 
 // ONNX Runtime calls this when it loads a custom operator library. It registers no operator, and
 // only saves the pointer to the API.
 extern "C" __attribute__((visibility("default"))) void* RegisterCustomOps(void* /*options*/,
                                                                           const ApiBase* base) {
-  latest_api = address_of(base->get_api(kApiVersion));
+  // Asking for a version that the runtime lacks would make it print an error.
+  const char* const dot = std::strchr(base->get_version(), '.');
+  latest_api = {address_of(base->get_api(kApiVersion)), dot ? uint32_t(std::atoi(dot + 1)) : 0};
   return nullptr;
 }
 

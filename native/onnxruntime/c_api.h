@@ -1,25 +1,45 @@
-// Describes a kernel's inputs through ONNX Runtime's public C API.
+// Asks ONNX Runtime's public C API about a kernel. An `info` is the kernel's OrtKernelInfo, and a
+// `context` is the OrtKernelContext of one of its calls. The methods may throw std::bad_alloc.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "memory/peek.h"
-#include "recorder/operator_table.h"
+#include "recorder/tensor_description.h"
 
 namespace opscope::onnxruntime {
 
-// Returns the API that a runtime has last passed to this library, or 0. A runtime does that when
-// session options load this library through `register_custom_ops_library`. The self-check does so
-// for its canaries. A process may hold several builds, so each build's Layout keeps its own API.
-Address latest_c_api();
+struct CApi {
+  Address functions;  // The table OrtApi, or 0. Without it, every answer is empty.
+  uint32_t version;   // The runtime's minor version, which tells how long the table is.
 
-// The names of the values that a kernel reads, and of those that it writes.
-std::vector<std::string> input_names(Address api, Address kernel_info);
-std::vector<std::string> output_names(Address api, Address kernel_info);
+  // The names of the values that a kernel reads, and of those that it writes.
+  std::vector<std::string> input_names(Address info) const;
+  std::vector<std::string> output_names(Address info) const;
 
-// Describes the inputs of a kernel that is about to run. Absent and prepacked inputs are left out.
-std::vector<InputDescription> describe_inputs(Address api, Address kernel_info,
-                                              const void* kernel_context);
+  // Returns nothing if the node has no such attribute, or has it with another type.
+  std::optional<int64_t> integer_attribute(Address info, const char* name) const;
+  std::optional<std::vector<int64_t>> integers_attribute(Address info, const char* name) const;
+  std::optional<std::string> text_attribute(Address info, const char* name) const;
+
+  // Describes the call's input at this position, without its name, role and position. Returns
+  // nothing if the input is absent, which a prepacked weight is too.
+  std::optional<TensorDescription> input(const void* context, size_t position) const;
+  // The same as the graph declares it. Returns nothing unless all of its sizes are fixed.
+  std::optional<TensorDescription> declared_input(Address info, size_t position) const;
+  bool is_constant_input(Address info, size_t position) const;
+
+  // The bytes in use in the arena of the kernel's provider, or kAbsent if it has none. The runtime
+  // tells that from version 1.23.
+  uint64_t arena_bytes(Address info) const;
+};
+
+// Returns the API that a runtime has last passed to this library. A runtime does that when session
+// options load this library through `register_custom_ops_library`. The self-check does so for its
+// canaries. A process may hold several builds, so each build's Layout keeps its own API.
+CApi latest_c_api();
 
 }  // namespace opscope::onnxruntime

@@ -1,44 +1,54 @@
 #include "onnxruntime/hook.h"
 
-#include <new>
 #include <stdexcept>
 
-#include "onnxruntime/c_api.h"
 #include "onnxruntime/copied_options.h"
+#include "onnxruntime/describer.h"
 #include "onnxruntime/shadow.h"
 
 namespace opscope::onnxruntime {
 namespace {
 
-[[gnu::cold, gnu::noinline]] void note_first_call(const void* kernel,
-                                                  const void* context) noexcept {
-  const Shadow& shadow = Shadow::of(kernel);
-  Label& label = shadow.label_of(kernel);
-  const OperatorId op = label.get() & ~kUnseen;
-  try {
-    shadow.recorder->first_seen(op, describe_inputs(shadow.c_api, shadow.info_of(kernel), context));
-  } catch (const std::bad_alloc&) {
-    shadow.recorder->note_fault("there was not enough memory to describe an operator");
-  }
-  label.set(op);
-}
+// Calls a function at the end of its scope, also if a kernel throws.
+template <class Function>
+struct Finally {
+  explicit Finally(Function function) : function(function) {}
+  ~Finally() { function(); }
+  Function function;
+};
 
-// Calls the kernel's original Compute, and passes its start and end times to `record`. This is done
-// in a destructor, so that a kernel that throws is recorded too.
+// Calls the kernel's original Compute, and passes its start and end times to `record`.
 template <Ticks (*read)(), class Record>
 Status timed(const Shadow& shadow, void* kernel, void* context, Record record) {
-  const struct Stopwatch {
-    Record record;
-    Ticks start;
-    ~Stopwatch() { record(start, read()); }
-  } stopwatch{record, read()};
+  const Finally stop([record, start = read()] { record(start, read()); });
   return shadow.compute(kernel, context);
 }
 
-OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* context) noexcept {
-  const OperatorId label = shadow.label_of(kernel).get();
-  if (label & kUnseen) note_first_call(kernel, context);
-  return label & ~kUnseen;
+// Times a call that is also described, because it is the kernel's first or its run is a described
+// run. `with_run(describe)` calls `describe(run)` if the run is known. The time that the
+// description takes is outside the operator's.
+template <class Record, class WithRun>
+Status described(const Shadow& shadow, void* kernel, void* context, Record record,
+                 WithRun with_run) {
+  Label& label = shadow.label_of(kernel);
+  const Describer::Call call{shadow.info_of(kernel), context, label.get() & ~kUnseen};
+  const bool is_first = label.get() & kUnseen;
+  if (is_first) shadow.describer->note_first_start(*shadow.recorder, call);
+  label.set(call.op);
+  const Finally describe([&] {
+    if (is_first) shadow.describer->note_first_end(*shadow.recorder, call);
+    with_run([&](Run& run) { shadow.describer->add_to(run, call); });
+  });
+  return timed<now>(shadow, kernel, context, record);
+}
+
+[[gnu::cold, gnu::noinline]] Status compute_described(Run* run, void* kernel, void* context) {
+  const Shadow& shadow = Shadow::of(kernel);
+  const OperatorId op = shadow.label_of(kernel).get() & ~kUnseen;
+  run->reach(op);
+  return described(
+      shadow, kernel, context, [run, op](Ticks start, Ticks end) { run->add(op, start, end); },
+      [run](auto describe) { describe(*run); });
 }
 
 // For a kernel that runs on one of the runtime's own threads, under ORT_PARALLEL or run_async. Such
@@ -49,18 +59,22 @@ OperatorId operator_of(const Shadow& shadow, const void* kernel, const void* con
   if (!recorder.has_keyed_runs()) return shadow.compute(kernel, context);
   const auto key =
       key_of_options(*reinterpret_cast<const Address*>(address_of(context) + shadow.run_key));
-  const OperatorId op = operator_of(shadow, kernel, context);
-  recorder.reach_by_key(key, op);
-  return timed<now>(shadow, kernel, context, [&recorder, key, op](Ticks start, Ticks end) {
+  const OperatorId label = shadow.label_of(kernel).get(), op = label & ~kUnseen;
+  const bool is_described = recorder.reach_by_key(key, op);
+  const auto record = [&recorder, key, op](Ticks start, Ticks end) {
     recorder.add_by_key(key, op, start, end);
-  });
+  };
+  if (!is_described && label == op) return timed<now>(shadow, kernel, context, record);
+  return described(shadow, kernel, context, record,
+                   [&](auto describe) { recorder.describe_by_key(key, describe); });
 }
 
 // Times one kernel, and adds the event to `run`; see Run::add in recorder/run.h.
 template <Ticks (*read)()>
 Status compute_in(Run* run, void* kernel, void* context) {
   const Shadow& shadow = Shadow::of(kernel);
-  const OperatorId op = operator_of(shadow, kernel, context);
+  const OperatorId op = shadow.label_of(kernel).get();
+  if (op & kUnseen || run->is_described()) return compute_described(run, kernel, context);
   run->reach(op);
   return timed<read>(shadow, kernel, context,
                      [run, op](Ticks start, Ticks end) { run->add(op, start, end); });
@@ -88,8 +102,9 @@ ModelSize size_of(const std::vector<Kernel>& kernels) {
   ModelSize size{kernels.size(), 0, 0, kernels.size(), false};
   for (const Kernel& kernel : kernels) {
     const OperatorDescription& node = kernel.description;
-    size.text_bytes += node.name.size() + node.op_type.size() + node.placement.size() + 3 +
-                       kernel.input_text_bytes;
+    size.text_bytes +=
+        node.name.size() + node.op_type.size() + node.placement.size() + 3 + kernel.call_text_bytes;
+    for (const std::string& source : node.sources) size.text_bytes += source.size() + 1;
     if (node.parent == kNoOperator) {
       ++size.least_events;
     } else if (kernels[node.parent].description.op_type != "If") {
@@ -100,7 +115,7 @@ ModelSize size_of(const std::vector<Kernel>& kernels) {
 }
 
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
-            const std::shared_ptr<Recorder>& recorder) {
+            const std::shared_ptr<Recorder>& recorder, const std::vector<std::string>& results) {
   const auto shadows = Shadow::make_all(
       layout, kernels, clock_is_counter() ? compute_by_counter : compute_on_any_thread);
   std::vector<OperatorId> ops;
@@ -113,6 +128,8 @@ void attach(const Layout& layout, const std::vector<Kernel>& kernels,
     shadows[i]->label_of(reinterpret_cast<void*>(kernels[i].object)).set(ops.back() | kUnseen);
     if (!shadows[i]->recorder) shadows[i]->record_to(recorder);
   }
+  const auto describer = std::make_shared<const Describer>(layout, kernels, ops, results);
+  for (const auto& shadow : shadows) shadow->describer = describer;
   Shadow::install(kernels, shadows);
 }
 

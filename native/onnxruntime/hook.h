@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,9 +17,9 @@ namespace opscope::onnxruntime {
 ModelSize size_of(const std::vector<Kernel>& kernels);
 
 // Hooks all of the kernels, or throws and hooks none. The hooks are freed when the kernels are
-// destroyed.
+// destroyed. `results` has the names of the model's outputs.
 void attach(const Layout& layout, const std::vector<Kernel>& kernels,
-            const std::shared_ptr<Recorder>& recorder);
+            const std::shared_ptr<Recorder>& recorder, const std::vector<std::string>& results);
 
 // Removes the hooks from the kernels. No run may be in flight.
 void detach(const std::vector<Kernel>& kernels);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "memory/peek.h"
+#include "onnxruntime/c_api.h"
 #include "recorder/operator_table.h"
 
 namespace opscope::onnxruntime {
@@ -37,13 +38,19 @@ struct Layout {
   size_t node_name, node_type, node_provider;  // In Node: three strings.
   size_t run_key;         // In OpKernelContext: a pointer into the run's RunOptions.
   size_t run_key_target;  // In RunOptions: where `run_key` points.
-  Address c_api;          // Not an offset: this build's table of functions, or 0; see c_api.h.
+  // In OpKernelContext: three 32-bit indexes in a row, at which the node's inputs, implicit inputs
+  // and outputs start among the run's values. It is 0 if it was not found. Outputs are then not
+  // described.
+  size_t value_starts;
+  CApi c_api;  // Not an offset: this build's public functions.
 };
 
 struct Kernel {
   Address object;
   OperatorDescription description;  // Its `parent` is an index into the list of kernels.
-  uint64_t input_text_bytes;        // About how much text describes its inputs.
+  uint64_t call_text_bytes;         // About how much text describes its first call.
+  // What only the model's file can tell of the node. The runtime is asked for its other attributes.
+  std::vector<Attribute> attributes;
 };
 
 // Both functions below take the addresses of InferenceSessions. They throw

@@ -1,6 +1,7 @@
 #include "onnxruntime/probe.h"
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 
 #include "memory/search.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr const char* kContextType = "N11onnxruntime15OpKernelContextE";
 constexpr size_t kContextSpan = 192, kOptionsSpan = 128;
 constexpr size_t kCanaryCalls = 4;  // Three nodes, and one in a branch.
+constexpr size_t kCanaryIfCall = 2;
 
 // For each observed call, the first words of its OpKernelContext. The entry is empty if the
 // argument was not an OpKernelContext.
@@ -23,6 +25,17 @@ Status watch(void* kernel, void* context) {
   const bool is_context = peek.is_a(address_of(context), kContextType);
   contexts.push_back(peek.words(address_of(context), is_context ? kContextSpan : 0));
   return Shadow::of(kernel).compute(kernel, context);
+}
+
+// Every canary node has one input. Only the If, which is the third call, has implicit inputs.
+bool holds_value_starts(const std::vector<std::vector<Address>>& seen, size_t at) {
+  for (size_t call = 0; call < seen.size(); ++call) {
+    uint32_t starts[3];
+    std::memcpy(starts, reinterpret_cast<const char*>(seen[call].data()) + at, sizeof starts);
+    if (starts[1] - starts[0] != 1 || starts[2] - starts[1] != (call == kCanaryIfCall))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -51,6 +64,9 @@ Layout finish_probe(Layout layout, const std::vector<Kernel>& canary, Address op
                     }),
       "a kernel's run");
   layout.run_key_target = seen.front()[layout.run_key / kWord] - options;
+  const auto starts = offsets_where(kContextSpan - 2 * sizeof(uint32_t), sizeof(uint32_t),
+                                    [&](size_t at) { return holds_value_starts(seen, at); });
+  layout.value_starts = starts.size() == 1 ? starts.front() : 0;
   return layout;
 }
 

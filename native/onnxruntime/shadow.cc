@@ -23,8 +23,7 @@ Shadow::Shadow(const Layout& layout, const Peek& peek, Address own_vtable, Compu
       node_(layout.node),
       node_index_(layout.node_index),
       own_vtable_(own_vtable),
-      run_key(layout.run_key),
-      c_api(layout.c_api) {
+      run_key(layout.run_key) {
   const auto words = peek.words(own_vtable - kWordsBefore * kWord, sizeof vtable_);
   std::copy(words.begin(), words.end(), vtable_);
   Address* const slots = vtable_ + kWordsBefore;

@@ -27,11 +27,13 @@ struct Status {
 
 using Compute = Status (*)(void* kernel, void* context);
 
-// A kernel's operator id, with the bit kUnseen set until the kernel's inputs have been described.
+// A kernel's operator id, with the bit kUnseen set until the kernel's first call.
 // Relaxed: a label is written before the kernel is hooked, and later only to clear kUnseen. A
 // thread that still sees the bit describes the operator again, which has no effect.
 using Label = BasicCell<OperatorId>;
 constexpr OperatorId kUnseen = OperatorId{1} << 31;
+
+class Describer;
 
 class alignas(64) Shadow {
  public:
@@ -99,7 +101,7 @@ class alignas(64) Shadow {
 
  public:
   const size_t run_key;
-  const Address c_api;
+  std::shared_ptr<const Describer> describer;
 };
 
 inline Address Shadow::first_slot() noexcept {

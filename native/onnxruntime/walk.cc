@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kMaxKernels = 1 << 24, kMaxSubgraphs = 1 << 20;
 constexpr int kMaxSubgraphDepth = 128;
-constexpr uint64_t kTextPerInput = 56;  // Besides its name: the type, and up to about 8 dimensions.
+constexpr uint64_t kTextPerValue = 64;  // Besides its name: the type, and up to about 6 dimensions.
+constexpr uint64_t kTextOfAttributes = 32;  // On average. Most nodes have none that matter.
 
 // Follows the offsets of a layout, and checks at each step that they lead to the expected object.
 class Walker {
@@ -52,9 +53,11 @@ class Walker {
     for (const size_t at : stabilise_names(nodes)) {
       const auto index = static_cast<size_t>(nodes[at].description.index);
       positions[index] = static_cast<OperatorId>(kernels_.size());
-      uint64_t text_bytes = 0;
-      for (const std::string& input : nodes[at].inputs) text_bytes += input.size() + kTextPerInput;
-      kernels_.push_back({objects[index], std::move(nodes[at].description), text_bytes});
+      uint64_t text_bytes = kTextOfAttributes;
+      for (const auto* names : {&nodes[at].inputs, &nodes[at].outputs}) {
+        for (const std::string& name : *names) text_bytes += name.size() + kTextPerValue;
+      }
+      kernels_.push_back({objects[index], std::move(nodes[at].description), text_bytes, {}});
     }
     for (const auto& [key, body] : subgraphs_of(state)) {
       require(positions.count(key.first), "a subgraph's node");
@@ -96,8 +99,8 @@ class Walker {
     // An unnamed node gets the same name as in ONNX Runtime's own profiler.
     if (name->empty()) name = *type + "_" + std::to_string(index);
     return {{*name, *type, *provider, int64_t(index), parent, {}, graph},
-            input_names(layout_.c_api, info),
-            output_names(layout_.c_api, info)};
+            layout_.c_api.input_names(info),
+            layout_.c_api.output_names(info)};
   }
 
   const Layout& layout_;

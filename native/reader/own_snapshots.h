@@ -20,7 +20,7 @@ inline std::vector<Snapshot> own_snapshots(Recorder& recorder, uint64_t since = 
     Snapshot& snapshot = snapshots.emplace_back(
         take_snapshot(writer->block().data(), writer->block().size(), request));
     since -= std::min(since, runs);
-    recorder.describe(snapshot.columns, snapshot.texts["text"]);
+    recorder.describe(snapshot.columns, snapshot.texts);
     snapshot.texts["fault"] = recorder.fault() ? recorder.fault() : "";
     // The first run may have ended after the snapshot was taken.
     has_run = has_run || snapshot.columns["lifetime.count"][kRunSeries] > 0;

@@ -13,11 +13,16 @@ namespace {
 void read_operators(Reading& reading) {
   const BlockView& block = reading.block;
   const uint64_t count = reading.series_count() - 1;
-  Column& orders = reading.column("operator.order");
-  const ArrayView order = block.array("operator.order", 1);
-  for (uint64_t op = 0; op < count; ++op) orders.push_back(order.acquire(op));
+  Column &orders = reading.column("operator.order"),
+         &outputs_bytes = reading.column("operator.outputs_bytes");
+  const ArrayView order = block.array("operator.order", 1),
+                  outputs = block.array("operator.outputs_bytes");
+  for (uint64_t op = 0; op < count; ++op) {
+    outputs_bytes.push_back(outputs.acquire(op));
+    orders.push_back(order.acquire(op));
+  }
   OperatorRecord::for_each_field([&](const std::string& field, auto, size_t) {
-    if (field == "order" || field == "key") return;
+    if (field == "order" || field == "outputs_bytes" || field == "key") return;
     const uint64_t if_missing = field == "parent" || field == "index" ? kAbsent : 0;
     const std::string name = "operator." + field;
     append(reading.column(name), block.array(name, if_missing), 0, count);
@@ -26,6 +31,21 @@ void read_operators(Reading& reading) {
   for (uint64_t op = 0; op < count; ++op) {
     if (orders[op] == 0) inputs_bytes[op] = 0;
   }
+}
+
+// Call this before `read_operators`, because the texts refer to the operators.
+void read_described_runs(Reading& reading) {
+  const BlockView& block = reading.block;
+  const ArrayView bytes = block.array("described.bytes");
+  const uint64_t count = reading.request.status_only
+                             ? 0
+                             : std::min(block.counter("described").acquire(), bytes.size());
+  append(reading.column("described.bytes"), bytes, 0, count);
+  append(reading.column("described.arena_bytes"), block.array("described.arena_bytes", kAbsent), 0,
+         count);
+  uint64_t total = 0;
+  for (const int64_t size : reading.column("described.bytes")) total += size;
+  reading.snapshot.texts["described.text"] = block.text("described.text", 0, total);
 }
 
 std::string description_in(const BlockView& block) {
@@ -99,6 +119,7 @@ Snapshot take_snapshot(const std::byte* block, size_t size, const Request& reque
     read_hosts(reading);
     read_histograms(reading);
     read_history(reading);
+    read_described_runs(reading);
     read_operators(reading);
     read_texts(reading);
     // Retry if `clear` ran meanwhile, because the parts of the snapshot would not match each other.

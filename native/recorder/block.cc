@@ -108,6 +108,8 @@ void lay_out(Planner& plan, BlockArrays& block, const BlockSizes& sizes) {
   plan.values(block.class_keys, sizes.classes, "classes.keys");
   plan.values(block.class_rows, (sizes.classes - 1) * series, "classes.rows");
   plan.values(block.class_shapes, sizes.classes * kClassShapeBytes, "classes.shapes");
+  plan.records(block.described, kMaxClasses - 1, "described");
+  plan.values(block.described_text, sizes.described_bytes, "described.text");
 
   plan.records(block.minutes, sizes.minutes, "minute");
   plan.values(block.minute_classes, sizes.minutes * sizes.classes, "minute.classes");
@@ -201,18 +203,22 @@ bool Block::is_safe_to_write() const {
   const auto is_within = [](uint64_t at, uint64_t count, uint64_t size) {
     return at <= size && count <= size - at;
   };
-  bool is_safe = values.operators.get() <= operators.size &&
-                 values.classes.get() < class_keys.size && values.text_bytes.get() <= text.size &&
-                 values.input_bytes.get() <= input_names.size &&
-                 values.fault_bytes.get() <= fault.size && runs_written() < uint64_t{1} << 62 &&
-                 values.oldest_run.get() <= runs_written() &&
-                 runs_written() - values.oldest_run.get() <= ring.runs.size &&
-                 values.minutes_written.get() - values.oldest_minute.get() <= minutes.size;
+  bool is_safe =
+      values.operators.get() <= operators.size && values.classes.get() < class_keys.size &&
+      values.text_bytes.get() <= text.size && values.described.get() <= described.size &&
+      values.input_bytes.get() <= input_names.size && values.fault_bytes.get() <= fault.size &&
+      runs_written() < uint64_t{1} << 62 && values.oldest_run.get() <= runs_written() &&
+      runs_written() - values.oldest_run.get() <= ring.runs.size &&
+      values.minutes_written.get() - values.oldest_minute.get() <= minutes.size;
   for (uint64_t op = 0; is_safe && op < values.operators.get(); ++op) {
     const OperatorRecord& record = operators[op];
     is_safe = (record.parent.get() == kAbsent || record.parent.get() < op) &&
               is_within(record.description_at.get(), record.description_bytes.get(),
                         values.text_bytes.get());
+  }
+  for (uint64_t number = 0, at = 0; is_safe && number < values.described.get(); ++number) {
+    is_safe = is_within(at, described[number].bytes.get(), described_text.size);
+    at += described[number].bytes.get();
   }
   for (uint64_t at = 0; is_safe && at < kept.runs.size; ++at) {
     // A record that is being written, or is empty, is never used.

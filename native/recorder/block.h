@@ -76,6 +76,8 @@ struct BlockArrays {
   HistogramStore class_histograms;
   Array<Cell> class_keys, class_rows;
   Array<ByteCell> class_shapes;
+  Array<DescribedRecord> described;
+  Array<char> described_text;
 
   Array<MinuteRecord> minutes;
   // For each minute and class, the low 32 bits of what `minute_marks` has as a count.

@@ -25,7 +25,8 @@ std::string Description::common_json() const {
   return "\"model\":{\"name\":" + json_string(name) +
          ",\"fingerprint\":" + json_string(fingerprint) + "},\"backend\":" + json_string(backend) +
          ",\"capture\":" + json_string(level) + ",\"timed_on\":" + json_string(timed_on) +
-         ",\"environment\":{" + facts + "},\"dimensions\":" + dimensions;
+         ",\"environment\":{" + facts + "},\"dimensions\":" + dimensions +
+         ",\"options\":" + options;
 }
 
 uint64_t Description::bytes_needed() const {

@@ -18,6 +18,8 @@ struct Description {
   std::vector<std::pair<std::string, std::string>> environment;  // Each value is JSON.
   // The axes of each input, as a JSON object; see src/opscope/_profile/dimensions.py.
   std::string dimensions = "{}";
+  // How the runtime was set up, as a JSON object; see src/opscope/_profile/model_info.py.
+  std::string options = "{}";
   // Tells apart sessions whose graphs differ, on a runtime that adds its operators only at the
   // first run. It is not written to the block.
   std::string graph_variant;

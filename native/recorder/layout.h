@@ -90,7 +90,8 @@ constexpr char kFieldSeparator = '\xff';
   X(uint64_t, runs) X(uint64_t, detail_words) X(uint64_t, events) X(uint64_t, minutes) \
   /* A kept run has room for `kept_events` of its own. All share the `spare_events`. */ \
   X(uint64_t, slow_runs) X(uint64_t, kept_events) X(uint64_t, spare_events) \
-  X(uint64_t, flights) X(uint64_t, flight_events) X(uint64_t, classes)
+  X(uint64_t, flights) X(uint64_t, flight_events) X(uint64_t, classes) \
+  X(uint64_t, described_bytes)
 OPSCOPE_RECORD(BlockSizes, FIELDS);
 #undef FIELDS
 
@@ -108,6 +109,8 @@ OPSCOPE_RECORD(BlockSizes, FIELDS);
   X(Cell, operators) \
   /* The shape classes in use, without the last one; see shape_classes.h. */ \
   X(Cell, classes) \
+  /* The described runs; see described_runs.h. */ \
+  X(Cell, described) \
   /* Twice the number of calls of `clear`. An odd value means that a `clear` is not finished, */ \
   /* but that readers must already treat the session's data as cleared. */ \
   X(Cell, clears) \
@@ -137,14 +140,25 @@ OPSCOPE_RECORD(Counters, FIELDS);
   X(Cell, key) \
   /* Or kAbsent. */ \
   X(Cell, parent) X(Cell, index) \
-  /* Two ranges of `text`. The fields of a description are name, type, placement and then the */ \
-  /* sources. Each input has five fields: name, type, dimensions, scale and zero point. */ \
+  /* Three ranges of `text`. The fields of a description are name, type, placement and then the */ \
+  /* sources. The other two are of the operator's first call; see operator_table.cc. */ \
   X(Cell32, description_at) X(Cell32, description_bytes) \
   X(Cell32, inputs_at) X(Cell32, inputs_bytes) \
+  /* `outputs_bytes` is published after `outputs_at` and the text. */ \
+  X(Cell32, outputs_at) X(Cell32, outputs_bytes) \
   /* 1 for the first operator that started, 2 for the next, and so on. It is 0 until the */ \
   /* operator starts. It is published after `inputs_at` and `inputs_bytes`. */ \
   X(Cell32, order)
 OPSCOPE_RECORD(OperatorRecord, FIELDS);
+#undef FIELDS
+
+// A described run. The runs' texts follow each other in the array `described.text`.
+#define FIELDS(X) \
+  /* Two hashes of its InputSize, and the length of its text. */ \
+  X(Cell, shape_class) X(Cell, exact) X(Cell, bytes) \
+  /* What the runtime held for the run's tensors, or kAbsent. */ \
+  X(Cell, arena_bytes)
+OPSCOPE_RECORD(DescribedRecord, FIELDS);
 #undef FIELDS
 
 // The totals of one series, in one cache line.

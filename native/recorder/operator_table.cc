@@ -16,10 +16,9 @@ void append_field(std::string& text, std::string_view field) {
   text += kFieldSeparator;
 }
 
-std::string shape_field(const InputDescription& input) {
-  if (!input.is_tensor) return "none";
+std::string numbers_field(const std::vector<int64_t>& numbers) {
   std::string field;
-  for (const int64_t size : input.shape) field += std::to_string(size) + ' ';
+  for (const int64_t number : numbers) field += std::to_string(number) + ' ';
   return field;
 }
 
@@ -31,14 +30,25 @@ std::string scale_field(float scale) {
   return std::to_string(bits);
 }
 
-std::string text_of(const std::vector<InputDescription>& inputs) {
+// A tensor has five fields: name, type, dimensions, scale, and the four numbers zero point, role,
+// position and bytes. A block of version 2 has only the first of those numbers. An attribute has
+// its name, its text, its numbers, and two empty fields.
+std::string text_of(const std::vector<TensorDescription>& tensors,
+                    const std::vector<Attribute>& attributes = {}) {
   std::string text;
-  for (const InputDescription& input : inputs) {
-    append_field(text, input.name);
-    append_field(text, input.dtype);
-    append_field(text, shape_field(input));
-    append_field(text, scale_field(input.scale));
-    append_field(text, std::to_string(input.zero_point));
+  for (const TensorDescription& tensor : tensors) {
+    append_field(text, tensor.name);
+    append_field(text, tensor.dtype);
+    append_field(text, tensor.is_tensor ? numbers_field(tensor.shape) : "none");
+    append_field(text, scale_field(tensor.scale));
+    append_field(text, numbers_field({tensor.zero_point, tensor.role, int64_t(tensor.position),
+                                      int64_t(tensor.bytes)}));
+  }
+  for (const Attribute& attribute : attributes) {
+    append_field(text, attribute.name);
+    append_field(text, attribute.text);
+    append_field(text, numbers_field(attribute.numbers));
+    text.append(2, kFieldSeparator);
   }
   return text;
 }
@@ -49,9 +59,15 @@ bool store(const Block& block, const std::string& text, Cell32& at, Cell32& byte
   if (text.size() > block.text.size - used.get()) return false;
   text.copy(&block.text[used.get()], text.size());
   at.set(used.get());
-  bytes.set(text.size());
   used.publish(used.get() + text.size());  // Releases the text, which is not atomic.
+  bytes.publish(text.size());              // Releases `at` and `used`.
   return true;
+}
+
+std::string_view inputs_in(const Block& block, const OperatorRecord& record) {
+  const std::string_view text(block.text.items, block.text.size);
+  return text.substr(std::min<size_t>(record.inputs_at.get(), text.size()),
+                     record.inputs_bytes.get());
 }
 
 std::string_view input_names_in(const Block& block) {
@@ -77,7 +93,7 @@ OperatorId OperatorTable::add(const OperatorDescription& description) {
     return known->second;
   }
   const uint64_t parent = description.parent == kNoOperator ? kAbsent : description.parent;
-  return append({key, parent, index, 0, std::move(text), {}});
+  return append({key, parent, index, 0, std::move(text), {}, {}});
 }
 
 OperatorId OperatorTable::append(Entry entry) {
@@ -93,10 +109,15 @@ void OperatorTable::remove_last() noexcept {
   entries_.pop_back();
 }
 
-void OperatorTable::first_seen(OperatorId op, const std::vector<InputDescription>& inputs) {
+void OperatorTable::first_seen(OperatorId op, const std::vector<TensorDescription>& inputs,
+                               const std::vector<Attribute>& attributes) {
   if (entries_[op].order != 0) return;
   entries_[op].order = ++seen_;
-  entries_[op].inputs = text_of(inputs);
+  entries_[op].inputs = text_of(inputs, attributes);
+}
+
+void OperatorTable::first_ended(OperatorId op, const std::vector<TensorDescription>& outputs) {
+  if (entries_[op].outputs.empty()) entries_[op].outputs = text_of(outputs);
 }
 
 uint64_t OperatorTable::input_number(const std::string& name) {
@@ -114,7 +135,9 @@ uint64_t OperatorTable::input_number(const std::string& name) {
 
 uint64_t OperatorTable::text_bytes() const {
   uint64_t bytes = 0;
-  for (const Entry& entry : entries_) bytes += entry.description.size() + entry.inputs.size();
+  for (const Entry& entry : entries_) {
+    bytes += entry.description.size() + entry.inputs.size() + entry.outputs.size();
+  }
   return bytes;
 }
 
@@ -131,6 +154,9 @@ bool OperatorTable::can_adopt(const Block& block) const {
     if (op < theirs && block.operators[op].key.get() != entries_[op].key) return false;
     if (op >= theirs) text_needed += entries_[op].description.size();
     if (op >= theirs || !block.operators[op].order.get()) text_needed += entries_[op].inputs.size();
+    if (op >= theirs || !block.operators[op].outputs_bytes.get()) {
+      text_needed += entries_[op].outputs.size();
+    }
   }
   const std::string_view names = input_names_in(block);
   const size_t common = std::min(names.size(), input_names_.size());
@@ -150,6 +176,7 @@ void OperatorTable::adopt(const Block& block) {
             record.index.get(),
             0,
             {&block.text[record.description_at.get()], record.description_bytes.get()},
+            {},
             {}});
   }
   if (input_names_in(block).size() > input_names_.size()) input_names_ = input_names_in(block);
@@ -167,11 +194,16 @@ bool OperatorTable::write(const Block& block, OperatorId op) noexcept {
     record.index.set(entry.index);
     count.publish(op + 1);  // Releases the record and its description.
   }
-  if (!entry.order || record.order.get()) return true;
-  const bool has_room = store(block, entry.inputs, record.inputs_at, record.inputs_bytes);
-  // After the operators that earlier sessions saw. This releases the inputs.
-  record.order.publish(seen_in_block_ + entry.order);
-  return has_room;
+  if (entry.order && !record.order.get()) {
+    const bool has_room = store(block, entry.inputs, record.inputs_at, record.inputs_bytes);
+    // After the operators that earlier sessions saw. This releases the inputs.
+    record.order.publish(seen_in_block_ + entry.order);
+    if (!has_room) return false;
+  }
+  // The outputs must be of the same call as the inputs, which an earlier session may have written.
+  const bool lacks_outputs = !entry.outputs.empty() && !record.outputs_bytes.get() &&
+                             inputs_in(block, record) == entry.inputs;
+  return !lacks_outputs || store(block, entry.outputs, record.outputs_at, record.outputs_bytes);
 }
 
 bool OperatorTable::write_input_names(const Block& block) const noexcept {
@@ -192,18 +224,20 @@ bool OperatorTable::write_all(const Block& block) noexcept {
 void OperatorTable::describe(std::map<std::string, std::vector<int64_t>>& columns,
                              std::string& text) const {
   auto &index = columns["operator.index"], &order = columns["operator.order"];
-  auto& description_at = columns["operator.description_at"];
-  auto &inputs_at = columns["operator.inputs_at"], &inputs_bytes = columns["operator.inputs_bytes"];
-  text.clear();
   for (size_t op = 0; op < index.size(); ++op) {
-    const Entry& entry = entries_[op];
-    index[op] = entry.index;
-    order[op] = entry.order;
-    description_at[op] = text.size();
-    text += entry.description;
-    inputs_at[op] = text.size();
-    inputs_bytes[op] = entry.inputs.size();
-    text += entry.inputs;
+    index[op] = entries_[op].index;
+    order[op] = entries_[op].order;
+  }
+  text.clear();
+  for (const auto& [name, part] : {std::pair("operator.description", &Entry::description),
+                                   std::pair("operator.inputs", &Entry::inputs),
+                                   std::pair("operator.outputs", &Entry::outputs)}) {
+    auto &at = columns[name + std::string("_at")], &bytes = columns[name + std::string("_bytes")];
+    for (size_t op = 0; op < index.size(); ++op) {
+      at[op] = text.size();
+      bytes[op] = (entries_[op].*part).size();
+      text += entries_[op].*part;
+    }
   }
 }
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "recorder/block.h"
+#include "recorder/tensor_description.h"
 
 namespace opscope {
 
@@ -27,14 +28,6 @@ struct OperatorDescription {
   uint64_t namesake = 0;
 };
 
-struct InputDescription {
-  std::string name, dtype;
-  bool is_tensor = true;
-  std::vector<int64_t> shape;
-  float scale = 0;  // Zero unless quantised.
-  int32_t zero_point = 0;
-};
-
 // Only one thread at a time may use an OperatorTable. Its methods may throw std::bad_alloc.
 class OperatorTable {
  public:
@@ -44,9 +37,11 @@ class OperatorTable {
   // Undoes an `add` that made a new entry.
   void remove_last() noexcept;
 
-  // Stores an operator's inputs, and its position in the order in which operators first ran. Only
-  // the first call for each operator has an effect.
-  void first_seen(OperatorId op, const std::vector<InputDescription>& inputs);
+  // These two describe an operator's first call, before and after that call. `first_seen` also
+  // stores its position in the order in which operators first ran. Later calls have no effect.
+  void first_seen(OperatorId op, const std::vector<TensorDescription>& inputs,
+                  const std::vector<Attribute>& attributes = {});
+  void first_ended(OperatorId op, const std::vector<TensorDescription>& outputs);
 
   // Returns the number by which a run's shapes name this input of the model.
   uint64_t input_number(const std::string& name);
@@ -64,14 +59,14 @@ class OperatorTable {
   bool write_input_names(const Block& block) const noexcept;
   bool write_all(const Block& block) noexcept;
 
-  // Replaces a snapshot's operators with the table's. The block has the node numbers, the inputs
+  // Replaces a snapshot's operators with the table's. The block has the node numbers, the tensors
   // and the order that its first session saw, and this session's may differ.
   void describe(std::map<std::string, std::vector<int64_t>>& columns, std::string& text) const;
 
  private:
   struct Entry {
     uint64_t key, parent, index, order;
-    std::string description, inputs;
+    std::string description, inputs, outputs;
   };
 
   OperatorId append(Entry entry);

@@ -71,13 +71,26 @@ OperatorId Recorder::add_operator(const OperatorDescription& description) noexce
   return op;
 }
 
-void Recorder::first_seen(OperatorId op, const std::vector<InputDescription>& inputs) noexcept {
+void Recorder::first_seen(OperatorId op, const std::vector<TensorDescription>& inputs,
+                          const std::vector<Attribute>& attributes) noexcept {
   if (op == kNoOperator) return;
   edit_table([&] {
-    operators_.first_seen(op, inputs);
-    if (!writer_ || operators_.write(writer_->block(), op) || grow()) return;
-    note_fault_locked("the operators' names do not fit in the table");
+    operators_.first_seen(op, inputs, attributes);
+    write_operator(op);
   });
+}
+
+void Recorder::first_ended(OperatorId op, const std::vector<TensorDescription>& outputs) noexcept {
+  if (op == kNoOperator) return;
+  edit_table([&] {
+    operators_.first_ended(op, outputs);
+    write_operator(op);
+  });
+}
+
+void Recorder::write_operator(OperatorId op) {
+  if (!writer_ || operators_.write(writer_->block(), op) || grow()) return;
+  note_fault_locked("the operators' names do not fit in the table");
 }
 
 uint64_t Recorder::input_number(const std::string& name) noexcept {
@@ -185,6 +198,7 @@ void Recorder::move_in(std::unique_ptr<Block> block, std::unique_ptr<Lease> leas
   if (writer->lease()) description_.write_to(taken, sample_every_);
   operators_.adopt(taken);
   if (!operators_.write_all(taken)) throw std::bad_alloc();
+  described_.write_to(taken);
   taken.set_cut(cut);
   if (fault()) taken.set_fault(fault_);
 
@@ -217,9 +231,11 @@ std::vector<Recorder::Part> Recorder::parts() {
   return parts;
 }
 
-void Recorder::describe(std::map<std::string, std::vector<int64_t>>& columns, std::string& text) {
+void Recorder::describe(std::map<std::string, std::vector<int64_t>>& columns,
+                        std::map<std::string, std::string>& texts) {
   std::lock_guard lock(mutex_);
-  operators_.describe(columns, text);
+  operators_.describe(columns, texts["text"]);
+  described_.describe(columns, texts["described.text"]);
   columns["counters.first_run_ns"] = {static_cast<int64_t>(first_run_ns_)};
 }
 

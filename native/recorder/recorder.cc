@@ -70,7 +70,7 @@ Run* Recorder::begin() noexcept {
 }
 
 Run* Recorder::take_run() try {
-  if (spare_runs_.empty()) spare_runs_.push_back(std::make_unique<Run>(block_, usual_));
+  if (spare_runs_.empty()) spare_runs_.push_back(std::make_unique<Run>(block_, usual_, described_));
   in_flight_.push_back(spare_runs_.back().get());
   Run* const run = spare_runs_.back().release();
   spare_runs_.pop_back();
@@ -96,6 +96,7 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
     run->timed_ = false;
     run->is_replayed_ = true;
   }
+  if (writer_ && run->is_described()) keep_description(*run);
   if (writer_) commit(*run, end, use);
   if (run->flight_) run->flight_.owner->give_back(run->flight_);
   if (has_moved_) drop_unused_blocks();
@@ -134,6 +135,21 @@ void Recorder::commit(const Run& run, Ticks end, const ThreadUse& use) {
   writer_->commit(run, outcome);
 }
 
+// A run that has failed, or whose operators are not known, leaves its class to a later run.
+[[gnu::cold]] void Recorder::keep_description(const Run& run) noexcept try {
+  if (run.failed_ || !run.timed_ || run.shares_key_) return;
+  // The arena also holds the tensors of any other run that was in flight.
+  const uint64_t arena_bytes = run.concurrency_ > 1 ? kAbsent : run.arena_bytes_;
+  if (run.describing_ == Describing::kArena) {
+    described_.update_arena(run.size_, arena_bytes);
+  } else {
+    described_.add(run.size_, run.calls_ ? run.calls_->text() : "", arena_bytes, writer_->block());
+  }
+  described_.write_to(writer_->block());
+} catch (const std::bad_alloc&) {
+  // It costs only the description.
+}
+
 void Recorder::set_key(Run* run, uintptr_t key) noexcept {
   std::lock_guard lock(mutex_);
   if (!run || run->forks_ != ForkGuard::forks()) return;
@@ -161,9 +177,12 @@ Run* Recorder::keyed_run(uintptr_t key) {
                                                                      : nullptr;
 }
 
-void Recorder::reach_by_key(uintptr_t key, OperatorId op) noexcept {
+bool Recorder::reach_by_key(uintptr_t key, OperatorId op) noexcept {
   std::lock_guard lock(mutex_);
-  if (Run* const run = keyed_run(key); run && !run->shares_key_) run->reach(op);
+  Run* const run = keyed_run(key);
+  if (!run || run->shares_key_) return false;
+  run->reach(op);
+  return run->is_described();
 }
 
 void Recorder::add_by_key(uintptr_t key, OperatorId op, Ticks start, Ticks end) noexcept {

@@ -62,7 +62,8 @@ class Recorder {
   // operators outgrew one, or if it lost one to another process.
   std::vector<Part> parts();
   // Puts into a snapshot what only the session knows; see OperatorTable::describe.
-  void describe(std::map<std::string, std::vector<int64_t>>& columns, std::string& text);
+  void describe(std::map<std::string, std::vector<int64_t>>& columns,
+                std::map<std::string, std::string>& texts);
 
   uint64_t block_bytes();
 
@@ -85,16 +86,25 @@ class Recorder {
   // Runs that have the same key at the same time cannot be told apart. Their events count in the
   // statistics, but the ring stores these runs without events.
   void set_key(Run* run, uintptr_t key) noexcept;
-  void reach_by_key(uintptr_t key, OperatorId op) noexcept;
+  // Returns whether the run is described. If so, `describe_by_key` calls `describe(run)`, under the
+  // lock.
+  bool reach_by_key(uintptr_t key, OperatorId op) noexcept;
+  template <class Describe>
+  void describe_by_key(uintptr_t key, Describe describe) {
+    std::lock_guard lock(mutex_);
+    if (Run* const run = keyed_run(key); run && !run->shares_key_) describe(*run);
+  }
   void add_by_key(uintptr_t key, OperatorId op, Ticks start, Ticks end) noexcept;
   // Relaxed: the runtime synchronises when it passes work to its threads, which orders this load
   // after `set_key`.
   bool has_keyed_runs() const { return keyed_count_.load(std::memory_order_relaxed) != 0; }
 
-  // See OperatorTable. These three note a fault instead of throwing. `add_operator` then returns
+  // See OperatorTable. These four note a fault instead of throwing. `add_operator` then returns
   // kNoOperator, and `input_number` returns kAbsent.
   OperatorId add_operator(const OperatorDescription& description) noexcept;
-  void first_seen(OperatorId op, const std::vector<InputDescription>& inputs) noexcept;
+  void first_seen(OperatorId op, const std::vector<TensorDescription>& inputs,
+                  const std::vector<Attribute>& attributes = {}) noexcept;
+  void first_ended(OperatorId op, const std::vector<TensorDescription>& outputs) noexcept;
   uint64_t input_number(const std::string& name) noexcept;
   // Call this before adding the operators of a rebuilt graph, so that the table grows only once.
   void expect(const ModelSize& model) noexcept;
@@ -133,6 +143,8 @@ class Recorder {
 
   Run* take_run();
   void commit(const Run& run, Ticks end, const ThreadUse& use);
+  void keep_description(const Run& run) noexcept;
+  void write_operator(OperatorId op);
   void forget_key(Run* run);
   void count_keys();
   void set_switches();
@@ -166,6 +178,7 @@ class Recorder {
   Ticks last_end_ = 0;
   Writer* writer_ = nullptr;  // The last of `writers_`. Null in a forked child until its first run.
   std::atomic<const Block*> block_{nullptr};  // Its block, for runs, which do not hold the lock.
+  DescribedRuns described_;
   Usual usual_;
 
   // Shared with snapshots that are being taken, which do not hold the lock.

@@ -46,7 +46,26 @@ void Run::add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcep
   lost_details_ = true;
 }
 
+void Run::add_call(OperatorId op, const std::vector<TensorDescription>& tensors) noexcept try {
+  if (wants_call(op)) calls_->add(op, tensors);
+} catch (const std::bad_alloc&) {
+  forgo_description();
+}
+
+void Run::note_arena(uint64_t bytes) noexcept {
+  if (arena_bytes_ == kAbsent || (bytes != kAbsent && bytes > arena_bytes_)) arena_bytes_ = bytes;
+}
+
+[[gnu::cold]] void Run::begin_description() noexcept try {
+  arena_bytes_ = kAbsent;
+  if (describing_ == Describing::kCalls) calls_ = std::make_unique<CallLog>(shapes_);
+} catch (const std::bad_alloc&) {
+  // The run is not described.
+}
+
 void Run::start() noexcept {
+  if (timed_) describing_ = described_.wanted(size_);
+  if (is_described()) begin_description();
   const uint64_t usual_ns = usual_.ns(size_);
   if (flight_) describe_flight(usual_ns);
   start_.set(watch_.start(usual_ns, serial_, follows_outlier_));
@@ -150,6 +169,8 @@ void Run::reset() noexcept {
   size_ = {};
   watch_ = {};
   overflow_.reset();
+  if (is_described()) calls_.reset();
+  describing_ = Describing::kNothing;
   enclosing = kNoOperator;
   key_.reset();
   failed_ = is_strided_ = lost_events_ = lost_details_ = shares_key_ = false;

@@ -16,6 +16,7 @@
 
 #include "recorder/block.h"
 #include "recorder/clock.h"
+#include "recorder/described_runs.h"
 #include "recorder/flights.h"
 #include "recorder/input_size.h"
 #include "recorder/statistics.h"
@@ -35,7 +36,8 @@ inline Span span_within(Ticks run_start, const Event& event, double ns_per_tick)
 class alignas(64) Run {
  public:
   // `block` is the recorder's current block, which can change during a run.
-  Run(const std::atomic<const Block*>& block, const Usual& usual) : block_(block), usual_(usual) {}
+  Run(const std::atomic<const Block*>& block, const Usual& usual, const DescribedRuns& described)
+      : block_(block), usual_(usual), described_(described) {}
 
   // Call this when an operator starts. If the process dies, a reader can tell which operator the
   // run had reached.
@@ -57,6 +59,21 @@ class alignas(64) Run {
   // Marks the run as not timed, when timing turns out to be impossible. Call this only before any
   // event has been added.
   void forgo_timing() noexcept { timed_ = false; }
+
+  // For a described run; see described_runs.h. After an operator's call for which `wants_call` is
+  // true, the hook passes that call's inputs and outputs to `add_call`. A child comes before its
+  // parent. While `wants_arena`, the hook may also call `note_arena`, of which the largest value
+  // counts. A hook that cannot describe a call right calls `forgo_description`.
+  bool is_described() const { return describing_ != Describing::kNothing; }
+  bool wants_call(OperatorId op) const {
+    return describing_ == Describing::kCalls && calls_ && !calls_->has(op);
+  }
+  void add_call(OperatorId op, const std::vector<TensorDescription>& tensors) noexcept;
+  void note_arena(uint64_t bytes) noexcept;
+  bool wants_arena() const {
+    return describing_ == Describing::kCalls || (is_described() && arena_bytes_ == kAbsent);
+  }
+  void forgo_description() noexcept { calls_.reset(); }
 
   // These three leave out whatever exceeds the size limits in block.h.
   void set_tag(std::string_view tag) noexcept;
@@ -116,6 +133,7 @@ class alignas(64) Run {
     return timed_ && !event_count() && !(failed_ || overflow_ || lost_events_ || shares_key_);
   }
   const Block& block() const { return *block_.load(std::memory_order_acquire); }
+  void begin_description() noexcept;
   void take_flight(Flight flight) noexcept;
   void describe_flight(uint64_t usual_ns) noexcept;
   ThreadUse use_until(Ticks end) const noexcept;
@@ -126,6 +144,7 @@ class alignas(64) Run {
   void reset() noexcept;
 
   // The members that a hook uses on its fast path are all in the first cache line.
+  Describing describing_ = Describing::kNothing;
   Event* next_ = nullptr;
   Event* limit_ = nullptr;
   Cell* reached_ = &dummy_reached_;
@@ -136,6 +155,7 @@ class alignas(64) Run {
   std::unique_ptr<Overflow> overflow_;
   const std::atomic<const Block*>& block_;
   const Usual& usual_;
+  const DescribedRuns& described_;
   // The run's flight, if it has one; see FlightRecord. The scratch is then in the block, until the
   // events no longer fit there.
   Flight flight_;
@@ -157,6 +177,10 @@ class alignas(64) Run {
   std::vector<uint64_t> shapes_;
   InputSize size_;
   ThreadWatch watch_;
+
+  // These two have a meaning only in a described run.
+  std::unique_ptr<CallLog> calls_;  // Null if the description has failed.
+  uint64_t arena_bytes_ = kAbsent;
 };
 
 }  // namespace opscope

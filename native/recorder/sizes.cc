@@ -27,10 +27,18 @@ constexpr uint64_t kMinFlightEvents = 256;
 constexpr uint64_t kChunks = 12, kSideChunks = 6, kFewChunks = 6;
 constexpr uint64_t kFewSlowRuns = 4, kFewFlights = 4, kFewMinutes = 2, kFewRuns = 16;
 constexpr uint64_t kFewClasses = 16;
+// A described run takes about this much for each operator. A model with very many operators has
+// room to describe fewer classes than it has, but at least one.
+constexpr uint64_t kDescribedBytesPerOperator = 32, kDescribedBytesPerRun = 256;
+constexpr uint64_t kMaxDescribedBytes = 1 << 20;
 constexpr int kStepsPerHalving = 4, kSteps = 16 * kStepsPerHalving;
 
 uint64_t scaled(uint64_t full, double factor, uint64_t least) {
   return std::max(static_cast<uint64_t>(static_cast<double>(full) * factor), std::min(full, least));
+}
+
+uint64_t bytes_of_a_described_run(const BlockSizes& sizes) {
+  return kDescribedBytesPerRun + sizes.operators * kDescribedBytesPerOperator;
 }
 
 // The ring and the history shrink by `factor`. The slow runs matter more, so they shrink by less.
@@ -45,6 +53,8 @@ BlockSizes cut_sizes(BlockSizes sizes, double factor) {
   sizes.flights = scaled(sizes.flights, std::sqrt(factor), kFewFlights);
   sizes.flight_events = std::min(sizes.flight_events, sizes.events + 2 * sizes.operators);
   sizes.classes = scaled(sizes.classes, std::sqrt(factor), kFewClasses);
+  sizes.described_bytes =
+      scaled(sizes.described_bytes, factor, 2 * bytes_of_a_described_run(sizes));
   sizes.chunks = scaled(sizes.chunks, std::sqrt(factor), kFewChunks);
   return sizes;
 }
@@ -70,6 +80,9 @@ BlockSizes full_sizes(const Needs& needs) {
   sizes.chunks = std::clamp(256 / sizes.operators, kChunks, kOctaves);
   sizes.side_chunks = kSideChunks;
   sizes.classes = kMaxClasses;
+  const uint64_t described = bytes_of_a_described_run(sizes);
+  sizes.described_bytes =
+      std::min((kMaxClasses - 1) * described, std::max(kMaxDescribedBytes, 2 * described));
 
   const uint64_t events = needs.buffer_events;
   sizes.runs = std::min(events, std::max(kMinRuns, events / kEventsPerRun));

@@ -110,15 +110,15 @@ OperatorDescription Graph::describe(int index) const {
   return description;
 }
 
-std::vector<InputDescription> Graph::inputs_of(int index, const Node* partition) const {
+std::vector<TensorDescription> Graph::inputs_of(int index, const Node* partition) const {
   const Node& node = *entry(index).node;
-  std::vector<InputDescription> inputs;
+  std::vector<TensorDescription> inputs;
   for (const int number : *node.inputs) {
     if (number == kOmittedTensor) continue;
     const Tensor& tensor = context_->tensors[number];
     // A partition's weights are listed with the operators that use them.
     if (node.delegate && tensor.allocation_type == kConstantAllocation) continue;
-    InputDescription& input = inputs.emplace_back();
+    TensorDescription& input = inputs.emplace_back();
     input.name = tensor.name ? tensor.name : "";
     input.dtype = kTensorTypes[size_t(tensor.type) < std::size(kTensorTypes) ? tensor.type : 0];
     input.scale = tensor.scale;

@@ -43,7 +43,7 @@ class Graph {
 
   // Describes a node's inputs. Pass `partition` for a node inside a partition. The runtime does not
   // resize a partition's internal tensors, so their dynamic dimensions are reported as -1.
-  std::vector<InputDescription> inputs_of(int index, const Node* partition = nullptr) const;
+  std::vector<TensorDescription> inputs_of(int index, const Node* partition = nullptr) const;
 
  private:
   std::string default_name(int index) const;

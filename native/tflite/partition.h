@@ -45,7 +45,7 @@ class Partition {
   };
   struct Described {
     OperatorDescription description;
-    std::vector<InputDescription> inputs;
+    std::vector<TensorDescription> inputs;
   };
 
   bool is_same_runtime() const noexcept;

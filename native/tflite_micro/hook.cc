@@ -15,7 +15,7 @@ Hook::Hook(const Layout& layout, Address object, std::shared_ptr<Recorder> recor
       graph_(interpreter_ + layout.graph),
       recorder_(std::move(recorder)) {}
 
-void Hook::add_node(OperatorDescription description, std::vector<InputDescription> inputs) {
+void Hook::add_node(OperatorDescription description, std::vector<TensorDescription> inputs) {
   if (description.graph >= subgraphs_.size()) {
     subgraphs_.resize(description.graph + 1);
     open_.resize(subgraphs_.size());

@@ -21,7 +21,7 @@ class Hook final : Profiler {
   ~Hook() override { set_attached(false); }
 
   // Add each subgraph's nodes in their order, before calling `set_attached(true)`.
-  void add_node(OperatorDescription description, std::vector<InputDescription> inputs);
+  void add_node(OperatorDescription description, std::vector<TensorDescription> inputs);
   void set_attached(bool attached);
 
   // Calls `function`, which is the exported MicroInterpreter::Invoke, and returns its status.
@@ -36,7 +36,7 @@ class Hook final : Profiler {
  private:
   struct Described {
     OperatorDescription description;
-    std::vector<InputDescription> inputs;
+    std::vector<TensorDescription> inputs;
     // Pairs of (parent, operator). Several nodes may call one subgraph, and this node is a separate
     // operator under each of those parents.
     std::vector<std::pair<OperatorId, OperatorId>> by_parent;

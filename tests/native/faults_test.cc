@@ -93,7 +93,7 @@ TEST(a_run_whose_key_was_lost_gives_no_other_its_events) {
 uint64_t exercise(Rig& rig, const std::function<bool(uint64_t)>& allow) {
   const std::string text(60, 't');
   const OperatorDescription description{text, "Add", "cpu", 3, 0, {text}};
-  const std::vector<InputDescription> inputs{{text, "int8", true, {1, 2}, 0, 0}};
+  const std::vector<TensorDescription> inputs{{text, "int8", true, {1, 2}, 0, 0}};
   const intptr_t shape[] = {1, 2};
 
   const AllocationHook hook(allow);

@@ -44,7 +44,7 @@ TEST(a_name_cannot_hold_the_separator_or_half_a_character) {
 
 TEST(a_small_model_has_room_for_an_operator_of_many_inputs) {
   Rig rig({1024, 3});
-  rig.first_seen(0, std::vector<InputDescription>(1000, {"piece", "float32", true, {1, 8}, 0, 0}));
+  rig.first_seen(0, std::vector<TensorDescription>(1000, {"piece", "float32", true, {1, 8}, 0, 0}));
   CHECK_EQ(rig.look().fields(0, "inputs").size(), 5000);
 }
 

@@ -20,7 +20,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
 
     cppclass Description:
         string name, fingerprint, backend, level, timed_on, graph_variant, reason, dimensions
-        string unused_providers
+        string unused_providers, options
         vector[pair[string, string]] environment
         uint64_t load_ns
 
@@ -41,7 +41,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         int64_t index
         vector[string] sources
 
-    cppclass InputDescription:
+    cppclass TensorDescription:
         pass
 
     cppclass Run:
@@ -78,7 +78,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         const char* fault()
         void note_fault(const char*)
         OperatorId add_operator(const OperatorDescription&)
-        void first_seen(OperatorId, const vector[InputDescription]&)
+        void first_seen(OperatorId, const vector[TensorDescription]&)
 
 cdef extern from "reader/own_snapshots.h" namespace "opscope" nogil:
     vector[Snapshot] own_snapshots(CRecorder&, uint64_t since, cpp_bool status_only) except +
@@ -139,6 +139,7 @@ cdef Description description_of(about) except *:
     description.reason = encoded(about.capture_reason)
     description.load_ns = about.load_ns
     description.dimensions = json_of(dict(about.dimensions))
+    description.options = json_of(dict(about.options))
     description.unused_providers = json_of(dict(about.unused_providers))
     for key, fact in about.environment.items():
         description.environment.push_back(pair[string, string](encoded(key), json_of(fact)))

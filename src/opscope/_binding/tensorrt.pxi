@@ -40,7 +40,7 @@ cdef class LayerTimes:
         for source in layer.sources:
             description.sources.push_back(utf8(source))
         cdef OperatorId op = self.recorder.recorder.get().add_operator(description)
-        self.recorder.recorder.get().first_seen(op, vector[InputDescription]())
+        self.recorder.recorder.get().first_seen(op, vector[TensorDescription]())
         self.operators.push_back(op)
         self.durations_ns.push_back(-1)
         return self.slots.setdefault(name, self.operators.size() - 1)

@@ -24,6 +24,7 @@ class Metadata(msgspec.Struct, kw_only=True):
     load_ns: _Natural = 0
     dimensions: dict[str, tuple[_Natural | str | None, ...]] | None = None
     unused_providers: dict[str, WhyUnused] = {}
+    options: dict[str, str] = {}
     # Only the files of opscope 0.2.0 have these three here. Later files have them in arrays.
     input_names: tuple[str, ...] = ()
     host: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_LENGTH)] | None = None

@@ -12,6 +12,7 @@ import numpy as np
 
 from opscope import _native
 from opscope._block.classes import class_labels
+from opscope._block.described_runs import described_runs
 from opscope._block.metadata import Metadata
 from opscope._block.operator_table import OperatorTable
 from opscope._block.run_store import RunStore
@@ -157,7 +158,7 @@ class Snapshot:
         """What was not recorded, because of a fault or for lack of room."""
         return [text_of(self._texts[name]) for name in ("fault", "cut") if self._texts[name]]
 
-    def _classes(self, labels: Sequence[str]) -> tuple[ClassRow, ...]:
+    def _classes(self, labels: Sequence[str], declared: Dimensions) -> tuple[ClassRow, ...]:
         counts, totals_ns = (self._columns[f"class.{name}"] for name in ("count", "total_ns"))
         used = np.flatnonzero(counts).tolist()
         if not used or not len(self._columns["class.rows"]):
@@ -168,12 +169,15 @@ class Snapshot:
             rows[0] = np.maximum(whole - rows[1:].sum(axis=0), 0)
         distributions = _Distributions(self._columns, "class", "class.histogram")
         series = np.array(self._ids, np.int64) + 1
+        copy = self._columns, self._texts
+        described = described_runs(copy, declared, self._table, set(self._ids))
         return by_label(
             ClassRow(
                 labels[number],
                 distributions.stats(number, counts[number], totals_ns[number]),
                 int(row[_RUNS]),
                 frozen(row[series]),
+                described.get(labels[number]),
             )
             for number, row in zip(used, rows, strict=True)
         )
@@ -222,10 +226,11 @@ class Snapshot:
             usual_table=usual,
             minutes=by_minute(self._minutes(labels)),
             dimensions=metadata.dimensions,
-            classes=self._classes(labels),
+            classes=self._classes(labels, metadata.dimensions or {}),
             replayed_runs=self._counter("replayed_runs"),
             launch_only_runs=self._counter("launch_only_runs"),
             unused_providers=metadata.unused_providers,
+            options=metadata.options,
             in_flight=self.in_flight(metadata),
         )
 

@@ -16,7 +16,7 @@ from opscope._profile.run_table import RUN_COLUMNS, RunKind
 
 _MAX_VALUE = 1 << 62  # As nanoseconds since the Unix epoch, this is in the year 2116.
 _MAY_BE_ABSENT = (
-    *("parent", "index", "reached", "first_run_ns", "run.session", "run.host"),
+    *("parent", "index", "reached", "first_run_ns", "run.session", "run.host", "arena_bytes"),
     *(
         each.name
         for each in RUN_COLUMNS
@@ -67,7 +67,7 @@ def check(copy: "_native.Copy") -> None:
         "kept.event.duration_ns",
     ):
         _require(columns[name].sum(dtype=float) < _MAX_VALUE, name)
-    for kind in ("description", "inputs"):
+    for kind in ("description", "inputs", "outputs"):
         size = columns[f"operator.{kind}_bytes"]
         # If the texts overlapped, their copies could take memory quadratic in the file's size.
         _require(size.sum(dtype=float) <= len(texts["text"]), kind)

@@ -20,6 +20,7 @@ class CanaryOperator(NamedTuple):
     parent: str | None
     sources: list[str]
     inputs: list[tuple[str, str, list[int]]]  # The name, the type and the shape of each.
+    outputs: list[tuple[str, str, list[int]]]
 
 
 def recorded(recorder: _native.Recorder) -> tuple[list[CanaryOperator], list[str]]:
@@ -35,13 +36,16 @@ def recorded(recorder: _native.Recorder) -> tuple[list[CanaryOperator], list[str
         pieces = texts["text"][start : start + size].split(_native.FIELD_SEPARATOR)[:-1]
         return [piece.decode() for piece in pieces]
 
+    def tensors(texts: list[str]) -> list[tuple[str, str, list[int]]]:
+        shapes = [list(map(int, shape.split())) for shape in texts[2::5]]
+        return list(zip(texts[::5], texts[1::5], shapes, strict=True))
+
     def operator(op: int) -> CanaryOperator:
         name, op_type, placement, *sources = fields(op, "description")
-        parent, inputs = columns["operator.parent"][op], fields(op, "inputs")
-        shapes = [list(map(int, shape.split())) for shape in inputs[2::5]]
-        described = list(zip(inputs[::5], inputs[1::5], shapes, strict=True))
+        parent = columns["operator.parent"][op]
+        inputs, outputs = (tensors(fields(op, part)) for part in ("inputs", "outputs"))
         parent_name = names[parent] if parent >= 0 else None
-        return CanaryOperator(name, op_type, placement, parent_name, sources, described)
+        return CanaryOperator(name, op_type, placement, parent_name, sources, inputs, outputs)
 
     order = columns["operator.order"]
     names = [fields(op, "description")[0] for op in range(len(order))]

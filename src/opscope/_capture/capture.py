@@ -17,7 +17,7 @@ from opscope._errors import UsageError
 from opscope._log import logger
 from opscope._native import Recorder
 from opscope._profile.dimensions import Dimensions
-from opscope._profile.model_info import Environment, ModelInfo, UnusedProviders
+from opscope._profile.model_info import Environment, ModelInfo, RuntimeOptions, UnusedProviders
 
 if TYPE_CHECKING:
     from opscope._api.profile import Profile
@@ -40,6 +40,7 @@ class SessionInfo(NamedTuple):
     # What decides the graph, if the operators are not known yet. Variants do not share a file.
     graph_variant: str = ""
     dimensions: Dimensions = _EMPTY
+    options: RuntimeOptions = _EMPTY
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Description:
     sample_every: int
     timed_on: str
     dimensions: Dimensions
+    options: RuntimeOptions
     load_ns: int = 0
     unused_providers: UnusedProviders = field(default_factory=dict)
 
@@ -138,6 +140,7 @@ class Capture:
             sample_every=settings.sample_every,
             timed_on=session_info.backend.timed_on,
             dimensions=session_info.dimensions,
+            options=dict(session_info.options),
         )
         folder = None if level == "off" else settings.directory
         recorder.on_news = self._warnings = _Warnings(session_info.model.name, folder)

@@ -8,7 +8,13 @@ from typing import Literal
 from opscope._profile.columns import LazySequence
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.history import Minute, MinuteRow
-from opscope._profile.model_info import Environment, ModelInfo, UnusedProviders
+from opscope._profile.model_info import (
+    Environment,
+    MachinePeak,
+    ModelInfo,
+    RuntimeOptions,
+    UnusedProviders,
+)
 from opscope._profile.operator import Operator, tree_of
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight
@@ -56,6 +62,8 @@ class ProfileData:
     replayed_runs: int = 0  # They replayed a captured graph, so their operators were not timed.
     launch_only_runs: int = 0  # They left their outputs on a device, which may still have worked.
     unused_providers: UnusedProviders = field(default_factory=dict)
+    options: RuntimeOptions = field(default_factory=dict)
+    machine_peak: MachinePeak | None = None  # Only `opscope bench` measures it.
     # Runs that seemed to hang when a folder was read. They are not saved.
     in_flight: tuple[RunInFlight, ...] = ()
 
@@ -79,7 +87,11 @@ class ProfileData:
                 self.operators[at].name: own[at] for at in row.operator_ns.nonzero()[0].tolist()
             }
 
-        return tuple(ShapeClass(row.label, row.latency, own_ns(row)) for row in self.classes)
+        def shape_class(row: ClassRow) -> ShapeClass:
+            peak = (run.peak_bytes, run.peak_operator) if (run := row.described) else ()
+            return ShapeClass(row.label, row.latency, own_ns(row), *peak)
+
+        return tuple(map(shape_class, self.classes))
 
     @property
     def history(self) -> Sequence[Minute]:

@@ -5,7 +5,7 @@ small file could produce a huge output. The limits are higher than anything that
 and every reader enforces them.
 """
 
-from opscope._profile.operator import Operator, OperatorRow
+from opscope._profile.operator import Operator, OperatorRow, weights_of
 
 MAX_LABEL_LENGTH = 1000  # For a run's tag or host.
 MAX_TEXT_LENGTH = 100_000  # For a run's error, or an operator's name, type or placement.
@@ -21,7 +21,8 @@ def past_limit(operator: Operator | OperatorRow) -> str | None:
         if len(text or "") > MAX_TEXT_LENGTH:
             excess = f"a {what} of over {MAX_TEXT_LENGTH:,} characters"
             return f"operator {operator.name[:40]!r} has {excess}"
-    for what, tensors in (("input", operator.inputs), ("output", operator.outputs)):
+    weights = operator.weights if isinstance(operator, OperatorRow) else weights_of(operator)
+    for what, tensors in (("input", operator.inputs + weights), ("output", operator.outputs)):
         if any(len(each.shape or ()) > MAX_DIMENSIONS for each in tensors):
             excess = f"an {what} of over {MAX_DIMENSIONS:,} dimensions"
             return f"operator {operator.name[:40]!r} has {excess}"

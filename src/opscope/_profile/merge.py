@@ -209,6 +209,12 @@ def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> Profi
         replayed_runs=total("replayed_runs"),
         launch_only_runs=total("launch_only_runs"),
         unused_providers={k: v for part in parts for k, v in part.unused_providers.items()},
+        options={
+            key: value
+            for key, value in reference.options.items()
+            if all(part.options.get(key) == value for part in parts)
+        },
+        machine_peak=reference.machine_peak if len({p.machine_peak for p in parts}) == 1 else None,
         timed_runs=total("timed_runs"),
         timed_ns=total("timed_ns"),
         run_table=runs("run_table"),

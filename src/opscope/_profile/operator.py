@@ -58,6 +58,21 @@ class OperatorRow:
         AddedIn(1),
         "The time of its calls on the host, if `time` is of the device. It is in no total.",
     ] = None
+    flops: Annotated[
+        int | None, OperatorKind.OPTIONAL_SIZE, AddedIn(1), "Of the same call as `inputs`."
+    ] = None
+    moved_bytes: Annotated[
+        int | None, OperatorKind.OPTIONAL_SIZE, AddedIn(1), "Read and written in that call."
+    ] = None
+    weights: Annotated[
+        tuple[TensorSpec, ...],
+        OperatorKind.TENSORS,
+        AddedIn(1),
+        "Its constant inputs, also those that the runtime has packed and `inputs` lacks.",
+    ] = ()
+    attributes: Annotated[
+        tuple[str, ...], OperatorKind.TEXTS, AddedIn(1), "Some of the node's, as `name=value`."
+    ] = ()
 
 
 OPERATOR_COLUMNS = columns_of(OperatorRow, OperatorKind)
@@ -79,7 +94,11 @@ class Operator:
     self_ns: int
     outputs: tuple[TensorSpec, ...] = field(default=(), repr=False)
     output_bytes: int | None = field(default=None, repr=False)
+    flops: int | None = field(default=None, repr=False)
     _host_ns: int | None = field(default=None, repr=False)
+    _moved_bytes: int | None = field(default=None, repr=False)
+    _weights: tuple[TensorSpec, ...] = field(default=(), repr=False)
+    _attributes: tuple[str, ...] = field(default=(), repr=False)
 
     if not TYPE_CHECKING:
         __getattr__ = default_of_field
@@ -88,6 +107,19 @@ class Operator:
 def host_ns_of(operator: Operator) -> int | None:
     """The time that a device-timed operator's calls took on the host, to launch and to wait."""
     return operator._host_ns
+
+
+def moved_bytes_of(operator: Operator) -> int | None:
+    """The bytes that it read and wrote, in the same call as its `inputs`."""
+    return operator._moved_bytes
+
+
+def weights_of(operator: Operator) -> tuple[TensorSpec, ...]:
+    return operator._weights
+
+
+def attributes_of(operator: Operator) -> tuple[str, ...]:
+    return operator._attributes
 
 
 # Operator has a field for every column. All are copied as they are, except for the parent.

@@ -1,9 +1,10 @@
 """Shape classes. A run's class is its free dimensions, each rounded up to a power of two."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from opscope._profile.columns import Column, frozen
+from opscope._profile.described_run import DescribedRun
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.runs import InputShapes
 from opscope._profile.stats import Stats
@@ -16,17 +17,23 @@ UNKNOWN = "unknown sizes"
 _MAX_PARTS = 8
 _MAX_NAME_LENGTH = 100
 
+Describe = Callable[[], DescribedRun | None]
+
 
 @dataclass(frozen=True, slots=True)
 class ShapeClass:
     """The runs whose inputs were of about one size, over the whole recording.
 
     `operator_ns` has the own time of each operator that was timed in those runs, by name.
+    `peak_bytes` is the most memory that the tensors of one of those runs needed at once, and
+    `peak_operator` names the operator that ran then. Both are None if no run was described.
     """
 
     label: str
     latency: Stats
     operator_ns: Mapping[str, int] = field(repr=False, hash=False)
+    peak_bytes: int | None = None
+    peak_operator: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,6 +45,16 @@ class ClassRow:
     timed_runs: int  # The runs whose operators were timed.
     # For each operator of the profile, its time in those runs. That includes its children's time.
     operator_ns: Column
+    describe: Describe | None = None  # A function, so that the run is read only if it is needed.
+
+    @property
+    def described(self) -> DescribedRun | None:
+        return self.describe() if self.describe else None
+
+
+def given(run: DescribedRun) -> Describe:
+    """The `describe` of a class whose run has already been read."""
+    return lambda: run
 
 
 def by_label(rows: Iterable[ClassRow]) -> tuple[ClassRow, ...]:
@@ -53,6 +70,7 @@ def by_label(rows: Iterable[ClassRow]) -> tuple[ClassRow, ...]:
                 row.latency + other.latency,
                 row.timed_runs + other.timed_runs,
                 frozen(row.operator_ns + other.operator_ns),
+                other.describe or row.describe,
             )
         sums[row.label] = row
     return tuple(sorted(sums.values(), key=lambda row: (-row.latency.total_ns, row.label)))

@@ -22,6 +22,7 @@ MINOR_VERSION = 1
 
 MAX_FILE_BYTES = 512 << 20
 
+Positive = Annotated[int, Meta(ge=1, le=MAX_INTEGER)]
 MinuteNumber = Annotated[int, Meta(ge=-(MAX_INTEGER // MINUTE_NS), le=MAX_INTEGER // MINUTE_NS)]
 
 
@@ -62,6 +63,21 @@ class UnusedProvider(Struct):
     reason: WhyUnused
 
 
+class Option(Struct):
+    """An option of the runtime."""
+
+    name: str
+    value: str
+
+
+class SavedPeak(Struct):
+    """The most that one thread of the machine did in a second. `opscope bench` measures it."""
+
+    float32_flops: Positive
+    int8_flops: Positive | None
+    memory_bytes: Positive
+
+
 class Document(Header):
     model: Model
     backend: str
@@ -74,7 +90,7 @@ class Document(Header):
     first_run_ns: Natural | None
     failed_runs: Natural
     overwritten_runs: Natural
-    sample_every: Annotated[int, Meta(ge=1, le=MAX_INTEGER)]
+    sample_every: Positive
     timed_runs: Natural
     timed_ns: Natural
     latency: SavedStats
@@ -89,3 +105,5 @@ class Document(Header):
     replayed_runs: Natural = 0
     launch_only_runs: Natural = 0
     unused_providers: list[UnusedProvider] = field(default_factory=list)
+    options: list[Option] = field(default_factory=list)
+    machine_peak: SavedPeak | None = None

@@ -7,12 +7,13 @@ happens during that call, so analysis and output can trust the result.
 from itertools import pairwise
 
 import msgspec
+from msgspec.structs import astuple
 
 from opscope._errors import OpscopeError
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow
-from opscope._profile.model_info import ModelInfo
+from opscope._profile.model_info import MachinePeak, ModelInfo
 from opscope._profile.stats import Stats
 from opscope._storage import document
 from opscope._storage.json_values import MAX_INTEGER, InconsistentError, expanded, require
@@ -111,7 +112,7 @@ def _profile(saved: document.Document) -> ProfileData:
         or not (saved.latency.count or saved.history or saved.shape_classes),
         "a profile in ticks has no latency and no history",
     )
-    operator_count = len(saved.operators)
+    operators, operator_count = read_operators(saved.operators), len(saved.operators)
     return ProfileData(
         model=ModelInfo(saved.model.name, saved.model.fingerprint),
         backend=saved.backend,
@@ -120,7 +121,7 @@ def _profile(saved: document.Document) -> ProfileData:
         capture=saved.capture,
         capture_reason=saved.capture_reason,
         latency=read_stats(saved.latency, "latency"),
-        operators=read_operators(saved.operators),
+        operators=operators,
         overwritten_runs=saved.overwritten_runs,
         time_unit=saved.time_unit,
         sample_every=saved.sample_every,
@@ -137,10 +138,12 @@ def _profile(saved: document.Document) -> ProfileData:
             if saved.dimensions is None
             else {each.name: each.axes for each in saved.dimensions}
         ),
-        classes=read_classes(saved.shape_classes, operator_count),
+        classes=read_classes(saved.shape_classes, operators),
         replayed_runs=saved.replayed_runs,
         launch_only_runs=saved.launch_only_runs,
         unused_providers={each.name: each.reason for each in saved.unused_providers},
+        options={each.name: each.value for each in saved.options},
+        machine_peak=saved.machine_peak and MachinePeak(*astuple(saved.machine_peak)),
     )
 
 

@@ -1,6 +1,7 @@
 """Writes a `ProfileData` as the saved JSON file. The HTML report embeds the same document."""
 
 import os
+from dataclasses import astuple
 
 import msgspec
 
@@ -61,13 +62,15 @@ def document_of(profile: ProfileData) -> document.Document:
         history=[_minute(row) for row in profile.minutes],
         time_unit=profile.time_unit,
         dimensions=None if profile.dimensions is None else write_dimensions(profile.dimensions),
-        shape_classes=write_classes(profile.classes),
+        shape_classes=write_classes(profile.classes, profile.operators),
         replayed_runs=profile.replayed_runs,
         launch_only_runs=profile.launch_only_runs,
         unused_providers=[
             document.UnusedProvider(well_formed(name), reason)
             for name, reason in profile.unused_providers.items()
         ],
+        options=[document.Option(*map(well_formed, each)) for each in profile.options.items()],
+        machine_peak=profile.machine_peak and document.SavedPeak(*astuple(profile.machine_peak)),
     )
 
 

@@ -8,8 +8,14 @@ from msgspec import Meta, Struct
 from opscope._profile.columns import frozen
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.limits import MAX_DIMENSIONS, MAX_LABEL_LENGTH
-from opscope._profile.shape_classes import ClassRow, by_label
+from opscope._profile.operator import Operator, positions_by_name
+from opscope._profile.shape_classes import ClassRow, by_label, given
 from opscope._storage.json_values import MAX_INTEGER, Natural, require
+from opscope._storage.saved_described_run import (
+    SavedDescribedRun,
+    read_described_run,
+    write_described_run,
+)
 from opscope._storage.saved_stats import SavedStats, read_stats, write_stats
 from opscope._words import well_formed
 
@@ -39,31 +45,38 @@ class SavedClass(Struct):
     latency: SavedStats
     timed_runs: Natural
     operator_ns: list[Natural]
+    described_run: SavedDescribedRun | None = None
 
 
-def write_classes(rows: Sequence[ClassRow]) -> list[SavedClass]:
+def write_classes(rows: Sequence[ClassRow], operators: Sequence[Operator]) -> list[SavedClass]:
+    positions = positions_by_name(operators)
     return [
         SavedClass(
             well_formed(row.label),
             write_stats(row.latency),
             row.timed_runs,
             row.operator_ns.tolist(),
+            (run := row.described) and write_described_run(run, positions),
         )
         for row in rows
     ]
 
 
-def read_classes(saved: Sequence[SavedClass], operator_count: int) -> tuple[ClassRow, ...]:
+def read_classes(
+    saved: Sequence[SavedClass], operators: Sequence[Operator]
+) -> tuple[ClassRow, ...]:
     rows = []
     for at, each in enumerate(saved):
         where = f"shape_classes[{at}]"
         require(
-            len(each.operator_ns) == operator_count, f"{where} has not one value for each operator"
+            len(each.operator_ns) == len(operators), f"{where} has not one value for each operator"
         )
         require(sum(each.operator_ns) <= MAX_INTEGER, f"{where}.operator_ns adds up past 64 bits")
         require(each.latency.count > 0, f"{where} has no runs")
         latency = read_stats(each.latency, f"{where}.latency")
-        rows.append(ClassRow(each.label, latency, each.timed_runs, frozen(each.operator_ns)))
+        run = each.described_run and read_described_run(each.described_run, operators, where)
+        times = frozen(each.operator_ns)
+        rows.append(ClassRow(each.label, latency, each.timed_runs, times, run and given(run)))
     require(len({row.label for row in rows}) == len(rows), "two shape_classes have the same label")
     return by_label(rows)
 

@@ -54,7 +54,7 @@ def _write_scale(scale: float) -> _Scale:
     return scale
 
 
-def _write_tensor(spec: TensorSpec) -> SavedTensor:
+def write_tensor(spec: TensorSpec) -> SavedTensor:
     quantization = None
     if spec.quantization is not None:
         scale, zero_point = spec.quantization
@@ -63,7 +63,7 @@ def _write_tensor(spec: TensorSpec) -> SavedTensor:
     return SavedTensor(well_formed(spec.name), dtype, spec.shape, quantization)
 
 
-def _read_tensor(saved: SavedTensor) -> TensorSpec:
+def read_tensor(saved: SavedTensor) -> TensorSpec:
     quantization = None
     if saved.quantization is not None:
         quantization = float(saved.quantization.scale), saved.quantization.zero_point
@@ -86,8 +86,8 @@ _ENCODINGS = {
     ),
     OperatorKind.TENSORS: Encoding(
         list[SavedTensor],
-        lambda specs: list(map(_write_tensor, specs)),
-        lambda saved, where: tuple(map(_read_tensor, saved)),
+        lambda specs: list(map(write_tensor, specs)),
+        lambda saved, where: tuple(map(read_tensor, saved)),
     ),
     OperatorKind.TIMED_ON: Encoding(TimedOn, _unchanged, _unchanged),
     OperatorKind.POSITION: Encoding(Natural | None, _unchanged, _unchanged),

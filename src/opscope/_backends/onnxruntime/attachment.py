@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from opscope import _native
 from opscope._backends.onnxruntime import providers
-from opscope._backends.onnxruntime.runtime import runtime_of, threads_for
+from opscope._backends.onnxruntime.runtime import options_of, runtime_of, threads_for
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, start_capture
@@ -57,6 +57,7 @@ class Attachment:
             # Sessions that asked for other providers get other notices, so they share no file.
             graph_variant=" ".join(providers.accelerators([*self._asked, *self._loaded])),
             dimensions={entry.name: declared_axes(entry.shape) for entry in inputs},
+            options=options_of(session._sess.session_options),
         )
         capture = start_capture(
             session_info,
@@ -81,7 +82,7 @@ class Attachment:
         layout = checked_layout(runtime_of(self._module), "native")
         kernels = _native.OnnxRuntimeKernels(layout, session._sess)
         recorder = recorder_for(kernels.model_size())
-        kernels.attach(recorder)
+        kernels.attach(recorder, [entry.name for entry in session._sess.outputs_meta])
         self._layout, self._with_nodes = layout, kernels.providers()
         recorder.set_may_replay(providers.has_accelerator(self._with_nodes))
         mode = session._sess.session_options.execution_mode

@@ -12,6 +12,7 @@ from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.onnx")  # From scripts/make_canaries.py.
 _X = np.array([1, -2, 3], np.float32)
+_VALUES = ("negated", "size", "y")  # What the three outermost nodes write.
 _CPU = "CPUExecutionProvider"
 # Holds the canaries of failed attempts, which stale data on the heap made ambiguous. If they were
 # freed, the next attempt's canaries would get the same addresses.
@@ -77,6 +78,9 @@ def check(module: Any, level: str) -> "_native.OnnxRuntimeLayout":
     ]
     expect("events", events, expected)
     expect("inputs", operators[0].inputs, [("x", "float32", [3])])
+    # Without the outputs, everything but the descriptions still works.
+    if [op.outputs for op in operators[:3]] != [[(name, "float32", [3])] for name in _VALUES]:
+        layout.forgo_outputs()
     del canary
     expect("hooks left after its end", recorder.hook_count, 0)
     return layout

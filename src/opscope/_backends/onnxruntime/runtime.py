@@ -16,6 +16,7 @@ from opscope._capture.self_check import Runtime, libraries_of, package_of
 from opscope._descriptors import ONNXRUNTIME
 from opscope._errors import MissingRuntimeError
 from opscope._interruptions import failures
+from opscope._profile.model_info import RuntimeOptions
 
 LEVELS = ("native",)
 
@@ -73,3 +74,16 @@ def threads_for(module: Any, session_options: Any) -> int | None:
     release = tuple(map(int, runtime_of(module).version.split(".")[:2]))
     default = os.environ.get("ORT_INTRA_OP_NUM_THREADS", "") if release >= (1, 29) else ""
     return (default.isdecimal() and int(default)) or physical_cores()
+
+
+def options_of(session_options: Any) -> RuntimeOptions:
+    try:
+        spins = session_options.get_session_config_entry("session.intra_op.allow_spinning") != "0"
+    except failures(Exception):  # The runtime raises for an entry that is not set.
+        spins = True
+    level = int(session_options.graph_optimization_level)
+    return {
+        "optimization": {0: "off", 1: "basic", 2: "extended"}.get(level, "all"),
+        "spinning": "on" if spins else "off",
+        "arena": "on" if session_options.enable_cpu_mem_arena else "off",
+    }

@@ -1,11 +1,15 @@
 # The binding of the ONNX Runtime hook, which is in native/onnxruntime/.
 
 cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
+    struct CApi:
+        uintptr_t functions
+        unsigned int version
+
     struct Layout:
         size_t wrapped, session, state, back_pointer, back_target, kernels, subgraphs
         size_t kernel_info, node, node_index, node_name, node_type, node_provider
-        size_t run_key, run_key_target
-        uintptr_t c_api
+        size_t run_key, run_key_target, value_starts
+        CApi c_api
 
     cppclass Kernel:
         OperatorDescription description
@@ -26,7 +30,7 @@ cdef extern from "onnxruntime/hook.h" namespace "opscope::onnxruntime":
         Bypass(const vector[Kernel]&) except +
 
     ModelSize size_of(const vector[Kernel]&)
-    void attach(const Layout&, const vector[Kernel]&, const shared_ptr[CRecorder]&) except +
+    void attach(const Layout&, const vector[Kernel]&, const shared_ptr[CRecorder]&, const vector[string]&) except +
     void detach(const vector[Kernel]&)
     uintptr_t run_key(const Layout&, uintptr_t options)
 
@@ -66,6 +70,9 @@ cdef class OnnxRuntimeLayout:
         self.offsets = finish_probe(self.offsets, kernels, options_in(self.offsets, id(run_options)))
         return self
 
+    def forgo_outputs(self):
+        self.offsets.value_starts = 0
+
     def run_key(self, run_options):
         return run_key(self.offsets, options_in(self.offsets, id(run_options)))
 
@@ -91,8 +98,8 @@ cdef class OnnxRuntimeKernels:
             for i in range(self.kernels.size())
         }
 
-    def attach(self, Recorder recorder not None):
-        attach(self.layout, self.kernels, recorder.recorder)
+    def attach(self, Recorder recorder not None, results=()):
+        attach(self.layout, self.kernels, recorder.recorder, [encoded(name) for name in results])
 
     def set_attached(self, bint attached):
         self.bypass.reset()

@@ -26,7 +26,7 @@ cdef extern from "tflite_micro/hook.h" nogil:
         vector[string] sources
         uint64_t graph
 
-    cppclass MicroInput "opscope::InputDescription":
+    cppclass MicroInput "opscope::TensorDescription":
         string name, dtype
         vector[int64_t] shape
         float scale
