@@ -42,3 +42,14 @@ def names_by_chance(operators: Sequence[Operator]) -> set[str]:
     # The first reorder has no counter, and which one comes first is chance too.
     firsts = {_TOKEN.sub("", name) for name in counted if name.startswith("Reorder")}
     return compiled | counted | firsts if firsts else compiled
+
+
+def known_name(operator: Operator) -> str:
+    """Return a name that the user can find in the model, if there is one.
+
+    That is the operator's own name, unless the runtime has made that up. A delegate's partition
+    keeps its name, because its children have the names of its nodes.
+    """
+    is_made_up = operator.sources and operator.name not in operator.sources
+    is_partition = operator.op_type is not None and operator.name.startswith(f"{operator.op_type}_")
+    return operator.sources[0] if is_made_up and not is_partition else operator.name
