@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rich.cells import cell_len
 
+from opscope._analysis.rates import Rate
 from opscope._errors import UsageError
 from opscope._profile.data import ProfileData, TimeUnit
 from opscope._words import counted
@@ -12,6 +13,8 @@ from opscope._words import counted
 MISSING = "-"
 _ELLIPSIS = "..."
 _UNITS = (("ns", 1), ("us", 10**3), ("ms", 10**6), ("s", 10**9))
+_BYTE_UNITS = (("B", 1), ("KiB", 2**10), ("MiB", 2**20), ("GiB", 2**30))
+_PREFIXES = (("", 1), ("k", 10**3), ("M", 10**6), ("G", 10**9), ("T", 10**12))
 # The shares of a shortened name's width that may come before the ellipsis, in order of preference.
 _HEAD_SHARES = (0.45, 0.6, 0.3, 0.75, 0.15, 1.0, 0.0)
 
@@ -31,15 +34,37 @@ def require_time(profile: ProfileData, purpose: str) -> None:
 
 def duration(ns: float | None, time_unit: TimeUnit = "ns") -> str:
     """A duration to three significant digits, such as `812 ns` or `1.20 ms`, or whole ticks."""
-    if ns is None:
-        return MISSING
-    if time_unit == "ticks":
+    if time_unit == "ticks" and ns is not None:
         return counted(round(ns), "tick")
-    unit, scale = next((pair for pair in _UNITS if abs(ns) < 999.5 * pair[1]), _UNITS[-1])
-    value = ns / scale
+    return _in_units(ns, _UNITS)
+
+
+def _in_units(amount: float | None, units: Sequence[tuple[str, int]]) -> str:
+    if amount is None:
+        return MISSING
+    unit, scale = next((pair for pair in units if abs(amount) < 999.5 * pair[1]), units[-1])
+    value = amount / scale
     if scale == 1 or abs(value) >= 99.95:
         return f"{round(value):,} {unit}"
     return f"{value:.{1 if abs(value) >= 9.995 else 2}f} {unit}"
+
+
+def size(count: float | None) -> str:
+    """A number of bytes, such as `812 B` or `1.69 MiB`."""
+    return _in_units(count, _BYTE_UNITS)
+
+
+def flops(count: float | None) -> str:
+    """An amount of arithmetic, such as `37.7 MFLOP`."""
+    return _in_units(count, [(f"{prefix}FLOP", scale) for prefix, scale in _PREFIXES])
+
+
+def rate_text(rate: Rate) -> str:
+    """Such as `84.0 GFLOP/s, 73% of peak`. An operator without FLOPs gets its bytes a second."""
+    if rate.flops is None:
+        return _in_units(rate.bytes_per_s, [(f"{prefix}B/s", scale) for prefix, scale in _PREFIXES])
+    of_peak = "" if rate.share_of_peak is None else f", {rate.share_of_peak:.0%} of peak"
+    return f"{flops(rate.flops_per_s)}/s{of_peak}"
 
 
 def moment(when: datetime | None) -> str:
