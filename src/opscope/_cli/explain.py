@@ -12,6 +12,7 @@ from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
 from opscope._loading import label
 from opscope._profile.data import ProfileData
+from opscope._profile.operator_names import known_name
 from opscope._profile.runs import Run, RunInFlight, is_abandoned
 from opscope._profile.tensor_spec import shapes_text
 from opscope._text.explanation import explanation_text, slower_parts
@@ -156,7 +157,7 @@ def _report(diagnosis: Diagnosis) -> list[str]:
     unit = diagnosis.profile.time_unit
     rows = [
         (
-            part.operator.name if part.operator else "(outside operators)",
+            known_name(part.operator) if part.operator else "(outside operators)",
             (part.operator.op_type or MISSING) if part.operator else "",
             *(duration(ns, unit) for ns in (part.baseline_ns, part.actual_ns, part.excess_ns)),
         )

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 from rich.cells import cell_len
 
 from opscope._analysis.layers import layer_groups
 from opscope._analysis.notices import notices
 from opscope._analysis.periods import largest_step
+from opscope._analysis.rates import main_rates
 from opscope._analysis.size_totals import size_totals
 from opscope._analysis.stalls import stalls
 from opscope._analysis.totals import Total, by_placement, by_type
 from opscope._profile.data import ProfileData
+from opscope._text.advice import advice_texts
 from opscope._text.costs import per_run, remainder, stall_text
 from opscope._text.heading import heading_fields
 from opscope._text.layout import clipped_fields, paragraph, table
 from opscope._text.recent import notable_runs, shown_periods, slow_runs_table, step_text
 from opscope._text.sizes import sizes_table
 from opscope._text.values import MISSING, known, share, shorten
+from opscope._text.work import joint_rate, memory_text
 from opscope._words import counted, printable
 
 MAX_LINES = 40
@@ -27,6 +31,8 @@ _MAX_HEADING_LINES = 12
 _LESSER_FIELDS = ("Events", "Ring", "Load", "First run", "Arena", "Engine cache", "Device")
 _TOTALS_WIDTH = 80
 _TYPE_WIDTH = 28
+_MAX_ADVICE = 2
+_NOTE_LINES = 3
 
 
 @dataclass
@@ -50,10 +56,12 @@ class Brief:
         self.slow_runs = notable_runs(profile)
         self.periods = shown_periods(profile)
         self.notices = notices(profile)
+        self.rates = main_rates(profile)
+        self.advice = advice_texts(profile)
 
     def text(self) -> str:
-        # With the fewest rows, the parts take at most 4, 9, 2 and 9 lines. With the heading's 12
-        # and four empty lines, that is 40.
+        # With the fewest rows, and one line for each note, the parts take at most 4, 9, 2 and 8
+        # lines. With the heading's 12 and four empty lines, that is under 40.
         parts = [
             _Part(self._sizes, 2, 8),
             _Part(self._operators, 3, 10),
@@ -62,10 +70,15 @@ class Brief:
         ]
         heading = "\n".join(self._heading.values())
         texts = [part.render(part.rows) for part in parts]
+        note_lines = _NOTE_LINES
         while (text := "\n\n".join(filter(None, [heading, *texts]))).count("\n") >= MAX_LINES:
             at = max(range(len(parts)), key=lambda at: parts[at].rows / parts[at].fewest)
-            parts[at].rows -= 1
-            texts[at] = parts[at].render(parts[at].rows)
+            if parts[at].rows > parts[at].fewest:
+                parts[at].rows -= 1
+                texts[at] = parts[at].render(parts[at].rows)
+            else:
+                note_lines -= 1
+                texts[-1] = self._notes(1, note_lines)
         return text
 
     @property
@@ -106,7 +119,11 @@ class Brief:
         cells = [
             (*names, per_run(profile, ns), share(ns, profile.timed_ns)) for *names, ns in costs
         ]
-        headings = ("Costliest operators", "type", "per run", "share")
+        headings: tuple[str, ...] = ("Costliest operators", "type", "per run", "share")
+        rates = [joint_rate(self.rates, group.operators) for group in self.groups[:rows]]
+        if any(rates):
+            headings += ("rate",)
+            cells = [(*row, rate) for row, rate in zip_longest(cells, rates, fillvalue="")]
         lines = [table(headings, cells, names=headings[:2])]
         if self.stalls:
             text = stall_text(self.stalls[0], profile.time_unit)
@@ -120,19 +137,22 @@ class Brief:
             return ""
         return slow_runs_table(self.slow_runs[:rows], "Slow runs (UTC)")
 
-    def _notes(self, max_notices: int) -> str:
+    def _notes(self, max_notices: int, max_lines: int = _NOTE_LINES) -> str:
         rows = []
         types, placements = by_type(self._profile), by_placement(self._profile)
         if any(total.name is not None for total in types):
             rows.append(("Types", self._shares(types)))
         if len(placements) > 1:
             rows.append(("Placement", self._shares(placements)))
+        if memory := memory_text(self._profile):
+            rows.append(("Memory", memory))
         if step := largest_step(self.periods):
             rows.append(("History", step_text(*step)))
+        rows += [("Advice", each.headline) for each in self.advice[:_MAX_ADVICE]]
         rows += [("Notice", notice.text) for notice in self.notices[:max_notices]]
         if more := len(self.notices[max_notices:]):
             rows.append(("Notice", f"and {more:,} more; --all shows them"))
-        return "\n".join(clipped_fields(rows, 3))
+        return "\n".join(clipped_fields(rows, max_lines))
 
     def _shares(self, totals: Sequence[Total]) -> str:
         """Return as many of the largest totals as fit on one line."""

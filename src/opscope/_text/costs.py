@@ -2,6 +2,7 @@
 
 from opscope._analysis.stalls import Stall
 from opscope._profile.data import ProfileData, TimeUnit
+from opscope._profile.operator_names import known_name
 from opscope._text.values import duration, shorten
 from opscope._words import printable
 
@@ -21,7 +22,7 @@ def remainder(profile: ProfileData) -> list[tuple[str, int]]:
 
 def stall_text(stall: Stall, unit: TimeUnit) -> str:
     operator = stall.operator
-    name = shorten(printable(operator.name), _NAME_WIDTH)
+    name = shorten(printable(known_name(operator)), _NAME_WIDTH)
     longest, usual = (duration(ns, unit) for ns in (operator.time.max_ns, stall.usual_ns))
     calls = f"One slow call of {longest} is"
     if stall.calls > 1:

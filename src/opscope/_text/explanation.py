@@ -7,6 +7,7 @@ from opscope._analysis.causes import Diagnosis
 from opscope._analysis.comparison import Comparison
 from opscope._analysis.dimensions import larger_dimensions
 from opscope._profile.operator import Operator
+from opscope._profile.operator_names import known_name
 from opscope._profile.runs import Novelty, Run, is_abandoned, is_launch_only, novelty_of
 from opscope._text.evidence import cpu_time_sentences, off_cpu_sentence, sign_sentences
 from opscope._text.values import duration, times
@@ -212,4 +213,4 @@ def _size(compared: Comparison) -> str:
 
 
 def _named(operator: Operator) -> str:
-    return f'"{operator.name}"' + (f" ({operator.op_type})" if operator.op_type else "")
+    return f'"{known_name(operator)}"' + (f" ({operator.op_type})" if operator.op_type else "")

@@ -10,6 +10,7 @@ from opscope._analysis.periods import Period, periods
 from opscope._analysis.size_changes import DimensionChange, MixChange
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS
+from opscope._profile.operator_names import known_name
 from opscope._profile.runs import Run, is_abandoned, utc_time
 from opscope._text.layout import paragraph, section, table
 from opscope._text.values import MISSING, duration, moment, shorten, times
@@ -94,7 +95,9 @@ def step_text(before: Period, after: Period) -> str:
     if after.operator:
         way = "more" if after.operator_change_ns > 0 else "less"
         change = f"{duration(abs(after.operator_change_ns))} {way} a run"
-        sentences.append(f'Most of that was in "{after.operator.name}", which took {change}.')
+        sentences.append(
+            f'Most of that was in "{known_name(after.operator)}", which took {change}.'
+        )
     return printable(" ".join(filter(None, [*sentences, sizes_text(after)])))
 
 
@@ -127,7 +130,7 @@ def _slow_run(diagnosis: Diagnosis) -> tuple[str, ...]:
     cause = run.error or (diagnosis.cause or "unknown").replace("_", " ")
     if diagnosis.cause == "one_operator" and compared and compared.culprit:
         assert compared.culprit.operator is not None
-        cause = f"operator {compared.culprit.operator.name}"
+        cause = f"operator {known_name(compared.culprit.operator)}"
     return (
         moment(run.started_at),
         str(run.id or MISSING),
@@ -143,7 +146,7 @@ def _period(period: Period) -> tuple[str, ...]:
     sign = "+" if change_ns > 0 else ""
     behind = "sizes changed" if period.sizes.explains else ""
     if period.operator:
-        behind = f"{sign}{duration(change_ns)} {period.operator.name}"
+        behind = f"{sign}{duration(change_ns)} {known_name(period.operator)}"
     return (
         _start(period),
         f"{period.last_minute - period.first_minute + 1:,}",

@@ -6,12 +6,14 @@ from opscope._analysis.notices import Notice
 from opscope._analysis.totals import Total, by_placement, by_type, costliest, own_time_ns
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, host_ns_of
+from opscope._profile.operator_names import known_name
 from opscope._text.brief import Brief
 from opscope._text.costs import per_run, remainder, stall_text
 from opscope._text.layout import fields, paragraph, section, table
 from opscope._text.recent import history_section, slow_runs_section
 from opscope._text.sizes import sizes_section
 from opscope._text.values import MISSING, duration, known, share
+from opscope._text.work import memory_section, work_section
 
 _COSTLIEST = 10
 _NAMED_IN_A_NOTICE = 5
@@ -42,9 +44,11 @@ def _details(profile: ProfileData, brief: Brief) -> list[str]:
         for heading, totals in (("type", by_type(profile)), ("placement", by_placement(profile))):
             if any(total.name is not None for total in totals):
                 parts.append(section(f"By {heading}", _totals(profile, heading, totals)))
-    parts += _on_the_host(profile) + _largest_outputs(profile)
+    parts += _on_the_host(profile) + work_section(profile, brief.rates) + memory_section(profile)
     recent = slow_runs_section(profile, brief.slow_runs), history_section(brief.periods)
     parts += filter(None, recent)
+    if brief.advice:
+        parts.append(section("Advice", "\n\n".join(paragraph(a.paragraph) for a in brief.advice)))
     if found := brief.notices:
         parts.append(section("Notices", "\n\n".join(_notice(profile, each) for each in found)))
     return parts
@@ -55,7 +59,7 @@ def _in_order(profile: ProfileData) -> list[str]:
     rows = [
         (
             _node(operator),
-            _indent(operator) + operator.name,
+            _indent(operator) + _both_names(operator),
             operator.op_type or MISSING,
             f"{operator.time.count:,}",
             duration(operator.time.mean_ns, profile.time_unit),
@@ -78,7 +82,7 @@ def _costliest(profile: ProfileData, operators: Sequence[Operator], count: int) 
     rows = [
         (
             _node(operator),
-            operator.name,
+            known_name(operator),
             operator.op_type or MISSING,
             duration(operator.time.percentile(99), profile.time_unit),
             per_run(profile, operator.self_ns),
@@ -95,7 +99,7 @@ def _on_the_host(profile: ProfileData) -> list[str]:
     known = [(ns, each) for each in profile.operators if (ns := host_ns_of(each)) is not None]
     rows = [
         (
-            each.name,
+            known_name(each),
             each.op_type or MISSING,
             per_run(profile, each.time.total_ns),
             per_run(profile, ns),
@@ -106,16 +110,6 @@ def _on_the_host(profile: ProfileData) -> list[str]:
     return (
         [section("Longest on the host", table(headings, rows, names=headings[:2]))] if rows else []
     )
-
-
-def _largest_outputs(profile: ProfileData) -> list[str]:
-    known = [each for each in profile.operators if each.output_bytes]
-    rows = [
-        (each.name, each.op_type or MISSING, f"{each.output_bytes:,}")
-        for each in sorted(known, key=lambda each: -(each.output_bytes or 0))[:_NAMED_IN_A_NOTICE]
-    ]
-    headings = ("operator", "type", "bytes")
-    return [section("Largest outputs", table(headings, rows, names=headings[:2]))] if rows else []
 
 
 def _totals(profile: ProfileData, heading: str, totals: Sequence[Total]) -> str:
@@ -141,6 +135,12 @@ def _notice(profile: ProfileData, notice: Notice) -> str:
     if len(notice.operators) > _NAMED_IN_A_NOTICE:
         text += f" The costliest {_NAMED_IN_A_NOTICE}:"
     return f"{paragraph(text)}\n{_costliest(profile, notice.operators, _NAMED_IN_A_NOTICE)}"
+
+
+def _both_names(operator: Operator) -> str:
+    """The name that the user knows, and then the runtime's, which exports and metrics have."""
+    name = known_name(operator)
+    return name if name == operator.name else f"{name} (as {operator.name})"
 
 
 def _node(operator: Operator) -> str:
