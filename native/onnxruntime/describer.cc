@@ -26,6 +26,7 @@ constexpr AttributeRule kAttributeRules[] = {
     {"MatMul", "transB", AttributeRule::kInteger},
     {"MatMul", "transBatchA", AttributeRule::kInteger},
     {"MatMulNBits", "bits", AttributeRule::kInteger},
+    {"MatMulNBits", "accuracy_level", AttributeRule::kInteger},
     {"Einsum", "equation", AttributeRule::kText},
     {"Attention", "num_heads", AttributeRule::kInteger},
     {"Attention", "q_num_heads", AttributeRule::kInteger},

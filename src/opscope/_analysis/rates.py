@@ -4,16 +4,23 @@ Work is known only for a class's described run. So a rate uses only the runs tha
 run's input shapes, and is absent if the ring has none.
 """
 
+import math
+from collections import defaultdict
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from opscope._descriptors import backend_named
+from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
-from opscope._profile.runs import InputShapes, Novelty
+from opscope._profile.run_table import RunTable, run_of_each_event
+from opscope._profile.runs import InputShapes, Novelty, ShapesKey, shapes_key
 from opscope._profile.shape_classes import ClassRow
+from opscope._work.arithmetic import Arithmetic, arithmetic_of
 
-_MAX_RUNS = 200
+_MAX_RUNS = 200  # The newest ones.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,19 +48,76 @@ class ClassRates:
     by_name: dict[str, Rate]
 
 
-def class_rates(profile: ProfileData, row: ClassRow) -> ClassRates | None:
-    if (run := row.described) is None:
+class _RunsByShapes:
+    """Finds the newest ordinary runs with given shapes. It reads each run's shapes at most once."""
+
+    def __init__(self, table: RunTable) -> None:
+        # A run that was not sampled, or that replayed a captured graph, has no events.
+        is_whole = (table.event_count > 0) & (table.truncated == 0)
+        self._unread: list[int] = np.flatnonzero(
+            is_whole & (table.novelty == Novelty.NONE)
+        ).tolist()
+        self._rows: dict[ShapesKey, list[int]] = defaultdict(list)
+
+    def newest(self, table: RunTable, shapes: InputShapes) -> Column:
+        wanted = self._rows[shapes_key(shapes)]
+        while self._unread and len(wanted) < _MAX_RUNS:
+            at = self._unread.pop()
+            rows = self._rows[shapes_key(table.input_shapes[at])]
+            if len(rows) < _MAX_RUNS and table.error[at] is None:
+                rows.append(at)
+        return np.array(wanted, np.int64)
+
+
+_FINDERS: WeakKeyDictionary[RunTable, _RunsByShapes] = WeakKeyDictionary()
+# The text, the page and each rule of advice ask for the same rates.
+_RATES: WeakKeyDictionary[ProfileData, dict[ClassRow, ClassRates | None]] = WeakKeyDictionary()
+
+
+def _median_ns(runs: RunTable, operators: int) -> dict[int, float]:
+    """By the operator's position. Calls that repeat in a run may differ in size, so have none."""
+    called, ns = runs.event_operator, runs.event_duration_ns
+    calls = np.sort(run_of_each_event(runs.event_count) * operators + called)
+    repeated = calls[1:][calls[1:] == calls[:-1]] % operators
+    counts = np.bincount(called, minlength=operators)
+    starts = np.cumsum(counts) - counts
+    counts[repeated] = 0
+    found = np.flatnonzero(counts)
+    ordered, first, count = ns[np.lexsort((ns, called))], starts[found], counts[found]
+    medians = ordered[first + (count - 1) // 2] / 2 + ordered[first + count // 2] / 2
+    return dict(zip(found.tolist(), medians.tolist(), strict=True))
+
+
+def _measure(profile: ProfileData, row: ClassRow) -> ClassRates | None:
+    if (run := row.described) is None or not run.calls or profile.time_unit == "ticks":
         return None
     table = profile.run_table
-    usable = np.flatnonzero((table.event_count > 0) & (table.novelty == Novelty.NONE))
-    rows = [at for at in usable.tolist() if table.input_shapes[at] == run.input_shapes]
-    alike = table.take(np.array(rows[-_MAX_RUNS:], np.int64))
+    if table not in _FINDERS:
+        _FINDERS[table] = _RunsByShapes(table)
+    rows = _FINDERS[table].newest(table, run.input_shapes)
+    if not len(rows):
+        return None
+    on_cpu = backend_named(profile.backend).cpu_placements
+    parents = {each.parent.name for each in profile.operators if each.parent}
     found = {}
-    for at, operator in enumerate(profile.operators):
-        call, ns = run.calls.get(operator.name), alike.event_duration_ns[alike.event_operator == at]
-        if call and 0 < len(ns) <= len(alike.id) and (median := float(np.median(ns))) > 0:
-            found[operator.name] = Rate(operator, call.flops, call.moved_bytes, median)
-    return ClassRates(row.label, run.input_shapes, len(alike.id), found) if found else None
+    for at, ns in _median_ns(table.take(rows), len(profile.operators)).items():
+        operator = profile.operators[at]
+        call, is_on_cpu = run.calls.get(operator.name), operator.placement in on_cpu
+        # On an accelerator, the host's clock may time only the launch of the work.
+        is_timed = ns > 0 and (is_on_cpu or operator.timed_on == "device")
+        if call and is_timed and operator.name not in parents:
+            share = _share_of_peak(profile, operator, call.flops, ns) if is_on_cpu else None
+            found[operator.name] = Rate(
+                operator, call.flops or None, call.moved_bytes or None, ns, share
+            )
+    return ClassRates(row.label, run.input_shapes, len(rows), found) if found else None
+
+
+def class_rates(profile: ProfileData, row: ClassRow) -> ClassRates | None:
+    known = _RATES.setdefault(profile, {})
+    if row not in known:
+        known[row] = _measure(profile, row)
+    return known[row]
 
 
 def main_rates(profile: ProfileData) -> ClassRates | None:
@@ -61,6 +125,22 @@ def main_rates(profile: ProfileData) -> ClassRates | None:
     return next(filter(None, (class_rates(profile, row) for row in profile.classes)), None)
 
 
-def peak_flops(profile: ProfileData) -> float | None:
-    """The machine's peak float32 FLOPs a second, for as many threads as the session could use."""
-    return profile.machine_peak and float(profile.machine_peak.float32_flops)
+def peak_flops(profile: ProfileData, arithmetic: Arithmetic = "float32") -> float | None:
+    """The machine's peak FLOPs a second, for as many threads as the session could use."""
+    threads, cpus = (profile.environment.get(key) for key in ("threads", "cpus_allowed"))
+    peak = profile.machine_peak
+    if not (peak and isinstance(threads, int) and isinstance(cpus, int | float)):
+        return None
+    of_one = peak.float32_flops if arithmetic == "float32" else peak.int8_flops
+    if not (of_one and threads > 0 and cpus > 0):
+        return None
+    return float(of_one) * math.ceil(min(threads, cpus))
+
+
+def _share_of_peak(
+    profile: ProfileData, operator: Operator, flops: int | None, ns: float
+) -> float | None:
+    if not (flops and profile.machine_peak and (arithmetic := arithmetic_of(operator))):
+        return None
+    peak = peak_flops(profile, arithmetic)
+    return peak and flops / ns * 1e9 / peak
