@@ -21,6 +21,14 @@ from opscope._capture.settings import Settings
 from opscope._descriptors import TFLITE
 from opscope._interruptions import failures
 
+# Whether each of the runtime's op resolvers applies the default delegate.
+_XNNPACK = {
+    "AUTO": "on",
+    "BUILTIN": "on",
+    "BUILTIN_REF": "off",
+    "BUILTIN_WITHOUT_DEFAULT_DELEGATES": "off",
+}
+
 
 class Attachment:
     """The recording of one model. It continues in a new interpreter if the model is loaded again.
@@ -32,8 +40,14 @@ class Attachment:
 
     capture: Capture  # Set by `start`.
 
-    def __init__(self, module: Any, settings: Settings, resolver: Any) -> None:
+    def __init__(
+        self, module: Any, settings: Settings, resolver: Any, preserves_tensors: bool = False
+    ) -> None:
         self._resolver = resolver or module.OpResolverType.AUTO
+        xnnpack = _XNNPACK.get(getattr(self._resolver, "name", ""))
+        # To preserve all tensors, some runtimes turn XNNPACK off by themselves.
+        is_known = xnnpack == "off" or not preserves_tensors
+        self._options = {"xnnpack": xnnpack} if xnnpack and is_known else {}
         self._module = module
         self._settings = settings
         self._has_started = False
@@ -85,6 +99,7 @@ class Attachment:
             int(threads or 1),
             dimensions=dimensions,
             graph_variant=repr((self._resolver, libraries)),
+            options=self._options,
         )
         attempts = {level: partial(self._hook, level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)

@@ -19,8 +19,9 @@ def _create(call: Call, settings: Settings) -> None:
     path, content = call.get(0, "model_path"), call.get(1, "model_content")
     theirs, threads = call.get(2, "experimental_delegates"), call.get(3, "num_threads")
     resolver = call.get(4, "experimental_op_resolver_type")
+    preserves_tensors = call.get(5, "experimental_preserve_all_tensors") not in (None, False)
     wrapping, state = call.wrapping, RecordedInterpreter()
-    attachment = Attachment(wrapping.module, settings, resolver)
+    attachment = Attachment(wrapping.module, settings, resolver, preserves_tensors)
     given = attachment.delegates(theirs)
     if given is not theirs:
         call.set(2, "experimental_delegates", given)
