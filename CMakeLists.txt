@@ -11,7 +11,7 @@ option(OPSCOPE_HOOKS "Build the hooks that time operators" ${hooks_work_here})
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 set(binding "${PROJECT_SOURCE_DIR}/src/opscope/_binding")
-file(GLOB sources CONFIGURE_DEPENDS native/recorder/*.cc native/reader/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS native/recorder/*.cc native/reader/*.cc native/peak/*.cc)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB folder_sources CONFIGURE_DEPENDS native/folder/*.cc)
 else()

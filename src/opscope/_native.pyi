@@ -306,3 +306,6 @@ class HookedMicroCalls(MicroCalls):
         `inputs` and `outputs` hold the details that the wrapper gives for each tensor.
         """
     def set_attached(self, attached: bool) -> None: ...
+
+def peak_flops() -> tuple[float, float]:
+    """Measure one thread's float32 and int8 operations a second. Zero if there is no such loop."""

@@ -17,6 +17,7 @@ from opscope._capture.levels import ASKED_FOR
 from opscope._capture.settings import Recording
 from opscope._cli.bench_arms import RUNS_ONLY, Arm, arms_of
 from opscope._cli.bench_compare import DEFAULT_SECONDS, compare
+from opscope._cli.bench_peak import with_peak
 from opscope._cli.bench_progress import progress_bar
 from opscope._cli.bench_rounds import shapes_of
 from opscope._cli.bench_shapes import (
@@ -178,7 +179,7 @@ def run(args: argparse.Namespace) -> int:
     arms = arms_of(args)
     if len(arms) > 1:
         return compare(arms, args, partial(_recording, runs=args.runs))
-    profile = _profile_of(arms[0], args)
+    profile = with_peak(_profile_of(arms[0], args))
     if args.output is not None:
         save(profile, args.output)
     print(summary(profile, is_brief(args)))

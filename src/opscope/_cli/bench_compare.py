@@ -7,6 +7,7 @@ from functools import partial
 from opscope._capture.settings import Recording
 from opscope._cli.bench_arms import RUNS_ONLY, Arm
 from opscope._cli.bench_change import change_between
+from opscope._cli.bench_peak import with_peak
 from opscope._cli.bench_progress import progress_bar
 from opscope._cli.bench_rounds import Length, Measured, measure_new_sessions
 from opscope._cli.bench_shapes import warn_of_replaced_shapes
@@ -33,7 +34,7 @@ def compare(
     if wants_summaries:
         for each in measured:
             print(paragraph(f"== {name_of(each)} =="), end="\n\n")
-            print(summary(merge(each.profiles), args.brief), end="\n\n\n")
+            print(summary(with_peak(merge(each.profiles)), args.brief), end="\n\n\n")
     changes = _changes(measured)
     print(comparison(measured, changes, limit))
     verdicts = [change.verdict(limit) for _, change in changes.values() if limit is not None]

@@ -7,28 +7,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from opscope._descriptors import TENSORRT
 from opscope._errors import UsageError
 from opscope._importers.building import check_limits
 from opscope._importers.source import Source, plain_name
 from opscope._profile.data import ProfileData
-from opscope._profile.layer_metadata import onnx_sources
+from opscope._profile.layer_metadata import layer_tensor, onnx_sources
 from opscope._profile.operator import Operator
-from opscope._profile.tensor_spec import TensorSpec, dtype_named
+from opscope._profile.tensor_bytes import total_bytes
+from opscope._profile.tensor_spec import TensorSpec
 from opscope._storage.json_values import Integer
 from opscope._words import counted, text_of, well_formed
 
 LAYERS = re.compile(rb'"Layers"\s*:\s*\[')
 
 _RAW_TEXT = re.compile(r'^(\s*"(?:Name|Metadata)": )"(.*)"(?=,?\r?$)', re.MULTILINE)
-_DTYPES = {
-    **dict.fromkeys(("fp32", "float"), "float32"),
-    **dict.fromkeys(("fp16", "half"), "float16"),
-    **dict.fromkeys(("bf16", "bfloat16"), "bfloat16"),
-    **{name: name for name in ("int4", "int8", "uint8", "int32", "int64", "bool", "fp4", "fp8")},
-}
 
 
 class _Tensor(msgspec.Struct, rename="pascal"):
@@ -37,11 +31,15 @@ class _Tensor(msgspec.Struct, rename="pascal"):
     datatype: str = ""
     in_words: str = msgspec.field(default="", name="Format/Datatype")
 
+    def spec(self) -> TensorSpec:
+        return layer_tensor(self.name, self.datatype or self.in_words, self.dimensions)
+
 
 class _Layer(msgspec.Struct, rename="pascal"):
     name: str
     layer_type: str | None = None
     inputs: tuple[_Tensor, ...] = ()
+    outputs: tuple[_Tensor, ...] = ()
     metadata: str = ""
 
 
@@ -100,11 +98,14 @@ class LayerInfo:
         if operator.name not in self._layers:
             return operator
         position, layer = self._layers[operator.name]
+        outputs = tuple(map(_Tensor.spec, layer.outputs))
         return dataclasses.replace(
             operator,
             index=position,
             op_type=well_formed(layer.layer_type) if layer.layer_type else operator.op_type,
-            inputs=tuple(map(_tensor_spec, layer.inputs)),
+            inputs=tuple(map(_Tensor.spec, layer.inputs)),
+            outputs=outputs,
+            output_bytes=total_bytes(outputs),
             sources=onnx_sources(well_formed(layer.metadata)),
         )
 
@@ -116,15 +117,3 @@ def _parsed(text: str) -> Any:
     except ValueError:  # Some versions of TensorRT do not escape names.
         escaped = _RAW_TEXT.sub(lambda found: found[1] + json.dumps(found[2]), text)
         return json.loads(escaped, strict=False)
-
-
-def _tensor_spec(tensor: _Tensor) -> TensorSpec:
-    sizes = tensor.dimensions
-    shape = None if sizes is None else tuple(None if size < 0 else size for size in sizes)
-    return TensorSpec(tensor.name, _dtype(tensor.datatype or tensor.in_words), shape)
-
-
-def _dtype(in_words: str) -> np.dtype[Any] | str:
-    """Parse text such as "Half" or "Four wide channel vectorized row major Int8 format"."""
-    named = (_DTYPES[word] for word in in_words.lower().split() if word in _DTYPES)
-    return dtype_named(next(named, well_formed(in_words)))
