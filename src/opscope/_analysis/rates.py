@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from opscope._analysis.arithmetic import Arithmetic, arithmetic_of
 from opscope._descriptors import backend_named
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
@@ -18,7 +19,6 @@ from opscope._profile.operator import Operator
 from opscope._profile.run_table import RunTable, run_of_each_event
 from opscope._profile.runs import InputShapes, Novelty, ShapesKey, shapes_key
 from opscope._profile.shape_classes import ClassRow
-from opscope._work.arithmetic import Arithmetic, arithmetic_of
 
 _MAX_RUNS = 200  # The newest ones.
 
