@@ -9,6 +9,7 @@
 
 #include "memory/peek.h"
 #include "onnxruntime/c_api.h"
+#include "onnxruntime/model_graph.h"
 #include "recorder/operator_table.h"
 
 namespace opscope::onnxruntime {
@@ -63,6 +64,8 @@ Layout learn_layout(Address first_canary, Address second_canary);
 
 // Lists every kernel of a session. The kernels in the body of an If, Loop or Scan come after the
 // kernel of that parent node. The names and the order are the same in every session.
-std::vector<Kernel> find_kernels(const Layout& layout, Address session);
+// `model` is the skimmed model of the session, from which the kernels get their sources.
+std::vector<Kernel> find_kernels(const Layout& layout, Address session,
+                                 const ModelGraph& model = {});
 
 }  // namespace opscope::onnxruntime

@@ -24,8 +24,6 @@ std::string_view without_counters(std::string_view name, std::string_view marker
   }
 }
 
-std::string_view without_token(std::string_view name) { return without_counters(name, "_token_"); }
-
 // The runtime names the values that it adds "reorder" or "reshape", or gives them a counter.
 bool is_made_up(std::string_view value) {
   return value.empty() || value == "reorder" || value == "reshape" || without_token(value) != value;
@@ -77,6 +75,8 @@ class Namer {
 };
 
 }  // namespace
+
+std::string_view without_token(std::string_view name) { return without_counters(name, "_token_"); }
 
 std::vector<size_t> stabilise_names(std::vector<GraphNode>& nodes) {
   struct Naming {

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "recorder/operator_table.h"
@@ -21,7 +22,11 @@ struct GraphNode {
   OperatorDescription description;
   // The names of the values that it reads and writes. They are empty if they are not known.
   std::vector<std::string> inputs, outputs;
+  std::string activation = {};  // The type of the activation that is fused into a Conv.
 };
+
+// Removes the counters that the runtime adds to a name that is taken.
+std::string_view without_token(std::string_view name);
 
 // Renames the nodes of one graph that need it, and sets every node's `namesake`. Returns the
 // positions of the nodes in an order that is the same in every session.

@@ -6,6 +6,7 @@
 
 #include "onnxruntime/c_api.h"
 #include "onnxruntime/layout.h"
+#include "onnxruntime/sources.h"
 #include "onnxruntime/stable_names.h"
 
 namespace opscope::onnxruntime {
@@ -16,15 +17,31 @@ constexpr int kMaxSubgraphDepth = 128;
 constexpr uint64_t kTextPerValue = 64;  // Besides its name: the type, and up to about 6 dimensions.
 constexpr uint64_t kTextOfAttributes = 32;  // On average. Most nodes have none that matter.
 
+void add_sources(Kernel& kernel, const Sources& sources) {
+  for (const ModelNode* node : sources.nodes) kernel.description.sources.push_back(node->name);
+  if (sources.weight_dims.empty()) return;
+  kernel.attributes.push_back({"model_weight", {}, sources.weight_dims});
+  kernel.call_text_bytes += kTextOfAttributes;
+}
+
+const ModelGraph& body_in_model(const Sources& of_parent, const std::string& attribute) {
+  static const ModelGraph unknown;
+  if (of_parent.nodes.empty()) return unknown;
+  for (const ModelGraph& body : of_parent.nodes[0]->bodies) {
+    if (body.attribute == attribute) return body;
+  }
+  return unknown;
+}
+
 // Follows the offsets of a layout, and checks at each step that they lead to the expected object.
 class Walker {
  public:
   explicit Walker(const Layout& layout) : layout_(layout) {}
 
-  std::vector<Kernel> walk(Address session) {
+  std::vector<Kernel> walk(Address session, const ModelGraph& model) {
     session_ = session;
     require(peek_.is_a(session_, kSessionType), "the session");
-    add_graph(peek_.word(session_ + layout_.state), kNoOperator, 0);
+    add_graph(peek_.word(session_ + layout_.state), model, kNoOperator, 0);
     return std::move(kernels_);
   }
 
@@ -33,7 +50,7 @@ class Walker {
     if (!found) throw std::runtime_error(what + " is not where it was expected");
   }
 
-  void add_graph(Address state, OperatorId parent, int depth) {
+  void add_graph(Address state, const ModelGraph& model, OperatorId parent, int depth) {
     require(depth < kMaxSubgraphDepth &&
                 peek_.word(state + layout_.back_pointer) == session_ + layout_.back_target,
             "the session's state");
@@ -49,19 +66,22 @@ class Walker {
       // The optimiser leaves a null for each node that it removes.
       if (objects[index]) nodes.push_back(node_of(objects[index], index, parent, graph));
     }
-    std::map<size_t, OperatorId> positions;
+    const std::vector<Sources> sources = find_sources(model, nodes);
+    std::map<size_t, std::pair<OperatorId, const Sources*>> by_index;
     for (const size_t at : stabilise_names(nodes)) {
       const auto index = static_cast<size_t>(nodes[at].description.index);
-      positions[index] = static_cast<OperatorId>(kernels_.size());
+      by_index[index] = {static_cast<OperatorId>(kernels_.size()), &sources[at]};
       uint64_t text_bytes = kTextOfAttributes;
       for (const auto* names : {&nodes[at].inputs, &nodes[at].outputs}) {
         for (const std::string& name : *names) text_bytes += name.size() + kTextPerValue;
       }
       kernels_.push_back({objects[index], std::move(nodes[at].description), text_bytes, {}});
+      add_sources(kernels_.back(), sources[at]);
     }
     for (const auto& [key, body] : subgraphs_of(state)) {
-      require(positions.count(key.first), "a subgraph's node");
-      add_graph(body, positions[key.first], depth + 1);
+      require(by_index.count(key.first), "a subgraph's node");
+      const auto [id, of_parent] = by_index[key.first];
+      add_graph(body, body_in_model(*of_parent, key.second), id, depth + 1);
     }
   }
 
@@ -98,9 +118,12 @@ class Walker {
     require(name && type && provider && !type->empty() && !provider->empty(), "a kernel's node");
     // An unnamed node gets the same name as in ONNX Runtime's own profiler.
     if (name->empty()) name = *type + "_" + std::to_string(index);
+    const auto activation =
+        *type == "Conv" ? layout_.c_api.text_attribute(info, "activation") : std::nullopt;
     return {{*name, *type, *provider, int64_t(index), parent, {}, graph},
             layout_.c_api.input_names(info),
-            layout_.c_api.output_names(info)};
+            layout_.c_api.output_names(info),
+            activation.value_or("")};
   }
 
   const Layout& layout_;
@@ -113,8 +136,8 @@ class Walker {
 
 }  // namespace
 
-std::vector<Kernel> find_kernels(const Layout& layout, Address session) {
-  return Walker(layout).walk(session);
+std::vector<Kernel> find_kernels(const Layout& layout, Address session, const ModelGraph& model) {
+  return Walker(layout).walk(session, model);
 }
 
 }  // namespace opscope::onnxruntime

@@ -248,7 +248,14 @@ class OnnxRuntimeLayout:
         """Return the key for `Recorder.begin_elsewhere`. `run_options` must be a RunOptions."""
 
 class OnnxRuntimeKernels:
-    def __init__(self, layout: OnnxRuntimeLayout, session: object) -> None: ...
+    def __init__(
+        self,
+        layout: OnnxRuntimeLayout,
+        session: object,
+        path: bytes | None = None,
+        content: bytes | None = None,
+    ) -> None:
+        """The kernels get their sources from the model, which is at `path` or is `content`."""
     def model_size(self) -> ModelSize: ...
     def providers(self) -> set[str]:
         """Return the providers that have at least one node."""

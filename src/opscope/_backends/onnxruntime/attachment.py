@@ -1,5 +1,6 @@
 """Hooks and records one ONNX Runtime session, for Session and for the drop-in class."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -80,7 +81,9 @@ class Attachment:
     ) -> _native.Recorder:
         """Attach the hook (native/onnxruntime/hook.h) to every kernel, and return the recorder."""
         layout = checked_layout(runtime_of(self._module), "native")
-        kernels = _native.OnnxRuntimeKernels(layout, session._sess)
+        path = os.fsencode(session._model_path) if session._model_path else None
+        content = session._model_bytes if type(session._model_bytes) is bytes else None
+        kernels = _native.OnnxRuntimeKernels(layout, session._sess, path, content)
         recorder = recorder_for(kernels.model_size())
         kernels.attach(recorder, [entry.name for entry in session._sess.outputs_meta])
         self._layout, self._with_nodes = layout, kernels.providers()

@@ -1,5 +1,12 @@
 # The binding of the ONNX Runtime hook, which is in native/onnxruntime/.
 
+cdef extern from "onnxruntime/model_graph.h" namespace "opscope::onnxruntime":
+    cppclass ModelGraph:
+        pass
+
+    ModelGraph skim_model_file(const string& path)
+    ModelGraph skim_model_bytes(string_view)
+
 cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
     struct CApi:
         uintptr_t functions
@@ -15,6 +22,7 @@ cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
         OperatorDescription description
 
     vector[Kernel] find_kernels(const Layout&, uintptr_t session) except +
+    vector[Kernel] find_kernels(const Layout&, uintptr_t session, const ModelGraph&) except +
 
 cdef extern from "onnxruntime/python_objects.h" namespace "opscope::onnxruntime::python":
     Layout learn_from_canaries(uintptr_t first_canary, uintptr_t second_canary) except +
@@ -84,10 +92,15 @@ cdef class OnnxRuntimeKernels:
     cdef vector[Kernel] kernels
     cdef unique_ptr[Bypass] bypass
 
-    def __cinit__(self, OnnxRuntimeLayout layout not None, session):
+    def __cinit__(self, OnnxRuntimeLayout layout not None, session, bytes path=None, bytes content=None):
+        cdef ModelGraph model
+        if path is not None:
+            model = skim_model_file(path)
+        elif content is not None:
+            model = skim_model_bytes(string_view(<const char*>content, len(content)))
         self.session = session
         self.layout = layout.offsets
-        self.kernels = find_kernels(self.layout, session_in(self.layout, id(session)))
+        self.kernels = find_kernels(self.layout, session_in(self.layout, id(session)), model)
 
     def model_size(self):
         return size_of(self.kernels)
