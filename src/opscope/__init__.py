@@ -9,6 +9,7 @@ from opscope._version import __version__ as __version__
 # reads recordings. Type checkers take the imports below as true.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from opscope._api.advice import Advice
     from opscope._api.diff import Diff, diff
     from opscope._api.explanation import Explanation
     from opscope._api.load import load, load_all
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 del TYPE_CHECKING
 
 _HOMES = {
+    "Advice": "_api.advice",
     "Diff": "_api.diff",
     "diff": "_api.diff",
     "Explanation": "_api.explanation",
@@ -53,6 +55,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Advice",
     "Diff",
     "Event",
     "Explanation",

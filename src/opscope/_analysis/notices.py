@@ -1,5 +1,6 @@
 """Notices about a profile: limits of its figures, and problems that the user could fix."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from opscope._analysis.devices import unused_providers_texts
@@ -17,9 +18,11 @@ class Notice:
 
     text: str
     operators: tuple[Operator, ...] = ()
+    rule: str | None = None  # The rule whose advice says the same, and more.
 
 
-def notices(profile: ProfileData) -> list[Notice]:
+def notices(profile: ProfileData, advised: Container[str | None] = ()) -> list[Notice]:
+    """Pass the rules of the advice that is shown as `advised`, so that nothing is said twice."""
     checks = (
         _in_ticks,
         _only_operators,
@@ -31,7 +34,20 @@ def notices(profile: ProfileData) -> list[Notice]:
         _copies,
     )
     unused = map(Notice, unused_providers_texts(profile.unused_providers))
-    return [*unused, *(notice for check in checks if (notice := check(profile)))]
+    found = [*unused, *(notice for check in checks if (notice := check(profile)))]
+    return [notice for notice in found if notice.rule not in advised]
+
+
+def excess_threads(profile: ProfileData) -> tuple[int, float] | None:
+    """Return the threads and the allowed CPUs, if there are more threads than CPUs."""
+    threads, cpus = profile.environment.get("threads"), profile.environment.get("cpus_allowed")
+    if isinstance(threads, int) and isinstance(cpus, int | float) and threads > max(cpus, 1):
+        return threads, cpus
+    return None
+
+
+def fitting_threads(cpus_allowed: float) -> int:
+    return max(int(cpus_allowed), 1)
 
 
 def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | None:
@@ -41,7 +57,7 @@ def oversubscription(threads: int | None, cpus_allowed: float | None) -> str | N
     cpus = f"{cpus_allowed:g} CPU{'' if cpus_allowed == 1 else 's'}"
     return (
         f"The runtime has {threads} threads but the process is allowed {cpus}, so they wait for "
-        f"each other and latency suffers. Set threads to {max(int(cpus_allowed), 1)}."
+        f"each other and latency suffers. Set threads to {fitting_threads(cpus_allowed)}."
     )
 
 
@@ -69,12 +85,8 @@ def _only_operators(profile: ProfileData) -> Notice | None:
 
 
 def _too_many_threads(profile: ProfileData) -> Notice | None:
-    threads = profile.environment.get("threads")
-    cpus_allowed = profile.environment.get("cpus_allowed")
-    if not isinstance(threads, int) or not isinstance(cpus_allowed, int | float):
-        return None
-    warning = oversubscription(threads, cpus_allowed)
-    return None if warning is None else Notice(warning)
+    warning = (excess := excess_threads(profile)) and oversubscription(*excess)
+    return Notice(warning, rule="too_many_threads") if warning else None
 
 
 def _overlap(profile: ProfileData) -> Notice | None:
@@ -88,7 +100,7 @@ def _overlap(profile: ProfileData) -> Notice | None:
 
 
 def _timed_on_host(profile: ProfileData) -> Notice | None:
-    operators = [each for each in _accelerated(profile) if each.timed_on == "host"]
+    operators = [each for each in accelerated(profile) if each.timed_on == "host"]
     if not operators:
         return None
     placements = ", ".join(dict.fromkeys(str(each.placement) for each in operators))
@@ -112,21 +124,28 @@ def _timed_on_device(profile: ProfileData) -> Notice | None:
 
 
 def _fallback(profile: ProfileData) -> Notice | None:
-    on_cpu = tuple(each for each in profile.operators if each.placement in _CPU_PLACEMENTS)
-    if not on_cpu or not _accelerated(profile):
-        return None
-    return Notice(
-        f"{len(on_cpu):,} of {len(profile.operators):,} operators fell back to the CPU.", on_cpu
-    )
+    on_cpu = fallen_back(profile)
+    return Notice(fallback_text(profile), on_cpu, "cpu_fallback") if on_cpu else None
 
 
 def _copies(profile: ProfileData) -> Notice | None:
     copies = tuple(each for each in profile.operators if each.op_type in _COPY_TYPES)
-    if not copies or not _accelerated(profile):
+    if not copies or not accelerated(profile):
         return None
     subject = "1 operator copies" if len(copies) == 1 else f"{len(copies):,} operators copy"
     return Notice(f"{subject} tensors between providers.", copies)
 
 
-def _accelerated(profile: ProfileData) -> list[Operator]:
+def accelerated(profile: ProfileData) -> list[Operator]:
     return [each for each in profile.operators if each.placement not in {None, *_CPU_PLACEMENTS}]
+
+
+def fallen_back(profile: ProfileData) -> tuple[Operator, ...]:
+    """Return the operators that ran on the CPU although others ran on an accelerator."""
+    on_cpu = tuple(each for each in profile.operators if each.placement in _CPU_PLACEMENTS)
+    return on_cpu if accelerated(profile) else ()
+
+
+def fallback_text(profile: ProfileData) -> str:
+    count = len(fallen_back(profile))
+    return f"{count:,} of {len(profile.operators):,} operators fell back to the CPU."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
+from opscope._api.advice import Advice, advice
 from opscope._api.explanation import Explanation, explain
 from opscope._errors import UsageError
 from opscope._export.formats import export
@@ -109,6 +110,10 @@ class Profile:
         """Say why a run was slow, by comparing it with ordinary runs. Takes a Run or a run's id."""
         return explain(self._data, run)
 
+    def advice(self) -> tuple[Advice, ...]:
+        """What to change, with the most time at stake first. It is empty if nothing stands out."""
+        return advice(self._data)
+
     def to_json(self) -> str:
         """The profile in the format that `save` writes."""
         return json_writer.encode(self._data).decode()
@@ -122,9 +127,9 @@ class Profile:
     ) -> None:
         """Write the profile for another tool, atomically.
 
-        `format` is chrome, speedscope, pprof, onnxruntime, csv or parquet. By default, csv and
-        parquet have a row for each operator. With `table="events"`, they have a row for each event
-        of the runs in `runs` and `slow_runs`.
+        `format` is chrome, speedscope, pprof, onnxruntime, model-explorer, csv or parquet. By
+        default, csv and parquet have a row for each operator. With `table="events"`, they have a
+        row for each event of the runs in `runs` and `slow_runs`.
         """
         export(self._data, path, format, table)
 

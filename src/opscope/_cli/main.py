@@ -25,6 +25,7 @@ VERBS = (
     "run",
     "summary",
     "explain",
+    "advise",
     "diff",
     "report",
     "export",

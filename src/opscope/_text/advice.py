@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 
+from opscope._analysis.advice.finding import Finding
+from opscope._analysis.advice.rules import findings
+from opscope._analysis.totals import costliest
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
+from opscope._text.advice_wording import wording
+from opscope._text.layout import paragraph, section
+from opscope._words import counted, printable
 
 
 @dataclass(frozen=True, slots=True)
 class AdviceText:
-    """One piece of advice. Its texts hold users' names as they are, so escape them for output."""
+    """One piece of advice. Its texts are printable, but a page must still escape them."""
 
     rule: str
     headline: str  # One sentence with the finding and the change.
@@ -20,4 +26,44 @@ class AdviceText:
 
 def advice_texts(profile: ProfileData) -> list[AdviceText]:
     """Return the advice for a profile, with the most time at stake first."""
-    return []
+    return [_text_of(profile, finding) for finding in findings(profile)]
+
+
+def _text_of(profile: ProfileData, finding: Finding) -> AdviceText:
+    words = wording(finding, profile)
+    parts = words.evidence, words.change, words.proof, words.command
+    return AdviceText(
+        finding.rule,
+        printable(words.headline),
+        printable(" ".join(filter(None, parts))),
+        words.command,
+        tuple(costliest(finding.operators, len(finding.operators))),
+        finding.share,
+    )
+
+
+def advice_report(profile: ProfileData) -> str:
+    """All the advice for one model, as `opscope advise` prints it."""
+    runs = profile.latency.count or profile.timed_runs
+    parts = [paragraph(f"{profile.model.name} on {profile.backend}, {counted(runs, 'run')}")]
+    for number, text in enumerate(advice_texts(profile), 1):
+        stake = f"{text.share:.0%} of the time" if text.share else "no time"
+        lines = [paragraph(text.paragraph.removesuffix(text.command or ""))]
+        # A command stays on one line, so that it can be copied.
+        lines += [f"\n    {text.command}"] if text.command else []
+        parts.append(section(f"{number}. {text.rule}: {stake} is at stake", *lines))
+    if len(parts) == 1:
+        parts.append("Nothing stands out." if runs else "No runs have been recorded.")
+    if runs and (gap := _not_recorded(profile)):
+        parts.append(paragraph(f"Some rules could not be checked, because {gap}."))
+    return "\n\n".join(parts)
+
+
+def _not_recorded(profile: ProfileData) -> str | None:
+    if not profile.operators:
+        return "no operator was timed"
+    if profile.is_imported:
+        return "another tool's profile has less in it than a recording"
+    if profile.dimensions is None:
+        return "an older opscope made this recording"
+    return None
