@@ -1,6 +1,8 @@
-"""Notices about a profile: limits of its figures, and problems that the user could fix."""
+"""Notices about a profile: limits of its figures, and where its operators ran.
 
-from collections.abc import Container
+What the user could change is in the package `advice`, which uses the public functions here.
+"""
+
 from dataclasses import dataclass
 
 from opscope._analysis.devices import unused_providers_texts
@@ -18,15 +20,12 @@ class Notice:
 
     text: str
     operators: tuple[Operator, ...] = ()
-    rule: str | None = None  # The rule whose advice says the same, and more.
 
 
-def notices(profile: ProfileData, advised: Container[str | None] = ()) -> list[Notice]:
-    """Pass the rules of the advice that is shown as `advised`, so that nothing is said twice."""
+def notices(profile: ProfileData) -> list[Notice]:
     checks = (
         _in_ticks,
         _only_operators,
-        _too_many_threads,
         _overlap,
         _timed_on_host,
         _timed_on_device,
@@ -34,8 +33,7 @@ def notices(profile: ProfileData, advised: Container[str | None] = ()) -> list[N
         _copies,
     )
     unused = map(Notice, unused_providers_texts(profile.unused_providers))
-    found = [*unused, *(notice for check in checks if (notice := check(profile)))]
-    return [notice for notice in found if notice.rule not in advised]
+    return [*unused, *(notice for check in checks if (notice := check(profile)))]
 
 
 def excess_threads(profile: ProfileData) -> tuple[int, float] | None:
@@ -84,11 +82,6 @@ def _only_operators(profile: ProfileData) -> Notice | None:
     )
 
 
-def _too_many_threads(profile: ProfileData) -> Notice | None:
-    warning = (excess := excess_threads(profile)) and oversubscription(*excess)
-    return Notice(warning, rule="too_many_threads") if warning else None
-
-
 def _overlap(profile: ProfileData) -> Notice | None:
     if (profile.remainder_ns or 0) >= 0 and all(each.self_ns >= 0 for each in profile.operators):
         return None
@@ -124,8 +117,11 @@ def _timed_on_device(profile: ProfileData) -> Notice | None:
 
 
 def _fallback(profile: ProfileData) -> Notice | None:
-    on_cpu = fallen_back(profile)
-    return Notice(fallback_text(profile), on_cpu, "cpu_fallback") if on_cpu else None
+    if not (on_cpu := fallen_back(profile)):
+        return None
+    return Notice(
+        f"{len(on_cpu):,} of {len(profile.operators):,} operators fell back to the CPU.", on_cpu
+    )
 
 
 def _copies(profile: ProfileData) -> Notice | None:
@@ -144,8 +140,3 @@ def fallen_back(profile: ProfileData) -> tuple[Operator, ...]:
     """Return the operators that ran on the CPU although others ran on an accelerator."""
     on_cpu = tuple(each for each in profile.operators if each.placement in _CPU_PLACEMENTS)
     return on_cpu if accelerated(profile) else ()
-
-
-def fallback_text(profile: ProfileData) -> str:
-    count = len(fallen_back(profile))
-    return f"{count:,} of {len(profile.operators):,} operators fell back to the CPU."

@@ -13,7 +13,7 @@ class Advice:
 
     `rule` names the rule that gave it. `operators` are those that it concerns, with the largest
     time first. There are none if it concerns the whole session. `share` is the time at stake, as a
-    fraction of the recorded time. That is the time that the change acts on, and not a promised gain.
+    fraction of the recorded time. That is the time that the change acts on, not a promised gain.
     """
 
     rule: str

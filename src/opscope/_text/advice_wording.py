@@ -6,7 +6,7 @@ from typing import NamedTuple
 from opscope._analysis.advice import pointers, precision, settings
 from opscope._analysis.advice.finding import Finding, share_of
 from opscope._analysis.advice.products import CONVOLUTIONS, TFLITE_PRODUCTS
-from opscope._analysis.notices import fallback_text, fitting_threads, oversubscription
+from opscope._analysis.notices import fitting_threads, oversubscription
 from opscope._analysis.totals import costliest, own_time_ns
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, weights_of
@@ -132,7 +132,7 @@ def _islands(found: precision.FloatInQuantized, profile: ProfileData) -> Wording
     return Wording(
         f"The model is quantised, but {found.share:.0%} of the time is in float products: {short}.",
         "The model is quantised, but some values are converted back to float for their products. "
-        + _cost(found, profile, "such product"),
+        + _cost(found, profile, "float product"),
         change,
         *_proof_by_new_model(profile, "new"),
     )
@@ -160,9 +160,9 @@ def _products(found: precision.FloatProducts, profile: ProfileData) -> Wording:
 @wording.register
 def _fallback(found: pointers.CpuFallback, profile: ProfileData) -> Wording:
     return Wording(
-        f"{fallback_text(profile)} That is {found.share:.0%} of the time: see whether the "
-        "accelerator can take them.",
-        f"{fallback_text(profile)} {_cost(found, profile)}",
+        f"{found.share:.0%} of the time is in operators that the accelerator left to the CPU: see "
+        "whether it can take them.",
+        f"The accelerator left part of the model to the CPU. {_cost(found, profile)}",
         "Look up their types and shapes in the accelerator's list of supported operators. The "
         "runtime's verbose log may say why it left them.",
         _ONLY_POINTS,
@@ -191,13 +191,18 @@ def _arena(found: pointers.LargeArena, profile: ProfileData) -> Wording:
 def _slow_operator(found: pointers.SlowOperator, profile: ProfileData) -> Wording:
     operator, usual = found.rate.operator, f"{flops(found.peers_flops_per_s)}/s"
     specs = dict.fromkeys((*operator.inputs, *weights_of(operator)))
-    shapes = [shape_text(spec.shape) for spec in specs if spec.shape][:2]
+    # Scales and biases have at most one dimension.
+    shapes = [shape_text(spec.shape) for spec in specs if spec.shape and len(spec.shape) > 1][:2]
     reads = f" It reads {' and '.join(shapes)}." if shapes else ""
+    cost, others = _time_at_stake(found, profile), len(found.operators) - 1
+    stake = f"It takes {cost}."
+    if others:
+        stake = f"It and {counted(others, 'other slow operator')} take {cost}."
     return Wording(
         f"{_named(operator)} does {flops(found.rate.flops_per_s)}/s, and its peers {usual}: look "
         "at its shapes.",
         f"{_named(operator)} works at {rate_text(found.rate)}, while {found.peers:,} other "
-        f"operators typically reach {usual}.{reads} {_cost(found, profile, 'slow operator')}",
+        f"operators typically reach {usual}.{reads} {stake}",
         "Look at its shapes and attributes. Few channels, many groups or a small batch can keep a "
         "kernel from its full speed.",
         _ONLY_POINTS,
@@ -213,9 +218,12 @@ def _is_tflite(found: Finding) -> bool:
     return found.operators[0].op_type in TFLITE_PRODUCTS
 
 
+def _time_at_stake(found: Finding, profile: ProfileData) -> str:
+    return f"{per_run(profile, own_time_ns(found.operators))} a run, {found.share:.0%} of the time"
+
+
 def _cost(found: Finding, profile: ProfileData, noun: str = "operator") -> str:
-    count = len(found.operators)
-    cost = f"{per_run(profile, own_time_ns(found.operators))} a run, {found.share:.0%} of the time"
+    count, cost = len(found.operators), _time_at_stake(found, profile)
     first = _named(costliest(found.operators, 1)[0])
     if count == 1:
         return f"The {noun} {first} takes {cost}."

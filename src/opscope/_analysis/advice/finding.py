@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from opscope._analysis.totals import own_time_ns
+from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
 
@@ -27,3 +28,9 @@ def share_of(profile: ProfileData, operators: Iterable[Operator]) -> float:
     if profile.timed_ns <= 0:
         return 0.0
     return min(max(own_time_ns(operators) / profile.timed_ns, 0.0), 1.0)
+
+
+def share_in_ring(profile: ProfileData, ns: Column) -> float:
+    """A column's sum, as a fraction of the time of the ring's runs. Only some runs measure it."""
+    whole_ns = profile.run_table.duration_ns.sum(dtype=float)
+    return min(float(ns[ns > 0].sum(dtype=float) / whole_ns), 1.0) if whole_ns > 0 else 0.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opscope._analysis.advice.finding import NOTABLE, Finding, share_of
+from opscope._analysis.advice.finding import NOTABLE, Finding, share_in_ring, share_of
 from opscope._analysis.advice.products import reads_quantized
 from opscope._analysis.notices import fallen_back
 from opscope._analysis.rates import Rate, main_rates
@@ -66,13 +66,15 @@ def slow_operator(profile: ProfileData) -> SlowOperator | None:
     if (rates := main_rates(profile)) is None or rates.runs < _LEAST_RUNS:
         return None
     working = [rate for rate in rates.by_name.values() if rate.flops]
+    # On a busy machine a long operator is interrupted in most runs, and a short one in few.
+    on_cpu = 1 - share_in_ring(profile, profile.run_table.waiting_ns)
     slow = []
     for rate in sorted(working, key=lambda rate: -rate.operator.self_ns):
         if share_of(profile, [rate.operator]) < _COSTLY_OPERATOR:
             break
         peers = [other for other in working if other is not rate and _are_peers(rate, other)]
         usual = _usual_rate(peers) if len(peers) >= _LEAST_PEERS else 0
-        if usual >= _TIMES_SLOWER * (rate.flops_per_s or 0):
+        if usual * on_cpu >= _TIMES_SLOWER * (rate.flops_per_s or 0):
             slow.append((rate, len(peers), usual))
     operators = tuple(rate.operator for rate, _, _ in slow)
     return SlowOperator(share_of(profile, operators), operators, *slow[0]) if slow else None

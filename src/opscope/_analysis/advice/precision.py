@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from opscope._analysis.advice.finding import NOTABLE, Finding, share_of
-from opscope._analysis.advice.products import is_float_product, reads_quantized
+from opscope._analysis.advice.products import is_depthwise, is_float_product, reads_quantized
 from opscope._analysis.notices import accelerated
 from opscope._analysis.totals import own_time_ns
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, weights_of
 
 _MOSTLY = 0.5
+# A depthwise convolution does little arithmetic for each byte, so it gains less from 8 bits.
+_LEAST_DENSE = 0.4
 # Below this time in a run, converting to 8 bits and back can cost as much as it saves.
 _LEAST_NS = 100_000
 
@@ -50,7 +52,8 @@ def float_products(profile: ProfileData) -> FloatProducts | None:
     share = share_of(profile, products)
     if share < _MOSTLY or own_time_ns(products) < _LEAST_NS * profile.timed_runs:
         return None
-    return FloatProducts(share, tuple(products))
+    dense = share_of(profile, (each for each in products if not is_depthwise(each)))
+    return FloatProducts(share, tuple(products)) if dense >= _LEAST_DENSE else None
 
 
 def _float_islands(profile: ProfileData) -> tuple[Operator, ...]:

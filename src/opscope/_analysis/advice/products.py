@@ -1,6 +1,6 @@
 """Tells which operators are convolutions or matrix products, and in which precision."""
 
-from opscope._profile.operator import Operator, weights_of
+from opscope._profile.operator import Operator, attributes_of, weights_of
 from opscope._profile.tensor_spec import dtype_name
 
 CONVOLUTIONS = {"Conv", "FusedConv"}
@@ -18,6 +18,14 @@ def _types_read(operator: Operator) -> set[str]:
 
 def reads_quantized(operator: Operator) -> bool:
     return bool(_types_read(operator) & _QUANTIZED)
+
+
+def is_depthwise(operator: Operator) -> bool:
+    """Whether it is a convolution with a group for each channel."""
+    if operator.op_type not in CONVOLUTIONS:
+        return operator.op_type == "DEPTHWISE_CONV_2D"
+    has_groups = any(a.startswith("group=") and a != "group=1" for a in attributes_of(operator))
+    return has_groups and any((spec.shape or ())[1:2] == (1,) for spec in weights_of(operator))
 
 
 def is_float_product(operator: Operator) -> bool:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opscope._analysis.advice.finding import NOTABLE, Finding, share_of
+from opscope._analysis.advice.finding import NOTABLE, Finding, share_in_ring, share_of
 from opscope._analysis.advice.products import CONVOLUTIONS, PRODUCTS
 from opscope._analysis.notices import accelerated, excess_threads
 from opscope._analysis.signs import _PAGE_FAULT_NS as PAGE_FAULT_NS
-from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import Novelty
 
@@ -37,7 +36,7 @@ class TooManyThreads(Finding):
 def too_many_threads(profile: ProfileData) -> TooManyThreads | None:
     if (excess := excess_threads(profile)) is None:
         return None
-    return TooManyThreads(1.0, (), *excess, _share_in_ring(profile, profile.run_table.waiting_ns))
+    return TooManyThreads(1.0, (), *excess, share_in_ring(profile, profile.run_table.waiting_ns))
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def spinning_under_quota(profile: ProfileData) -> SpinningUnderQuota | None:
     # One thread has no pool, so nothing spins.
     if profile.options.get("spinning") != "on" or not isinstance(threads, int) or threads < 2:
         return None
-    if (share := _share_in_ring(profile, throttled_ns)) < _NOTABLE_THROTTLING:
+    if (share := share_in_ring(profile, throttled_ns)) < _NOTABLE_THROTTLING:
         return None
     return SpinningUnderQuota(share, (), threads, int(np.count_nonzero(throttled_ns > 0)))
 
@@ -120,9 +119,3 @@ def faults_on_new_sizes(profile: ProfileData) -> FaultsOnNewSizes | None:
         return None
     faults, runs_ns = map(sum, zip(*pairs, strict=True))
     return FaultsOnNewSizes(share, (), len(pairs), faults, runs_ns)
-
-
-def _share_in_ring(profile: ProfileData, ns: Column) -> float:
-    """A column's sum, as a fraction of the time of the ring's runs. Only some runs measure it."""
-    whole_ns = profile.run_table.duration_ns.sum(dtype=float)
-    return min(float(ns[ns > 0].sum(dtype=float) / whole_ns), 1.0) if whole_ns > 0 else 0.0
