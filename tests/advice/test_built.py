@@ -43,7 +43,9 @@ def built(*operators, columns=None, **fields):
 def described(profile, calls, arena_bytes=None, more_classes=()):
     data = data_of(profile)
     totals = frozen([each.time.total_ns for each in data.operators])
-    row = ClassRow("a", data.latency, RUNS, totals, given(DescribedRun(SHAPES, calls, (), arena_bytes)))
+    row = ClassRow(
+        "a", data.latency, RUNS, totals, given(DescribedRun(SHAPES, calls, (), arena_bytes))
+    )
     others = (ClassRow(label, data.latency, RUNS, totals) for label in more_classes)
     return changed(profile, classes=(row, *others))
 
@@ -100,7 +102,9 @@ def multiplying(ms=8, op_type="MatMul", weights=("float32", (8, 8)), rest_ms=2, 
 
 
 def accelerating(cpu_ms):
-    return built(op("conv", "Conv", 6, placement="CUDAExecutionProvider"), op("n", "NonZero", cpu_ms))
+    return built(
+        op("conv", "Conv", 6, placement="CUDAExecutionProvider"), op("n", "NonZero", cpu_ms)
+    )
 
 
 def holding(arena_mib, peak_mib=10, **more):
@@ -160,6 +164,7 @@ CLEAN = {
     "float16 weights": tflite_converting("float16"),
     "few products": multiplying(1),
     "short products": multiplying(0.05, rest_ms=0.01),
+    "short products with one stall": built(operator("a", "MatMul", [1000] * 9 + [9 * MS])),
     "products without weights": multiplying(weights=None),
     "int8 weights": multiplying(op_type="FULLY_CONNECTED", weights=("int8", (8, 8))),
     "depthwise": multiplying(8, "Conv", ("float32", (8, 1, 3, 3)), attributes=("group=8",)),
@@ -220,7 +225,15 @@ def test_a_slow_run_that_is_also_in_the_ring_counts_once():
 )
 def test_a_models_name_is_one_word_of_the_command(name, word):
     (text,) = advice_texts(data_of(threaded(8, model=ModelInfo(name, "1"))))
-    assert shlex.split(text.command) == ["opscope", "bench", word, "--threads", "8,2", "--shape", "1,4"]
+    assert shlex.split(text.command) == [
+        "opscope",
+        "bench",
+        word,
+        "--threads",
+        "8,2",
+        "--shape",
+        "1,4",
+    ]
 
 
 def test_the_command_has_the_shapes_that_took_the_most_time():

@@ -35,7 +35,7 @@ def written(name, content):
 def record(model, shapes=(), threads=1, recording=None, **options):
     with opscope.Session(model, threads=threads, options=options, recording=recording) as session:
         feed = make_inputs(session.inputs, shapes, 0)
-        for _ in range(10):
+        for _ in range(30):
             session.run(feed)
         return session.profile()
 
@@ -105,9 +105,9 @@ def test_a_folder_gets_advice_for_each_model(folder, capsys):
         record(products.dense(width), [(None, (128, width))], recording=recording)
     assert main(["advise", str(folder)]) == 0
     large, small = sorted(capsys.readouterr().out.split("\n\n\n"))
-    assert large.startswith("large on onnxruntime, 10 runs\n\n1. float_products: ")
+    assert large.startswith("large on onnxruntime, 30 runs\n\n1. float_products: ")
     assert "\n    opscope bench MODEL.onnx MODEL.int8.onnx --threads 1 --shape 128,512" in large
-    assert small.strip() == "small on onnxruntime, 10 runs\n\nNothing stands out."
+    assert small.strip() == "small on onnxruntime, 30 runs\n\nNothing stands out."
     assert main(["advise", str(folder), "--model", "small"]) == 0
     assert "large" not in capsys.readouterr().out
 
@@ -122,7 +122,7 @@ def test_the_runtimes_own_profile_gets_advice(capsys):
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.intra_op_num_threads = True, 1
     session = onnxruntime.InferenceSession(products.dense(), options)
-    for _ in range(10):
+    for _ in range(30):
         session.run(None, {"x": np.ones((256, 512), np.float32)})
     assert main(["advise", session.end_profiling()]) == 0
     printed = capsys.readouterr().out
