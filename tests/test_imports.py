@@ -52,7 +52,7 @@ TREES = {
 }
 # The modules that are imported by a name from a table.
 BY_NAME = {
-    "opscope._export.formats": [f"opscope._export.{name}" for name in FORMATS],
+    "opscope._export.formats": [f"opscope._export.{name.replace('-', '_')}" for name in FORMATS],
     "opscope._backends.modules": [
         f"opscope._backends.{name.replace('-', '_')}.{job}"
         for name in BACKENDS

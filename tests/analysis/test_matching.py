@@ -131,3 +131,15 @@ def test_twenty_thousand_operators_in_one_chain_of_sources():
     after = [fused(f"n{at}", f"n{at + 1}") for at in range(1, 20_000, 2)]
     diff = opscope.diff(timed(*before, runs=1), timed(*after, runs=1))
     assert [(len(row.before), len(row.after)) for row in diff.rows] == [(10_000, 10_000), (0, 0)]
+
+
+def test_a_made_up_name_does_not_join_operators_with_other_sources():
+    def gelu(name, source):
+        return name, "Gelu", 5, {"sources": (source,)}
+
+    before = [gelu("Gelu", "a"), gelu("Gelu_token_1", "b")]
+    after = [gelu("Gelu", "b"), gelu("Gelu_token_1", "a")]
+    assert matched(before, after) == {
+        ("sources", ("Gelu",), ("Gelu_token_1",)),
+        ("sources", ("Gelu_token_1",), ("Gelu",)),
+    }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from opscope._profile.operator import Operator
+from opscope._profile.operator_names import known_name
 
 _NUMBER = re.compile(r"(\d+)")
 # The number of a layer, as in `/layer.3/`, `/3/`, `blocks.3.mlp` and `/block_3/`.
@@ -19,7 +20,7 @@ _STANDS_OUT = 4
 
 @dataclass(frozen=True, slots=True)
 class LayerGroup:
-    """One operator, or several of one type whose names differ only in numbers."""
+    """One operator, or several of one type whose known names differ only in numbers."""
 
     operators: tuple[Operator, ...]
 
@@ -34,12 +35,12 @@ class LayerGroup:
         Many groups would share a pattern such as `Conv_*`. Such a group takes the name of its
         costliest operator.
         """
-        costliest = max(self.operators, key=lambda operator: operator.self_ns).name
+        costliest = known_name(max(self.operators, key=lambda operator: operator.self_ns))
         if (count := len(self.operators)) == 1:
             return costliest
         if not _LAYER_NUMBER.search(costliest):
             return f"{costliest} and {count - 1:,} alike"
-        columns = zip(*(_NUMBER.split(each.name) for each in self.operators), strict=True)
+        columns = zip(*(_NUMBER.split(known_name(each)) for each in self.operators), strict=True)
         pattern = "".join(column[0] if len(set(column)) == 1 else "*" for column in columns)
         return f"{pattern} \N{MULTIPLICATION SIGN}{count:,}"
 
@@ -54,14 +55,14 @@ def layer_groups(operators: Sequence[Operator]) -> list[LayerGroup]:
 
 
 def _key(operator: Operator) -> Hashable:
-    kind = operator.op_type, operator.placement
-    if len(parts := _LAYER_NUMBER.split(operator.name)) > 1:
+    name, kind = known_name(operator), (operator.op_type, operator.placement)
+    if len(parts := _LAYER_NUMBER.split(name)) > 1:
         return "layer", kind, tuple(parts)
     # A name such as `Conv_12` only counts the nodes. Such operators repeat a layer only if their
     # inputs are alike too.
     if operator.inputs:
         inputs = tuple((spec.dtype, spec.shape) for spec in operator.inputs)
-        return "inputs", kind, tuple(_NUMBER.split(operator.name)[::2]), inputs
+        return "inputs", kind, tuple(_NUMBER.split(name)[::2]), inputs
     return operator.name
 
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from opscope._analysis.families import OTHER, is_tensorrt_layer, layer_parts, plain_type
 from opscope._profile.operator import Operator, tree_of
-from opscope._profile.operator_names import names_by_chance, plain_op_type
+from opscope._profile.operator_names import is_onnxruntime_kernel, names_by_chance, plain_op_type
 
 How = Literal["name", "sources", "order", "type", "appeared", "went"]
 Names = tuple[str, ...]
@@ -61,7 +61,8 @@ def match(before: Side, after: Side, *, same_runtime: bool) -> list[Match]:
 
 def _by_name(before: Side, after: Side) -> Iterator[Match]:
     """Match operators that share a name or a source, directly or through other operators."""
-    old, new = _names(before), _names(after)
+    reused = _reused_names(before, after)
+    old, new = _names(before, reused), _names(after, reused)
     shared = _shared_names(old, new)
 
     # First match the operators whose name and sources are all identical. Otherwise a source that
@@ -90,13 +91,27 @@ def _own_names(side: Side) -> list[str]:
     ]
 
 
-def _names(side: Side) -> list[Names]:
+def _reused_names(before: Side, after: Side) -> set[str]:
+    """Return the made-up names, such as `Gelu_token_3`, that each side has for other nodes."""
+    old, new = (
+        {
+            each.name: set(each.sources)
+            for each in side.operators
+            if each.sources and is_onnxruntime_kernel(each)
+        }
+        for side in (before, after)
+    )
+    return {name for name in old.keys() & new.keys() if old[name].isdisjoint(new[name])}
+
+
+def _names(side: Side, reused: set[str]) -> list[Names]:
     """Return all the names that each operator can be matched by: its aliases and its sources."""
     children = tree_of(side.operators).children
     untrusted = names_by_chance(side.operators)
     found = []
     for at, (each, own) in enumerate(zip(side.operators, _own_names(side), strict=True)):
-        names = {own if name == each.name else name for name in _aliases(each) - untrusted}
+        aliases = set() if each.name in reused else _aliases(each) - untrusted
+        names = {own if name == each.name else name for name in aliases}
         # A parent's sources are its children's sources, and the children do the work.
         sources = set() if children[at] else set(each.sources) - untrusted
         found.append(tuple(sorted(names | sources)))

@@ -12,7 +12,7 @@ from opscope._export.formats import FORMATS, TABLES, check_choice, export
 from opscope._loading import label
 from opscope._words import printable
 
-HELP = "write a profile for Perfetto, speedscope, pprof, ONNX Runtime's tools or a spreadsheet"
+HELP = "write a profile for Perfetto, speedscope, pprof, Model Explorer, a spreadsheet and others"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -31,6 +31,7 @@ FORMATS = {
     "onnxruntime": Format((), holds_several_models=False),
     "csv": Format((".csv",), is_table=True),
     "parquet": Format((".parquet",), is_table=True),
+    "model-explorer": Format((".model-explorer.json",), holds_several_models=False),
 }
 TABLES = ("operators", "events")
 
@@ -43,7 +44,7 @@ def export(
 ) -> Sequence[str]:
     """Write the file. Return notes for the user, such as what the file leaves out."""
     check_choice(name, table)
-    encode = importlib.import_module(f"{__package__}.{name}").encode
+    encode = importlib.import_module(f"{__package__}.{name.replace('-', '_')}").encode
     models = Models([profiles] if isinstance(profiles, ProfileData) else profiles)
     if models.are_several and not FORMATS[name].holds_several_models:
         others = ", ".join(each for each in FORMATS if FORMATS[each].holds_several_models)

@@ -1,7 +1,8 @@
-"""The names that ONNX Runtime makes up with a counter, which differs between sessions.
+"""The names that runtimes make up for operators, and the names that the user knows.
 
-opscope replaces the counter with the name of a value; see native/onnxruntime/stable_names.h. The
-files of opscope 0.2.0 and of the runtime's own profiler still have the counters.
+ONNX Runtime puts a counter in some names, which differs between sessions. opscope replaces the
+counter with the name of a value; see native/onnxruntime/stable_names.h. The files of opscope 0.2.0
+and of the runtime's own profiler still have the counters.
 """
 
 import re
@@ -11,6 +12,8 @@ from opscope._profile.operator import Operator
 
 _TOKEN = re.compile(r"(?:_token_\d+)+$")
 _TOKEN_OR_VALUE = re.compile(r"(?:_token_\d+)+$|@.*", re.DOTALL)
+_REPEAT = re.compile(r"#\d+$")  # Of a name that several operators have.
+_GENERATED = "__myl"
 
 
 def _is_compiled(operator: Operator, mark: str) -> bool:
@@ -44,12 +47,24 @@ def names_by_chance(operators: Sequence[Operator]) -> set[str]:
     return compiled | counted | firsts if firsts else compiled
 
 
+def is_onnxruntime_kernel(operator: Operator) -> bool:
+    return (operator.placement or "").endswith("ExecutionProvider")
+
+
 def known_name(operator: Operator) -> str:
     """Return a name that the user can find in the model, if there is one.
 
-    That is the operator's own name, unless the runtime has made that up. A delegate's partition
-    keeps its name, because its children have the names of its nodes.
+    That is the operator's main source if the runtime has made up its name, and else its own name.
+    A partition or a compiled subgraph keeps its name, because no one node stands for it.
     """
-    is_made_up = operator.sources and operator.name not in operator.sources
-    is_partition = operator.op_type is not None and operator.name.startswith(f"{operator.op_type}_")
-    return operator.sources[0] if is_made_up and not is_partition else operator.name
+    name, sources = operator.name, operator.sources
+    if not sources or is_compiled_subgraph(operator):
+        return name
+    if is_onnxruntime_kernel(operator):
+        is_known = name in sources or _REPEAT.sub("", name) in sources
+    elif operator.timed_on == "device":
+        # TensorRT lists nodes in most names, as in `conv + relu`, but not in `__myl_MulAdd_0x1f`.
+        is_known = not name.startswith(_GENERATED) and any(each in name for each in sources)
+    else:
+        is_known = True  # TFLite renames nothing.
+    return name if is_known else sources[0]
