@@ -9,6 +9,7 @@ import numbers
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from opscope._analysis.judged_times import judged_times
 from opscope._analysis.proportions import Floats
 from opscope._analysis.slowdown import Slowdown, Verdict, slowdown
 from opscope._analysis.typical import Typical, typical
+from opscope._analysis.work_changes import WorkChanges
 from opscope._errors import OpscopeError, UsageError
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
@@ -53,6 +55,10 @@ class Changes:
     slowdown: Slowdown
     is_by_cpu_time: bool  # Whether `slowdown` is in CPU time.
     unpaired: float  # The larger share of a side's time in classes that the other side lacks.
+
+    @cached_property
+    def work(self) -> WorkChanges:
+        return WorkChanges(self.before, self.after)
 
     @property
     def has_launch_only_runs(self) -> bool:

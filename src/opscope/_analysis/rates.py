@@ -6,6 +6,7 @@ run's input shapes, and is absent if the ring has none.
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -15,12 +16,15 @@ from opscope._analysis.arithmetic import Arithmetic, arithmetic_of
 from opscope._descriptors import backend_named
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator
+from opscope._profile.operator import Operator, moved_bytes_of
 from opscope._profile.run_table import RunTable, run_of_each_event
 from opscope._profile.runs import InputShapes, Novelty, ShapesKey, shapes_key
-from opscope._profile.shape_classes import ClassRow
+from opscope._profile.shape_classes import FIXED, ClassRow
 
 _MAX_RUNS = 200  # The newest ones.
+_LEAST_IMPORTED_NS = 10_000  # An imported time is in whole microseconds, with the profiler's cost.
+
+_Work = tuple[int | None, int | None]  # FLOPs and moved bytes.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,40 +92,56 @@ def _median_ns(runs: RunTable, operators: int) -> dict[int, float]:
     return dict(zip(found.tolist(), medians.tolist(), strict=True))
 
 
-def _measure(profile: ProfileData, row: ClassRow) -> ClassRates | None:
-    if (run := row.described) is None or not run.calls or profile.time_unit == "ticks":
-        return None
+def _rates(
+    profile: ProfileData, label: str, shapes: InputShapes, work: Mapping[str, _Work], least_ns: int
+) -> ClassRates | None:
     table = profile.run_table
     if table not in _FINDERS:
         _FINDERS[table] = _RunsByShapes(table)
-    rows = _FINDERS[table].newest(table, run.input_shapes)
-    if not len(rows):
+    rows = _FINDERS[table].newest(table, shapes)
+    if not len(rows) or profile.time_unit == "ticks":
         return None
     on_cpu = backend_named(profile.backend).cpu_placements
     parents = {each.parent.name for each in profile.operators if each.parent}
     found = {}
     for at, ns in _median_ns(table.take(rows), len(profile.operators)).items():
         operator = profile.operators[at]
-        call, is_on_cpu = run.calls.get(operator.name), operator.placement in on_cpu
+        is_on_cpu = operator.placement in on_cpu
         # On an accelerator, the host's clock may time only the launch of the work.
-        is_timed = ns > 0 and (is_on_cpu or operator.timed_on == "device")
-        if call and is_timed and operator.name not in parents:
-            share = _share_of_peak(profile, operator, call.flops, ns) if is_on_cpu else None
-            found[operator.name] = Rate(
-                operator, call.flops or None, call.moved_bytes or None, ns, share
-            )
-    return ClassRates(row.label, run.input_shapes, len(rows), found) if found else None
+        is_timed = ns >= least_ns and (is_on_cpu or operator.timed_on == "device")
+        if is_timed and operator.name in work and operator.name not in parents:
+            flops, moved_bytes = work[operator.name]
+            share = _share_of_peak(profile, operator, flops, ns) if is_on_cpu else None
+            found[operator.name] = Rate(operator, flops or None, moved_bytes or None, ns, share)
+    return ClassRates(label, shapes, len(rows), found) if found else None
+
+
+def _described_rates(profile: ProfileData, row: ClassRow) -> ClassRates | None:
+    if (run := row.described) is None or not run.calls:
+        return None
+    work = {name: (call.flops, call.moved_bytes) for name, call in run.calls.items()}
+    return _rates(profile, row.label, run.input_shapes, work, least_ns=1)
+
+
+def _imported_rates(profile: ProfileData) -> ClassRates | None:
+    """ONNX Runtime's own profile has no classes, but its importer tells if no shape ever varied."""
+    if not (profile.environment.get("node_shapes") and len(profile.run_table.id)):
+        return None
+    work = {each.name: (each.flops, moved_bytes_of(each)) for each in profile.operators}
+    return _rates(profile, FIXED, profile.run_table.input_shapes[-1], work, _LEAST_IMPORTED_NS)
 
 
 def class_rates(profile: ProfileData, row: ClassRow) -> ClassRates | None:
     known = _RATES.setdefault(profile, {})
     if row not in known:
-        known[row] = _measure(profile, row)
+        known[row] = _described_rates(profile, row)
     return known[row]
 
 
 def main_rates(profile: ProfileData) -> ClassRates | None:
     """The rates of the class with the most time, among those that have rates."""
+    if not profile.classes:
+        return _imported_rates(profile)
     return next(filter(None, (class_rates(profile, row) for row in profile.classes)), None)
 
 

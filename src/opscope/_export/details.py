@@ -1,11 +1,11 @@
 """The details of a run or an operator that exports show, such as the `args` of a trace event."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from opscope._export.timeline import Span
 from opscope._profile.operator import Operator
 from opscope._profile.runs import is_abandoned, is_launch_only
-from opscope._profile.tensor_spec import dtype_name, shape_text, shapes_text
+from opscope._profile.tensor_spec import TensorSpec, dtype_name, shape_text, shapes_text
 
 Details = dict[str, object]
 NO_START = {"start": "not measured: laid end to end"}
@@ -44,9 +44,13 @@ def of_operator(operator: Operator, model: str | None) -> Details:
 
 
 def inputs_text(operator: Operator) -> str | None:
+    return tensors_text(operator.inputs)
+
+
+def tensors_text(specs: Iterable[TensorSpec]) -> str | None:
     texts = (
         dtype_name(each.dtype) + ("" if each.shape is None else shape_text(each.shape))
-        for each in operator.inputs
+        for each in specs
     )
     return ", ".join(texts) or None
 

@@ -3,18 +3,21 @@
 In both tables, the own times and the remainder add up to the time of the runs.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from opscope._export.details import inputs_text
+from opscope._analysis.rates import main_rates
+from opscope._export.details import inputs_text, tensors_text
 from opscope._export.kept import KeptRun, kept_runs, kept_tables
 from opscope._export.models import Models
 from opscope._export.repeats import check_events, check_size, text_size
 from opscope._export.stacks import NO_TOTALS, REMAINDER, UNTIMED, outside_operators, require_totals
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.operator import Operator, host_ns_of
+from opscope._profile.operator import Operator, host_ns_of, moved_bytes_of
+from opscope._profile.operator_names import known_name
 from opscope._profile.runs import is_abandoned, is_launch_only
 from opscope._profile.tensor_spec import shapes_text
 from opscope._profile.tree import OperatorTree
@@ -46,6 +49,14 @@ _OPERATORS: dict[str, Kind] = _OF_OPERATOR | {
     "sources": "text",
     "output_bytes": "integer",
     "host_ns": "integer",
+    "known_name": "text",
+    "outputs": "text",
+    "flops": "integer",
+    "moved_bytes": "integer",
+    # These are of one shape class, which need not be that of the first call.
+    "shape_class": "text",
+    **dict.fromkeys(("flops_per_s", "bytes_per_s", "share_of_peak"), "real"),
+    "live_bytes": "integer",
 }
 _EVENTS: dict[str, Kind] = {
     "host": "text",
@@ -112,6 +123,7 @@ def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
             "timed_runs": runs,
         }
 
+    of_class = _class_cells(profile)
     for each in profile.operators:
         time = each.time
         yield {
@@ -126,10 +138,33 @@ def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
             "sources": ", ".join(each.sources) or None,
             "output_bytes": each.output_bytes,
             "host_ns": host_ns_of(each),
+            "known_name": known_name(each),
+            "outputs": tensors_text(each.outputs),
+            "flops": each.flops,
+            "moved_bytes": moved_bytes_of(each),
+            **of_class.get(each.name, {}),
         }
     if outside := outside_operators(profile):
         name, calls, ns = outside
         yield {"operator": name, **own(calls, ns)}
+
+
+def _class_cells(profile: ProfileData) -> dict[str, _Cells]:
+    """By operator: the figures of the costliest class that has rates, or else a described run."""
+    rates = main_rates(profile)
+    cells: dict[str, _Cells] = defaultdict(dict)
+    for row in profile.classes:
+        if (rates is None or row.label == rates.label) and (run := row.described) and run.calls:
+            for name, call in run.calls.items():
+                cells[name] |= {"shape_class": row.label, "live_bytes": call.live_bytes}
+            break
+    for name, rate in rates.by_name.items() if rates else ():
+        cells[name] |= {
+            "flops_per_s": rate.flops_per_s,
+            "bytes_per_s": rate.bytes_per_s,
+            "share_of_peak": rate.share_of_peak,
+        }
+    return cells
 
 
 def _event_cells(kept: KeptRun) -> Iterator[_Cells]:

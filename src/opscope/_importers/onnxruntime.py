@@ -1,9 +1,10 @@
 """Reads the profile that ONNX Runtime's own profiler writes. Its times are whole microseconds.
 
 onnxruntime_events.py parses the file. onnxruntime_nesting.py finds each event's run and parent.
-onnxruntime_device.py adds the times of a GPU.
+onnxruntime_device.py adds the times of a GPU, and onnxruntime_work.py counts the work.
 """
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,11 @@ from opscope._importers.building import check_fits, imported_profile, run_table,
 from opscope._importers.onnxruntime_device import Times, times_of
 from opscope._importers.onnxruntime_events import RUN, Events, node_name
 from opscope._importers.onnxruntime_nesting import SEVERAL, Nested, nest
+from opscope._importers.onnxruntime_work import work_of
 from opscope._importers.source import Source
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.data import ProfileData
+from opscope._profile.model_info import Environment
 from opscope._profile.operator import OperatorRow, unique_names
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Novelty
@@ -54,6 +57,7 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
         timed_runs=len(runs) or min(row.time.count for row in rows if row.parent is None),
         latency=stats_of_durations(table.duration_ns),
         runs=table,
+        environment=_environment(events, rows),
         load_ns=events.load_ns,
         first_run_ns=int(table.duration_ns[0]) if has_first_run else None,
     )
@@ -61,6 +65,17 @@ def read_profile(source: Source, skipped_runs: int = 0) -> ProfileData:
     if np.any(nested.run == SEVERAL) or times.fewest_kernels >= len(runs):
         return profile
     return _with_replays(profile)
+
+
+def _environment(events: Events, rows: list[OperatorRow]) -> Environment:
+    """`node_shapes` says that every call of a node had the same shapes, which a rate needs.
+
+    It is a checksum of those shapes, so a merge with a file of other shapes makes it None.
+    """
+    if events.shapes_vary or not any(row.flops or row.moved_bytes for row in rows):
+        return {}
+    shapes = sorted(str([each.shape for each in row.inputs + row.outputs]) for row in rows)
+    return {"node_shapes": f"{zlib.crc32(''.join(shapes).encode()):08x}"}
 
 
 def _with_replays(profile: ProfileData) -> ProfileData:
@@ -131,6 +146,8 @@ def _operators(
     for number, name, time, on_host in zip(order, names, stats, host_ns.tolist(), strict=True):
         at, parent = nested.operators[number]
         is_on_device = at in times.device_nodes
+        inputs, outputs, _ = events.tensors[at]
+        flops, moved_bytes = work_of(name, nodes[at].op_type or "", inputs, outputs)
         rows.append(
             OperatorRow(
                 name=name,
@@ -140,6 +157,8 @@ def _operators(
                 timed_on="device" if is_on_device else "host",
                 host_ns=on_host if is_on_device else None,
                 **events.tensors[at]._asdict(),
+                flops=flops,
+                moved_bytes=moved_bytes,
                 parent=None if parent == ABSENT else int(positions[parent]),
                 time=time,
             )

@@ -118,6 +118,8 @@ class Events:
         self.start_ns, self.duration_ns = array("q"), array("q")
         self.nodes: dict[Node, int] = {}
         self.tensors: list[Tensors] = []  # For each node, from its first event.
+        self.shapes: list[bytes] = []  # The text that those tensors were parsed from.
+        self.shapes_vary = False  # Some node has other shapes in a later event.
         # Maps a process id and thread id to the number that the column `thread` holds.
         self.threads: dict[tuple[int | None, int | None], int] = {}
         self.load_ns: int | None = None
@@ -149,8 +151,12 @@ class Events:
         if name.endswith(_KERNEL):
             node = Node(name, args.node_index, args.op_name, args.provider)
             what = self.nodes.setdefault(node, len(self.nodes))
+            shapes = b"".join((args.input_type_shape, args.output_type_shape))
             if what == len(self.tensors):
                 self.tensors.append(_tensors_of(args))
+                self.shapes.append(shapes)
+            elif shapes != self.shapes[what]:
+                self.shapes_vary = True
         elif name in _SPANS:
             what = _SPANS[name]
         else:

@@ -4,7 +4,9 @@ import json
 from typing import Any
 
 from opscope._analysis.changes import Changes, ClassChange, Row
+from opscope._analysis.work_changes import WorkChange, peak_change
 from opscope._profile.data import ProfileData
+from opscope._text.diff_work import shown_name
 
 _VERSION = 1
 
@@ -12,6 +14,7 @@ _VERSION = 1
 def as_json(changes: Changes, limit: float | None = None) -> str:
     verdict = None if limit is None else changes.verdict(limit)
     slowdown = changes.slowdown
+    peak = peak_change(changes.before, changes.after)
     document = {
         "opscope_diff": _VERSION,
         "before": _side(changes.before, changes.run_counts[0]),
@@ -34,7 +37,8 @@ def as_json(changes: Changes, limit: float | None = None) -> str:
             {"name": row.name, "before": len(row.before), "after": len(row.after), **_figures(row)}
             for row in changes.families
         ],
-        "rows": [_row(row) for row in changes.rows],
+        "rows": [_row(row, changes.work.of(row)) for row in changes.rows],
+        "memory": peak and peak._asdict(),
     }
     # The json module escapes every non-ASCII character. msgspec would write bidi and C1 control
     # characters unescaped, and a terminal would act on them.
@@ -62,7 +66,7 @@ def _class(change: ClassChange) -> dict[str, Any]:
     }
 
 
-def _row(row: Row) -> dict[str, Any]:
+def _row(row: Row, work: WorkChange | None) -> dict[str, Any]:
     return {
         "name": row.name,
         "family": row.family,
@@ -70,6 +74,18 @@ def _row(row: Row) -> dict[str, Any]:
         "before": [operator.name for operator in row.before],
         "after": [operator.name for operator in row.after],
         **_figures(row),
+        "known_name": shown_name(row),
+        "work": work and _work(work),
+    }
+
+
+def _work(work: WorkChange) -> dict[str, Any]:
+    return {
+        "before_flops": work.before.flops,
+        "after_flops": work.after.flops,
+        "before_flops_per_s": round(work.before.flops_per_s),
+        "after_flops_per_s": round(work.after.flops_per_s),
+        "amount": work.amount,
     }
 
 

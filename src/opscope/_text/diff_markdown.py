@@ -1,9 +1,11 @@
 """A diff as Markdown, for a pull request. Text from a profile is always put in a code span."""
 
 import re
+from collections.abc import Iterable
 
 from opscope._analysis.changes import Changes
 from opscope._text.diff_wording import FIGURES, TOP, DiffWording, Line
+from opscope._text.diff_work import WORK_FIGURES, memory_text, work_lines, work_shapes
 from opscope._text.values import shorten
 from opscope._words import printable
 
@@ -15,6 +17,8 @@ def as_markdown(changes: Changes, limit: float | None = None, top: int | None = 
     head = [f"- {label}: {_code(text)}" for label, text in wording.sides()]
     if percentiles := wording.percentiles():
         head.append(f"- Latency: {percentiles}")
+    if memory := memory_text(changes):
+        head.append(f"- Memory: {_code(memory)}")
     head += [f"- **Warning:** {_code(warning)}" for warning in changes.warnings]
     parts = [] if limit is None else [f"**{wording.judgement(limit)}**"]
     parts += [wording.verdict(), "\n".join(head)]
@@ -26,6 +30,7 @@ def as_markdown(changes: Changes, limit: float | None = None, top: int | None = 
             _table("family", "operators", wording.families()),
             "### By operator",
             _table("operator", "family", wording.operators(top)),
+            *_work_section(changes, top),
             "\n".join(
                 f"- {label}: {words} {_code(names) if names else ''}".rstrip()
                 for label, words, names in wording.matching()
@@ -34,12 +39,25 @@ def as_markdown(changes: Changes, limit: float | None = None, top: int | None = 
     return "\n\n".join(parts)
 
 
+def _work_section(changes: Changes, top: int | None) -> list[str]:
+    if not (lines := work_lines(changes, top)):
+        return []
+    rows = [("operator", *WORK_FIGURES, "note"), ("---", *["--:"] * len(WORK_FIGURES), "---")]
+    rows += [(_cell(line.name), *line.figures, line.note) for line in lines]
+    shapes = work_shapes(changes)
+    return ["### By work", _grid(rows), *([f"In runs with {_code(shapes)}."] if shapes else [])]
+
+
 def _table(subject: str, kind: str, lines: list[Line]) -> str:
     rows = [(subject, kind, *FIGURES, "note"), ("---", "---", *["--:"] * len(FIGURES), "---")]
     for line in lines:
         name = line.name if subject == "family" else _cell(line.name)
         was = f" was {_cell(line.was)}" if line.was else ""
         rows.append((name + was, line.kind, *line.figures, line.note))
+    return _grid(rows)
+
+
+def _grid(rows: Iterable[tuple[str, ...]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

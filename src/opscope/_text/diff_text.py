@@ -2,6 +2,7 @@
 
 from opscope._analysis.changes import Changes
 from opscope._text.diff_wording import FIGURES, TOP, DiffWording, Line
+from opscope._text.diff_work import WORK_FIGURES, memory_text, work_lines, work_shapes
 from opscope._text.layout import fields, paragraph, section, table
 
 
@@ -10,6 +11,8 @@ def as_text(changes: Changes, limit: float | None = None, top: int | None = TOP)
     head = wording.sides()
     if percentiles := wording.percentiles():
         head.append(("Latency", percentiles))
+    if memory := memory_text(changes):
+        head.append(("Memory", memory))
     head += [("Warning", warning) for warning in changes.warnings]
     parts = [fields(head), paragraph(wording.verdict())]
     if classes := wording.classes(top):
@@ -19,11 +22,22 @@ def as_text(changes: Changes, limit: float | None = None, top: int | None = TOP)
         parts += [
             section("By family", _table("family", "operators", wording.families())),
             section("By operator", _table("operator", "family", wording.operators(top))),
+            *_work_section(changes, top),
             fields(matching),
         ]
     if limit is not None:
         parts.append(paragraph(wording.judgement(limit)))
     return "\n\n".join(parts)
+
+
+def _work_section(changes: Changes, top: int | None) -> list[str]:
+    if not (lines := work_lines(changes, top)):
+        return []
+    rows = [(line.name, *line.figures, line.note) for line in lines]
+    parts = [table(("operator", *WORK_FIGURES, ""), rows, names=("operator", ""))]
+    if shapes := work_shapes(changes):
+        parts.append(paragraph(f"In runs with {shapes}."))
+    return [section("By work", *parts)]
 
 
 def _table(subject: str, kind: str, lines: list[Line]) -> str:

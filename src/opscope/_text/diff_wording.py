@@ -9,6 +9,8 @@ from opscope._analysis.changes import MAX_UNPAIRED, Changes, ClassChange, Row
 from opscope._analysis.estimates import STRETCHES
 from opscope._analysis.slowdown import RUN_FLOOR
 from opscope._profile.data import ProfileData
+from opscope._profile.operator_names import known_name
+from opscope._text.diff_work import shown_name
 from opscope._text.values import MISSING, duration, shorten
 from opscope._words import counted, printable
 
@@ -177,7 +179,7 @@ class DiffWording:
             if some := [row for row in rows if row.match == how]:
                 ns = math.fsum(row.change_ns for row in some)
                 names = ", ".join(
-                    shorten(printable(row.name), _MAX_NAME_WIDTH) for row in some[:_NAMED]
+                    shorten(printable(shown_name(row)), _MAX_NAME_WIDTH) for row in some[:_NAMED]
                 )
                 more = f" and {len(some) - _NAMED:,} more" if len(some) > _NAMED else ""
                 words = f"{counted(len(some), 'operator')}, {self._signed(ns)}:"
@@ -194,12 +196,12 @@ class DiffWording:
         return Line(change.label, "", _from_to(*change.runs), figures, note)
 
     def _line(self, row: Row) -> Line:
-        name, was = row.name, ""
+        name, was = shown_name(row), ""
         if row.match == "type" and name.startswith("(") and len(row.before + row.after) > 2:
             name = f"{name[:-1]}: {_counts(row)} operators)"
         elif row.before and row.after:
-            now = [row.name, *(each.name for each in row.after if each.name != row.name)]
-            then = [each.name for each in row.before]
+            now = list(dict.fromkeys([name, *map(known_name, row.after)]))
+            then = list(dict.fromkeys(map(known_name, row.before)))
             name, was = ", ".join(now), "" if set(now) == set(then) else ", ".join(then)
         return Line(name, was, row.family or "", self._figures(row), _noise_note(row))
 

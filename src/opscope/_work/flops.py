@@ -156,6 +156,10 @@ _FAMILIES: dict[str, Callable[[Call], int]] = {
 _RULES = {op_type: rule for op_types, rule in _FAMILIES.items() for op_type in op_types.split()}
 
 
+def has_flops(op_type: str) -> bool:
+    return op_type in _RULES
+
+
 def flops_of(call: Call) -> int | None:
     """Twice the multiply-adds. None for a type without a rule, or if a shape is not known."""
     rule = _RULES.get(call.op_type)
