@@ -5,6 +5,7 @@ run's input shapes, and is absent if the ring has none.
 """
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -62,15 +63,17 @@ class _RunsByShapes:
             is_whole & (table.novelty == Novelty.NONE)
         ).tolist()
         self._rows: dict[ShapesKey, list[int]] = defaultdict(list)
+        self._lock = threading.Lock()  # Several threads may read one profile.
 
     def newest(self, table: RunTable, shapes: InputShapes) -> Column:
-        wanted = self._rows[shapes_key(shapes)]
-        while self._unread and len(wanted) < _MAX_RUNS:
-            at = self._unread.pop()
-            rows = self._rows[shapes_key(table.input_shapes[at])]
-            if len(rows) < _MAX_RUNS and table.error[at] is None:
-                rows.append(at)
-        return np.array(wanted, np.int64)
+        with self._lock:
+            wanted = self._rows[shapes_key(shapes)]
+            while self._unread and len(wanted) < _MAX_RUNS:
+                at = self._unread.pop()
+                rows = self._rows[shapes_key(table.input_shapes[at])]
+                if len(rows) < _MAX_RUNS and table.error[at] is None:
+                    rows.append(at)
+            return np.array(wanted, np.int64)
 
 
 _FINDERS: WeakKeyDictionary[RunTable, _RunsByShapes] = WeakKeyDictionary()

@@ -22,7 +22,7 @@ def _memory_bytes_per_s() -> int:
         start_ns = time.perf_counter_ns()
         part.max()
         durations_ns.append(time.perf_counter_ns() - start_ns)
-    return _READ_BYTES // _PARTS * 10**9 // max(sorted(durations_ns)[len(durations_ns) // 4], 1)
+    return round(_READ_BYTES / _PARTS * 1e9 / max(float(np.percentile(durations_ns, 25)), 1))
 
 
 @functools.cache

@@ -4,6 +4,7 @@ Only the products count. A bias, a fused activation and a softmax do not. Nothin
 a mask or for the zeros around an image. Each rule returns multiply-adds.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from math import prod
@@ -11,13 +12,19 @@ from math import prod
 from opscope._work.call import Call
 from opscope._work.shapes import NotKnownError, flag, input_shape, or_none, output_shape, sizes
 
+_REORDERED = re.compile(r"reorder(_token_\d+|@.*)?")  # The name of a weight in the NCHWc layout.
+
 
 def _convolution(call: Call, weight: int = 1) -> int:
     """The weight's first dimension is the output's channels, in every layout."""
     shape = input_shape(call, weight, least_rank=3)
     places = prod(output_shape(call)) // shape[0]
     # ONNX Runtime's NCHWc layout pads the channels. The model's own weight has the work needed.
-    return places * prod(sizes(call.attributes.get("model_weight", shape)))
+    if "model_weight" in call.attributes:
+        return places * prod(sizes(call.attributes["model_weight"]))
+    if _REORDERED.fullmatch(call.inputs[weight].spec.name):
+        raise NotKnownError
+    return places * prod(shape)
 
 
 def _transposed_convolution(call: Call, weight: int = 1) -> int:
