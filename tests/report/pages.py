@@ -16,6 +16,19 @@ AWKWARD = (
     "=SUM(A1)\x1b[31m\n\r\t\x00\u202e\u2028\U000e0001 é模型"
 )
 
+# Returns the text of each cell that is hidden or cut, or that reaches outside its table's room.
+UNREACHABLE = """async () => {
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const cells = [...document.querySelectorAll("td, th:has(button), td span[title], #contents *")];
+    return cells.filter((cell) => {
+        const box = cell.getBoundingClientRect();
+        const room = cell.closest(".table, nav").getBoundingClientRect();
+        const isCut = cell.scrollWidth > cell.clientWidth + 1 ||
+            cell.scrollHeight > cell.clientHeight + 1;
+        return cell.textContent && (!box.width || box.right > room.right + 1 || isCut);
+    }).map((cell) => cell.textContent);
+}"""
+
 
 def timed_run(stall_ms=0, **fields):
     """16 ms, of which the first is outside operators. A stall is in layer 0's Add."""
@@ -34,7 +47,7 @@ def profile_of(runs, **fields):
             [run.events[at][2] for run in runs],
             placement=placement,
             index=at,
-            sources=(f"node{at}",),
+            sources=(name, f"node{at}"),
         )
         for at, (name, op_type, placement, _) in enumerate(OPERATORS)
     ]

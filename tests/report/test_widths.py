@@ -5,22 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.profiles import MS, STARTED_AT_NS
-from tests.report.pages import profile_of, timed_run
+from tests.report.pages import UNREACHABLE, profile_of, timed_run
 
 TAGS = [f"POST /v1/embeddings tenant=northern-region request=00000000{n}" for n in (1, 2)]
-
-# Returns the text of each cell that is hidden or cut, or that reaches outside its table's room.
-_UNREACHABLE = """async () => {
-    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    const cells = [...document.querySelectorAll("td, th:has(button), td span[title], #contents *")];
-    return cells.filter((cell) => {
-        const box = cell.getBoundingClientRect();
-        const room = cell.closest(".table, nav").getBoundingClientRect();
-        const isCut = cell.scrollWidth > cell.clientWidth + 1 ||
-            cell.scrollHeight > cell.clientHeight + 1;
-        return cell.textContent && (!box.width || box.right > room.right + 1 || isCut);
-    }).map((cell) => cell.textContent);
-}"""
 
 
 def service(stall_ms):
@@ -41,14 +28,14 @@ def test_every_figure_can_be_read_and_tags_are_whole(report, width):
         page.locator(f"{section} tbody button").first.click()
     for label in ("Changes by size", "Sizes", "Requests", "Steps of the request", "Slow runs"):
         assert page.locator(f'table[aria-label="{label}"]').is_visible()
-    assert page.evaluate(_UNREACHABLE) == []
+    assert page.evaluate(UNREACHABLE) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("#slow-runs tbody .name [title]").all_inner_texts()[:2] == TAGS
 
 
 def test_a_table_is_stacked_only_while_it_does_not_fit(report):
     page = report(service(0))
-    assert page.evaluate(_UNREACHABLE) == []
+    assert page.evaluate(UNREACHABLE) == []
     assert page.locator(".stacked").count() == 0
     page.set_viewport_size({"width": 390, "height": 800})
     title = page.locator("#operators .stacked td.figure").first.evaluate(

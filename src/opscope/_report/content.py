@@ -5,7 +5,7 @@ _storage/json_writer.py. "account" has the analysis that only Python does, such 
 notices. `readProfile` in scripts/profile.js reads both. Because "saved" has the saved file's
 format, the same script also reads a saved file that the user opens in the page.
 
-explanations.py and requests.py build the larger parts of the analysis.
+explanations.py, requests.py and work.py build the larger parts of the analysis.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from opscope._profile.shape_classes import ClassRow
 from opscope._report.explanations import Content, Explanations
 from opscope._report.page_runs import Limits, PageRuns
 from opscope._report.requests import requests_of
+from opscope._report.work import work_of
 from opscope._storage.json_writer import document_of
 from opscope._text.diff_wording import DiffWording, Line
 from opscope._text.recent import step_text
@@ -76,6 +77,7 @@ def _profile(shown: Shown, explanations: Explanations) -> Content:
         "has_inferred_classes": bool(inferred),
         "notices": [printable(notice.text) for notice in notices(profile)],
         "runs_left_out": len(profile.runs) - len(explanations.runs.ring.id),
+        **work_of(profile),
     }
     return {
         "file": shown.file and printable(shown.file),

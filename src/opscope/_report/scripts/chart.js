@@ -8,7 +8,7 @@ const MARGIN = { left: 56, right: 18, top: 18, bottom: 22 };
 
 /**
  * Creates a chart. `draw(pen, area)` draws it, and returns its items from left to right. Each item
- * has `x`, `text()` and optionally `y`. `onPick` is called with an item when the user clicks it or
+ * has `x`, `text()` and optionally `y`. One with `isPoint` is marked by a cross. `onPick` is called with an item when the user clicks it or
  * presses Enter on it.
  */
 export function chart({ title, extras, hint, draw, onPick, kind = "chart" }) {
@@ -22,6 +22,7 @@ export function chart({ title, extras, hint, draw, onPick, kind = "chart" }) {
     items = draw(pen, area);
     const item = items[current];
     if (item) pen.box("muted", item.x - 0.5, area.top, 1, area.bottom - area.top);
+    if (item?.isPoint) pen.box("muted", area.left, item.y - 0.5, area.right - area.left, 1);
   });
 
   function show(at) {
@@ -52,7 +53,13 @@ export function chart({ title, extras, hint, draw, onPick, kind = "chart" }) {
     Enter: pick,
   });
   const caption = element("figcaption", {}, element("h3", {}, title), extras);
-  return { node: element(`figure.${kind}`, {}, caption, canvas, readout), redraw };
+  /** Draws again when the items are others, so that none stays selected. */
+  function reset() {
+    current = null;
+    readout.textContent = hint;
+    redraw();
+  }
+  return { node: element(`figure.${kind}`, {}, caption, canvas, readout), redraw, reset };
 }
 
 export function leftAxis(pen, area, scale, format) {

@@ -22,6 +22,8 @@ function groupOf(name, children) {
     members: total("members"),
     calls: total("calls"),
     own: total("own"),
+    // A parent's outputs are its children's too, so it is not counted.
+    work: children.flatMap((row) => row.operator?.isParent ? [] : row.work),
   };
 }
 

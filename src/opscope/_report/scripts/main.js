@@ -2,6 +2,7 @@
 // file that the user opens (opening.js). _report/content.py defines that content. profile.js turns
 // each of its profiles into the object that the sections draw.
 
+import { adviceSection } from "./advice.js";
 import { document } from "./browser.js";
 import { diffSection } from "./diff.js";
 import { button, element, fill, goTo } from "./dom.js";
@@ -11,12 +12,14 @@ import { operatorsSection } from "./operators.js";
 import { headerOf, recordingSection, summarySection } from "./overview.js";
 import { readProfile } from "./profile.js";
 import { readRequests, requestsSection } from "./requests.js";
+import { rooflineSection } from "./roofline.js";
 import { sizesSection } from "./sizes.js";
 import { slowRunsSection } from "./slow-runs.js";
 import { printable, useTimeUnit } from "./text.js";
 import { followTheme } from "./theme.js";
 import { timelineSection } from "./timeline.js";
 import { worstRun } from "./usual.js";
+import { sizeChoice } from "./work.js";
 
 const part = (id) => document.getElementById(id);
 let shown = null; // The profile on the page, as { profile, showInTimeline }.
@@ -36,15 +39,19 @@ function sectionsOf({ diff }, profile, requests) {
     linkToRequest: (run) => requests?.linkTo(run),
   });
   select(worst);
+  const choice = sizeChoice(profile);
+  const operators = operatorsSection(profile, choice);
   const sections = [
     diff && diffSection(diff),
     summarySection(profile, worst),
+    adviceSection(profile, operators.open),
     latencySection(profile),
     sizesSection(profile),
     requests?.node,
     slowRuns.node,
     timeline.node,
-    operatorsSection(profile),
+    rooflineSection(profile, choice, operators.open),
+    operators.node,
     recordingSection(profile),
   ];
   return { sections: sections.filter(Boolean), showInTimeline };

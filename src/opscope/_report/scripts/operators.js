@@ -1,27 +1,28 @@
 // The section with the table of operators.
 
-import { distributionChart } from "./distribution.js";
-import { absent, badge, element, facts, labelled, meter, note, section } from "./dom.js";
+import { absent, badge, element, fill, goTo, labelled, meter, note, section } from "./dom.js";
 import { dominantScopes, GROUPINGS, groupsIn } from "./groups.js";
-import { historyChart } from "./history.js";
+import { operatorDetail } from "./operator-detail.js";
 import { greatest, mean, percentile, sum } from "./stats.js";
 import { figureColumn, nameCell, table, textColumn } from "./table.js";
-import { counted, duration, percent, searchFor, UNKNOWN, whole } from "./text.js";
+import { bytes, counted, duration, flops, percent, searchFor, UNKNOWN, whole } from "./text.js";
+import { hasRate, peakShare, rateColumn, workScope } from "./work.js";
 
 const MAX_OPENED_BY_A_SEARCH = 100;
 
-export function operatorsSection(profile) {
+/** Returns the section's `node`, and `open(operator)`. `choice` is the `sizeChoice` of work.js. */
+export function operatorsSection(profile, choice) {
   if (!profile.operators.length) {
-    return section("operators", "Operators", absent(whyNoOperators(profile)));
+    return { node: section("operators", "Operators", absent(whyNoOperators(profile))) };
   }
   const all = profile.operators.map(operatorRow);
   let largest = 1;
   const list = table({
     label: "Operators",
-    columns: operatorColumns(profile, () => largest),
+    columns: operatorColumns(profile, choice, () => largest),
     rows: [],
     sortBy: "Share",
-    detail: (row) => operatorDetail(profile, row.operator),
+    detail: (row) => operatorDetail(profile, row.operator, choice),
   });
   const search = element("input", {
     type: "search",
@@ -32,31 +33,49 @@ export function operatorsSection(profile) {
   const grouping = element("select", { onchange: update }, choices);
   const count = element("output.range");
 
+  const scope = note();
+
   function update() {
-    const [isSearch, matches] = [search.value.trim() !== "", searchFor(search.value)];
-    const found = all.filter((row) => matches(row.searched));
+    const matches = searchFor(search.value);
+    show(all.filter((row) => matches(row.searched)));
+  }
+
+  function show(found, opened = []) {
+    const isSearch = search.value.trim() !== "";
     const rows = GROUPINGS[grouping.value](found);
     largest = greatest(rows.map((row) => row.own));
     const opensAll = isSearch && found.length <= MAX_OPENED_BY_A_SEARCH;
     const open = opensAll ? groupsIn(rows) : dominantScopes(rows);
-    list.show(rows, footerOf(profile, isSearch ? found : null), open);
+    list.show(rows, footerOf(profile, isSearch ? found : null), [...open, ...opened]);
     count.textContent = (isSearch ? `${whole(found.length)} of ` : "") +
       counted(all.length, "operator");
   }
 
+  function open(operator) {
+    const row = all[operator.position];
+    [search.value, grouping.selectedIndex] = [operator.name, 0];
+    show([row], [row]);
+    goTo("operators");
+  }
+
+  function describe() {
+    fill(scope, howTimed(profile), choice.run() && ` ${workScope(choice.run(), profile)}`);
+  }
+
+  const size = choice.control("Work at", () => {
+    describe();
+    list.redraw();
+  });
+  describe();
   update();
-  return section(
-    "operators",
-    "Operators",
-    note(howTimed(profile)),
-    element("div.controls", {}, labelled("Search", search), labelled("Group by", grouping), count),
-    list.node,
-  );
+  const controls = [labelled("Search", search), labelled("Group by", grouping), size, count];
+  const content = [scope, element("div.controls", {}, controls), list.node];
+  return { node: section("operators", "Operators", content), open };
 }
 
 function operatorRow(operator) {
-  const { name, type, placement, position, own, time, sources } = operator;
-  const searched = [name, type, placement, ...sources].join(" ");
+  const { name, type, placement, position, own, time, sources, runtimeName } = operator;
+  const searched = [name, runtimeName, type, placement, ...sources].join(" ");
   return {
     operator,
     name,
@@ -67,6 +86,7 @@ function operatorRow(operator) {
     searched,
     calls: time.count,
     members: 1,
+    work: [operator],
   };
 }
 
@@ -83,7 +103,7 @@ function footerOf({ remainder, saved }, found) {
 }
 
 /** Returns the table's columns. A column that would add no information is left out. */
-function operatorColumns({ saved, operators }, largest) {
+function operatorColumns({ saved, operators }, choice, largest) {
   const blankOr = (format) => (value, row) => row.operator || value != null ? format(value) : "";
   const ofCalls = (title, figure) =>
     operators.some((each) => each.time.count > 1 && figure(each.time) !== null) && {
@@ -115,37 +135,34 @@ function operatorColumns({ saved, operators }, largest) {
     ofCalls("Max", (time) => time.max_ns),
     { ...figureColumn("Per run", perRun, duration), hint: "Its own time, without its children's" },
     figureColumn("Share", (row) => row.own, share),
+    ...workColumns(operators, choice),
   ].filter(Boolean);
+}
+
+/** A column is there if any size has a figure for it, so the columns stay when the size changes. */
+function workColumns(operators, { runs, callOf }) {
+  const calls = runs.length
+    ? runs.flatMap((run) => [...run.calls.values()])
+    : operators.map((each) => each.firstCall);
+  const column = (title, key, format, hint, membersOf = (row) => row.work ?? []) => {
+    const total = (row) => {
+      const known = membersOf(row).map((each) => callOf(each)?.[key]).filter((n) => n != null);
+      return known.length ? sum(known) : null;
+    };
+    const text = (value) => value === null ? "" : format(value);
+    return calls.some((call) => call[key] != null) && { ...figureColumn(title, total, text), hint };
+  };
+  const alone = (row) => row.operator ? [row.operator] : [];
+  return [
+    column("Written", "outputBytes", bytes, "The outputs of one call"),
+    column("FLOPs", "flops", (count) => flops(count).replace("FLOP", ""), "Of one call"),
+    calls.some(hasRate) && rateColumn((row) => row.operator && callOf(row.operator)),
+    column("Of peak", "shareOfPeak", peakShare, "Of this machine's peak", alone),
+  ];
 }
 
 function onePlacement([{ placement }, ...others]) {
   return others.every((each) => each.placement === placement) && placement;
-}
-
-function operatorDetail({ minutes }, operator) {
-  const { position, time } = operator;
-  const points = minutes.filter((each) => each.callsOf(position)).map((each) => {
-    const count = each.callsOf(position);
-    return { minute: each.minute, count, durations: [each.totals[position] / count] };
-  });
-  const about = facts([
-    ["Name", operator.name],
-    ["Type", operator.type],
-    ["Node", operator.index !== null && String(operator.index)],
-    ["Placement", `${operator.placement}, timed on the ${operator.onDevice ? "device" : "host"}`],
-    ["Inside", operator.parent?.name],
-    ["Calls", `${whole(time.count)}, ${duration(time.total_ns)} in all`],
-    ["On the host", operator.hostTime !== null && `${duration(operator.hostTime)} in all`],
-    ["Inputs, when first seen", operator.inputs.join("; ")],
-    ["Outputs", operator.outputs.join("; ")],
-    ["Bytes of output", operator.outputBytes !== null && whole(operator.outputBytes)],
-    ["Sources", operator.sources.join(", ")],
-  ]);
-  const charts = [
-    time.buckets.length > 0 && distributionChart("Time of a call", time, "call"),
-    points.length > 1 && historyChart("By the minute", points, [["accent", "mean"]], "call"),
-  ];
-  return [about, element("div.pair", {}, charts)];
 }
 
 function howTimed({ saved, operators }) {

@@ -2,6 +2,7 @@
 // figures, and the limits of those figures.
 
 import { badge, button, element, facts, goTo, section } from "./dom.js";
+import { memoryFinding } from "./memory.js";
 import { sizesFinding } from "./sizes.js";
 import { mean, percentile } from "./stats.js";
 import {
@@ -86,6 +87,7 @@ function mainFigures({ saved, isImported, operators }) {
 function findings(profile, worst) {
   const { saved, account, operators } = profile;
   const sizes = sizesFinding(profile);
+  const memory = memoryFinding(profile);
   const costliest = operators.reduce(
     (best, each) => each.own > best.own ? each : best,
     operators[0],
@@ -101,6 +103,7 @@ function findings(profile, worst) {
       `a run, ${percent(costliest.own / saved.timed_ns)} of the time.`,
       "operators",
     ],
+    memory && ["Memory", memory, "timeline"],
     ...(account?.notices ?? []).map((text) => ["Notice", text]),
   ];
 }
@@ -144,7 +147,7 @@ function limitations(profile) {
     !account && [
       "Opened here",
       [
-        "Causes, requests and notices are not in a saved file. For those, run ",
+        "Causes, requests, notices, advice and rates are not in a saved file. For those, run ",
         element("code", {}, `opscope report ${shellWord(profile.file)} -o report.html`),
         ".",
       ],

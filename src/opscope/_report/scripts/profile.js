@@ -4,6 +4,7 @@
 
 import { readRuns } from "./runs.js";
 import { demand, isCount, isList, isMoment, isText, maybe } from "./checks.js";
+import { readDescribedRun } from "./described-run.js";
 import { sum } from "./stats.js";
 import { printable, tensorText, UNKNOWN } from "./text.js";
 
@@ -18,7 +19,7 @@ export function readProfile({ file, label, saved, account }) {
   demand(isCount(saved.timed_runs) && isCount(saved.timed_ns), "timed_runs or timed_ns");
   demand(isList(saved.operators) && isList(saved.history), "operators or history");
   checkStats(saved.latency, "latency");
-  const operators = readOperators(saved.operators);
+  const operators = readOperators(saved.operators, account?.known_names);
   const [ring, slow, usual] = ["runs", "slow_runs", "usual_runs"].map((key) =>
     readRuns(saved[key], key, operators)
   );
@@ -39,7 +40,9 @@ export function readProfile({ file, label, saved, account }) {
     isImported: saved.model.fingerprint == null,
     remainder: timed ? saved.timed_ns - sum(operators.map((each) => each.own)) : null,
     minutes: saved.history.map((minute, at) => readMinute(minute, `history[${at}]`, operators)),
-    classes: classes.map((each, at) => readClass(each, `shape_classes[${at}]`, operators)),
+    classes: classes.map((each, at) =>
+      readClass(each, `shape_classes[${at}]`, operators, account?.rates[at])
+    ),
     runAt,
     ...lists,
   };
@@ -51,13 +54,17 @@ function checkStats(stats, where) {
   demand(isList(buckets, isCount) && isList(counts, isCount, buckets.length), `${where}.buckets`);
 }
 
-function readOperators(saved) {
+/** An operator's `name` is the one that the user knows, which can differ from its `runtimeName`. */
+function readOperators(saved, knownNames) {
   const operators = [];
   saved.forEach((each, at) => {
     const where = `operators[${at}]`;
     demand(isText(each?.name) && [each.op_type, each.placement].every(maybe(isText)), where);
     demand(isList(each.sources, isText) && isList(each.inputs), where);
-    demand([each.output_bytes ?? 0, each.host_ns ?? 0].every(isCount), where);
+    const figures = [each.output_bytes, each.host_ns, each.flops, each.moved_bytes];
+    demand(figures.every((figure) => isCount(figure ?? 0)), where);
+    const { outputs = [], weights = [], attributes = [] } = each;
+    demand(isList(outputs) && isList(weights) && isList(attributes, isText), where);
     demand(each.parent === null || (isCount(each.parent) && each.parent < at), `${where}.parent`);
     checkStats(each.time, `${where}.time`);
     const parent = operators[each.parent] ?? null;
@@ -67,14 +74,21 @@ function readOperators(saved) {
     }
     operators.push({
       position: at,
-      name: printable(each.name),
+      name: knownNames?.[at] ?? printable(each.name),
+      runtimeName: printable(each.name),
       index: each.index,
       type: printable(each.op_type ?? UNKNOWN),
       placement: printable(each.placement ?? UNKNOWN),
       onDevice: each.timed_on === "device",
       inputs: each.inputs.map(tensorText),
-      outputs: (each.outputs ?? []).map(tensorText),
-      outputBytes: each.output_bytes ?? null,
+      outputs: outputs.map(tensorText),
+      weights: weights.map(tensorText),
+      attributes: attributes.map(printable),
+      firstCall: {
+        flops: each.flops ?? null,
+        movedBytes: each.moved_bytes ?? null,
+        outputBytes: each.output_bytes ?? null,
+      },
       hostTime: each.host_ns ?? null,
       sources: each.sources.map(printable),
       parent,
@@ -99,7 +113,7 @@ function readMinute(saved, where, { length }) {
 }
 
 /** Reads a shape class. `own` has each operator's time without that of its children. */
-function readClass(saved, where, operators) {
+function readClass(saved, where, operators, rates) {
   const { label, latency, timed_runs: timedRuns, operator_ns: totals } = saved ?? {};
   demand(isText(label) && isCount(timedRuns) && isList(totals, isCount, operators.length), where);
   checkStats(latency, `${where}.latency`);
@@ -107,7 +121,9 @@ function readClass(saved, where, operators) {
   for (const { parent, position } of operators) {
     if (parent) own[parent.position] -= totals[position];
   }
-  return { label: printable(label), latency, timedRuns, own };
+  const described = saved.described_run &&
+    readDescribedRun(saved.described_run, `${where}.described_run`, operators, rates);
+  return { label: printable(label), latency, timedRuns, own, described };
 }
 
 /**

@@ -2,7 +2,7 @@
 // only when `events()` is called. _storage/saved_runs.py writes the columns.
 
 import { demand, isCount, isList, isMoment, maybe } from "./checks.js";
-import { printable, tensorText } from "./text.js";
+import { printable, shapesKey, tensorText } from "./text.js";
 
 const NEW_SHAPE = 1;
 const FIRST_RUN = 2;
@@ -51,6 +51,7 @@ export function readRuns(saved, where, operators) {
     (key) => key in saved ? numbers(key) : [],
   );
   const inputs = lookedUp("input_shapes", (shapes) => shapes.map(tensorText).join(", "));
+  const shapesKeys = lookedUp("input_shapes", shapesKey);
   const steps = saved.origin_s !== null && numbers("started_at_delta_ns", Number.isInteger);
 
   let [id, sinceOrigin, eventsBefore] = [0, 0, 0];
@@ -70,6 +71,7 @@ export function readRuns(saved, where, operators) {
       tag: tag[at],
       error: error[at],
       inputs: inputs[at],
+      shapesKey: shapesKeys[at],
       shapeClass: shapeClass[at] ?? null,
       idle: idle[at],
       concurrency: concurrency[at],

@@ -4,7 +4,8 @@ import { distributionChart } from "./distribution.js";
 import { element, meter, note, section } from "./dom.js";
 import { greatest, percentile, sum } from "./stats.js";
 import { figureColumn, table, textColumn } from "./table.js";
-import { counted, duration, percent, whole } from "./text.js";
+import { bytes, counted, duration, percent, whole } from "./text.js";
+import { hasRate, rateColumn } from "./work.js";
 
 // The labels of _profile/shape_classes.py for a model whose runs have no sizes to tell apart.
 const WITHOUT_SIZES = ["fixed shape", "unknown sizes"];
@@ -21,6 +22,8 @@ export function sizesSection(profile) {
   const largest = greatest(classes.map(timeOf));
   const ofLatency = (title, q) =>
     figureColumn(title, (each) => percentile(each.latency, q), duration);
+  const ofMemory = (title, hint, figure) =>
+    classes.some(figure) && { ...figureColumn(title, figure, bytes), hint };
   const list = table({
     label: "Sizes",
     columns: [
@@ -30,9 +33,15 @@ export function sizesSection(profile) {
       ofLatency("p50", 50),
       ofLatency("p99", 99),
       figureColumn("Max", (each) => each.latency.max_ns, duration),
+      ofMemory(
+        "Peak memory",
+        "Of live tensors, in one run",
+        (each) => each.described?.peak?.liveBytes,
+      ),
+      ofMemory("Arena", "What the runtime held in that run", (each) => each.described?.arenaBytes),
       figureColumn("Total", timeOf, duration),
       figureColumn("Of time", timeOf, (ns) => meter(ns / largest, percent(ns / time))),
-    ],
+    ].filter(Boolean),
     rows: [],
     sortBy: "Of time",
     limit: 10,
@@ -63,10 +72,11 @@ function costliestClass(classes) {
   return classes.reduce((best, each) => timeOf(each) > timeOf(best) ? each : best);
 }
 
-function classDetail({ operators }, { label, latency, timedRuns, own }) {
+function classDetail({ operators }, { label, latency, timedRuns, own, described }) {
   const ownOf = (operator) => own[operator.position];
   const [largest, total] = [greatest(own), sum(own)];
   const timed = operators.filter((operator) => ownOf(operator) > 0);
+  const callOf = (operator) => described?.calls.get(operator);
   const costs = !timed.length || !timedRuns
     ? note("No operator's time is known for these runs.")
     : [
@@ -76,8 +86,9 @@ function classDetail({ operators }, { label, latency, timedRuns, own }) {
           textColumn("Operator", (operator) => operator.name, "name"),
           textColumn("Type", (operator) => operator.type),
           figureColumn("Per run", (operator) => ownOf(operator) / timedRuns, duration),
+          timed.map(callOf).some(hasRate) && rateColumn(callOf),
           figureColumn("Share", ownOf, (ns) => meter(ns / largest, percent(ns / total))),
-        ],
+        ].filter(Boolean),
         rows: timed,
         sortBy: "Share",
         limit: OPERATORS_SHOWN,
@@ -85,5 +96,10 @@ function classDetail({ operators }, { label, latency, timedRuns, own }) {
       note(`Own time over ${counted(timedRuns, "timed run")}. Shares are of all operators' time.`),
     ];
   const distribution = latency.buckets.length > 0 && distributionChart("Latency", latency, "run");
-  return element("div.pair.wide-first", {}, element("div", {}, costs), distribution);
+  const peak = described?.peak && note(
+    `Memory peaks during ${described.peak.operator.name}`,
+    described.inputs && `, in a run with the inputs ${described.inputs}`,
+    ".",
+  );
+  return element("div.pair.wide-first", {}, element("div", {}, costs, peak), distribution);
 }

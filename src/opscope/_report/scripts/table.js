@@ -147,6 +147,7 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
       for (const row of open) opened.add(row);
       draw();
     },
+    redraw: () => draw(),
     mark(row) {
       if (row === picked) return;
       picked = row;

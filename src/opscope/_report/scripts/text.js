@@ -3,6 +3,8 @@
 export const MISSING = "–";
 export const UNKNOWN = "(unknown)";
 const UNITS = [["ns", 1], ["us", 1e3], ["ms", 1e6], ["s", 1e9]];
+const BYTE_UNITS = [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]];
+const PREFIXES = [["", 1], ["k", 1e3], ["M", 1e6], ["G", 1e9], ["T", 1e12]];
 const ESCAPES = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 9 });
@@ -42,23 +44,39 @@ export function useTimeUnit(unit) {
   inTicks = unit === "ticks";
 }
 
-function unitOf(ns) {
-  if (inTicks) return ["ticks", 1];
-  return UNITS.find(([, scale]) => Math.abs(ns) < 999.5 * scale) ?? UNITS.at(-1);
+function unitOf(amount, units) {
+  return units.find(([, scale]) => Math.abs(amount) < 999.5 * scale) ?? units.at(-1);
+}
+
+function inUnits(amount, units) {
+  if (amount == null) return MISSING;
+  const [unit, scale] = unitOf(amount, units);
+  const size = Math.abs(amount / scale);
+  if (scale === 1 || size >= 99.95) return `${whole(amount / scale)} ${unit}`;
+  return `${(amount / scale).toFixed(size >= 9.995 ? 1 : 2)} ${unit}`;
 }
 
 export function duration(ns) {
-  if (ns == null) return MISSING;
-  const [unit, scale] = unitOf(ns);
-  const size = Math.abs(ns / scale);
-  if (scale === 1 || size >= 99.95) return `${whole(ns / scale)} ${unit}`;
-  return `${(ns / scale).toFixed(size >= 9.995 ? 1 : 2)} ${unit}`;
+  return inUnits(ns, inTicks ? [["ticks", 1]] : UNITS);
+}
+
+export function bytes(count) {
+  return inUnits(count, BYTE_UNITS);
+}
+
+/** Formats an amount with a decimal prefix before its unit, such as "1.20 GB/s". */
+export function withPrefix(amount, unit) {
+  return inUnits(amount, PREFIXES.map(([prefix, scale]) => [prefix + unit, scale]));
+}
+
+export function flops(count) {
+  return withPrefix(count, "FLOP");
 }
 
 /** Formats a duration for an axis label. It is not rounded to three digits as `duration` is. */
 export function exactDuration(ns) {
   if (inTicks) return COMPACT.format(ns);
-  const [unit, scale] = unitOf(ns);
+  const [unit, scale] = unitOf(ns, UNITS);
   return ns ? `${Number((ns / scale).toPrecision(12))} ${unit}` : "0";
 }
 
@@ -89,6 +107,11 @@ export function shortMoment(ms) {
 
 export function minuteOf(ms) {
   return moment(ms).slice(0, 16);
+}
+
+/** Returns a text that is equal for two runs only if their inputs have the same shapes. */
+export function shapesKey(inputs) {
+  return inputs.map(tensorText).sort().join();
 }
 
 export function tensorText({ name, dtype, shape }) {

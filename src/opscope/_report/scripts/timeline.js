@@ -3,6 +3,7 @@
 import { legend } from "./canvas.js";
 import { absent, element, fill, note, section } from "./dom.js";
 import { verdictOf } from "./explanation.js";
+import { hasMemory, memoryDetails, memoryOf, memoryStrip } from "./memory.js";
 import { typeColours } from "./track-drawing.js";
 import { layOut } from "./tracks.js";
 import { excessTable, runFacts, runName, runTitle } from "./run-details.js";
@@ -28,6 +29,7 @@ export function timelineSection(profile, { select, linkToRequest }) {
   const tracks = zoomableTracks(colours);
   const cause = element("div.cause", { "aria-live": "polite" });
   const caveats = element("div");
+  const memory = element("div.optional");
   const details = element("div.pair");
   // A run that is picked here also gets its cause here. Other sections already show it.
   const picker = runPicker(profile, (run) => {
@@ -37,7 +39,7 @@ export function timelineSection(profile, { select, linkToRequest }) {
 
   function show(run) {
     picker.mark(run);
-    for (const part of [cause, caveats, details]) fill(part);
+    for (const part of [cause, caveats, memory, details]) fill(part);
     if (!run) return tracks.show([]);
     const usual = usualRun(profile, run);
     const track = (each, prefix) => (
@@ -45,7 +47,10 @@ export function timelineSection(profile, { select, linkToRequest }) {
     );
     const shown = [track(run, "")];
     if (usual) shown.push(track(usual, isDoubtful(run, usual) ? "Compared with: " : "Usual: "));
-    tracks.show(shown);
+    const described = memoryOf(profile, run);
+    const strip = described && memoryStrip(described, shown[0]);
+    tracks.show(shown, strip);
+    fill(memory, described && memoryDetails(described, run, strip && tracks.find));
     fill(caveats, caveatsOf(profile, shown).map((text) => note(text)));
     const parts = run.isAbandoned ? [] : slowerParts(run, usual);
     const excess = parts.length > 0 && [
@@ -61,7 +66,8 @@ export function timelineSection(profile, { select, linkToRequest }) {
   }
   if (profile.operators.some((each) => each.isParent)) key.push(["hue-parent", "holds others"]);
   if (profile.operators.length) key.push(["run", "outside operators"]);
-  const content = [picker.node, cause, tracks.controls, tracks.node, legend(key), caveats, details];
+  const drawing = [tracks.controls, tracks.node, legend(key), caveats];
+  const content = [picker.node, cause, drawing, memory, details];
   return { node: section("timeline", "Timeline", content), show, find: tracks.find };
 }
 
@@ -83,6 +89,8 @@ function caveatsOf(profile, [track, usual]) {
       "Their order and lengths are measured, and their positions are not.",
     track.spans.some((span) => span.operator.onDevice) &&
     "Operators were timed on the device, and the run on the host.",
+    profile.classes.some(hasMemory) && !memoryOf(profile, run) &&
+    "No run of this size was described, so its memory is not known.",
   ].filter(Boolean);
 }
 

@@ -18,6 +18,10 @@ export function typeColours(operators) {
   return new Map(types.slice(0, HUES).map(([type], at) => [type, `hue-${at + 1}`]));
 }
 
+export function colourOf({ isParent, type }, colours) {
+  return isParent ? "hue-parent" : colours.get(type) ?? "hue-other";
+}
+
 export function trackHeight(track) {
   return TRACK_TOP + track.rows * ROW_HEIGHT + 6;
 }
@@ -51,11 +55,9 @@ export function drawTrack(pen, width, track, { from, to, colours, marked }) {
     if (right - left < 1 && left < filledTo[span.row] && right <= filledTo[span.row]) continue;
     const size = Math.max(right - left - (right - left > 3 ? 1 : 0), 0.75);
     filledTo[span.row] = left + size;
-    const { isParent, type, name } = span.operator;
-    const colour = isParent ? "hue-parent" : colours.get(type) ?? "hue-other";
-    pen.box(colour, left, top(span), size, ROW_HEIGHT - 2);
+    pen.box(colourOf(span.operator, colours), left, top(span), size, ROW_HEIGHT - 2);
     if (size >= NARROWEST_LABELLED) {
-      const label = fitted(pen, name, size - 12);
+      const label = fitted(pen, span.operator.name, size - 12);
       pen.text("on-hue", label, Math.max(left, 0) + 5, top(span) + ROW_HEIGHT / 2);
     }
   }

@@ -20,6 +20,7 @@ export function zoomableTracks(colours) {
   const readout = element("p.readout", { "aria-live": "polite" }, TRACK_HINT);
   const range = element("output.range");
   let tracks = [];
+  let strip = null; // What is drawn under the tracks, in step with the first; see memory.js.
   let redraws = [];
   let stretched = false;
   let marked = null; // The selected event, as { track, span }.
@@ -92,10 +93,12 @@ export function zoomableTracks(colours) {
   function describe(track, { operator, from, to, isPlaced }) {
     const other = tracks.find((each) => each !== track && each.spans.length);
     const calls = other?.spans.filter((span) => span.operator === operator);
+    const more = strip?.textOf(operator);
     return [
       `${operator.name} (${operator.type}): ${duration(to - from)}`,
       isPlaced && ` at ${duration(from)}`,
       operator.onDevice && ", timed on the device",
+      more && `, ${more}`,
       calls && `. In run ${other.run.id}: `,
       calls && duration(sum(calls.map((span) => span.to - span.from))),
       calls && calls.length !== 1 && ` in ${counted(calls.length, "call")}`,
@@ -125,18 +128,18 @@ export function zoomableTracks(colours) {
     return track.spans.find(within(0)) ?? track.spans.find(within(2 * pixel));
   }
 
-  function followPointer(canvas, track) {
+  function followPointer(canvas, track, pointedAt) {
     let grip = null;
     canvas.addEventListener("pointerdown", (event) => {
       grip = { x: event.clientX, from: view[0] };
       canvas.setPointerCapture(event.pointerId);
-      mark(track, spanAt(track, event));
+      mark(track, pointedAt(event));
     });
     canvas.addEventListener("lostpointercapture", () => grip = null);
     canvas.addEventListener("pointermove", (event) => {
       const pixels = grip && grip.x - event.clientX;
       if (!grip) {
-        mark(track, spanAt(track, event) ?? (marked?.track === track ? marked.span : null));
+        mark(track, pointedAt(event) ?? (marked?.track === track ? marked.span : null));
       } else if (Math.abs(pixels) >= DRAG_PIXELS || view[0] !== grip.from) {
         look(grip.from + pixels / canvas.clientWidth * view[1], view[1]);
       }
@@ -165,21 +168,36 @@ export function zoomableTracks(colours) {
     });
   }
 
-  function trackNode(track) {
-    const { canvas, redraw } = drawnCanvas(`${track.label}. ${TRACK_HINT}`, (pen, width) => {
+  /** Returns a canvas that shows the visible part of a track, and that zooms and moves it. */
+  function canvasOf(track, { label, height, draw, pointedAt }) {
+    const { canvas, redraw } = drawnCanvas(`${label}. ${TRACK_HINT}`, (pen, width) => {
       const [from, size] = visible(track);
-      drawTrack(pen, width, track, {
-        from,
-        to: from + size,
-        colours,
-        marked: marked?.span.operator,
-      });
+      draw(pen, width, { from, to: from + size, colours, marked: marked?.span.operator });
     });
-    canvas.style.height = `${trackHeight(track)}px`;
-    followPointer(canvas, track);
+    canvas.style.height = `${height}px`;
+    followPointer(canvas, track, pointedAt);
     followKeys(canvas, track);
     redraws.push(redraw);
+    return canvas;
+  }
+
+  function trackNode(track) {
+    const canvas = canvasOf(track, {
+      label: track.label,
+      height: trackHeight(track),
+      draw: (pen, width, range) => drawTrack(pen, width, track, range),
+      pointedAt: (event) => spanAt(track, event),
+    });
     return element("div.track", {}, element("h3.run", {}, track.title), canvas);
+  }
+
+  function stripNode(track) {
+    const pointedAt = ({ offsetX, target }) => {
+      const [from, size] = visible(track);
+      return strip.spanAt(from + offsetX / target.clientWidth * size);
+    };
+    const canvas = canvasOf(track, { ...strip, pointedAt });
+    return element("div.under-tracks", {}, element("h3", {}, strip.label), canvas);
   }
 
   const stretch = (isOn) => {
@@ -198,10 +216,10 @@ export function zoomableTracks(colours) {
       checkbox("Stretch each run to the width", stretch),
       range,
     ),
-    show(newTracks) {
-      [tracks, redraws] = [newTracks, []];
+    show(newTracks, newStrip = null) {
+      [tracks, strip, redraws] = [newTracks, newStrip, []];
       mark(null, undefined);
-      fill(node, tracks.map(trackNode));
+      fill(node, tracks.map(trackNode), strip && stripNode(tracks[0]));
       range.textContent = "";
       look(0, 1);
     },
