@@ -1,5 +1,6 @@
 """What the page says of operators beyond their times: known names, rates, peaks and advice."""
 
+from opscope._analysis.arithmetic import arithmetic_of
 from opscope._analysis.rates import class_rates, peak_flops
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import positions_by_name
@@ -8,7 +9,6 @@ from opscope._profile.shape_classes import ClassRow
 from opscope._report.explanations import Content
 from opscope._text.advice import advice_texts
 from opscope._words import printable
-from opscope._work.arithmetic import arithmetic_of
 
 _LINKED_OPERATORS = 3
 

@@ -110,12 +110,12 @@ export function memoryDetails(described, run, find) {
         "Weights, the model's inputs and a kernel's scratch memory do not count.",
     ),
   ];
-  const share = (size) => meter(size / peak.liveBytes, bytes(size));
+  const bar = (size) => meter(size / peakTensors[0].bytes, bytes(size));
   const tensors = peak && peakTensors.length > 0 && table({
     label: "Largest tensors at the peak",
     columns: [
       textColumn("Largest tensors at the peak", (tensor) => tensor.text, "name"),
-      figureColumn("Size", (tensor) => tensor.bytes, share),
+      figureColumn("Size", (tensor) => tensor.bytes, bar),
     ],
     rows: peakTensors,
   }).node;

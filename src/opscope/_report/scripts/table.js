@@ -14,8 +14,9 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
  * - `kind`, which is a CSS class. The column of kind "name" holds each row's button;
  * - `value(row)`, if the column can be sorted.
  *
- * No column is ever hidden. If the columns do not fit side by side, each row is stacked: its name
- * on one line, and its other cells below with their titles. A row with `isLast` stays at the end.
+ * No column is ever hidden. If the columns do not fit side by side even when they are set tight,
+ * each row is stacked: its name on one line, and its other cells below with their titles. A row with
+ * `isLast` stays at the end.
  *
  * If `onPick` is given, pressing a row's button calls `onPick(row)`. Otherwise the row expands to
  * show its `children`, or `detail(row)` if it has no children.
@@ -119,8 +120,11 @@ export function table({ label, columns, rows, sortBy, limit = 25, footer = [], d
   }
 
   function fit() {
-    grid.classList.remove("stacked");
-    grid.classList.toggle("stacked", grid.offsetWidth > ruler.offsetWidth + 1);
+    const fits = (layout) => {
+      grid.className = layout;
+      return grid.offsetWidth <= ruler.offsetWidth + 1;
+    };
+    if (!fits("") && !fits("tight")) grid.className = "stacked";
   }
 
   function move(event, step) {
