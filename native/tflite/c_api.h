@@ -3,6 +3,7 @@
 // proves these declarations on a canary.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,6 +17,7 @@ struct IntArray {
   // The items follow the size.
   const int* begin() const { return &size + 1; }
   const int* end() const { return begin() + size; }
+  bool contains(int item) const { return std::find(begin(), end(), item) != end(); }
 };
 
 struct Tensor {
@@ -34,7 +36,7 @@ struct Tensor {
 };
 static_assert(sizeof(Tensor) == 112 && offsetof(Tensor, name) == 56);
 
-constexpr int kConstantAllocation = 1;
+constexpr int kConstantAllocation = 1, kArenaAllocation = 2;
 constexpr int kOmittedTensor = -1;
 
 struct Context;
@@ -53,8 +55,7 @@ struct Delegate {
 constexpr int64_t kAllowsDynamicTensors = 1;
 
 struct Node {
-  const IntArray *inputs, *outputs;
-  void* unused_a[2];
+  const IntArray *inputs, *outputs, *unused_a, *temporaries;
   void* user_data;
   void* builtin_data;
   void* unused_b[2];
@@ -68,6 +69,11 @@ static_assert(offsetof(Node, delegate) == 64);
 inline const IntArray& replaced_nodes(const Node& partition) {
   const bool is_opaque = !partition.delegate->prepare && partition.delegate->opaque_builder;
   return *static_cast<const IntArray* const*>(partition.builtin_data)[is_opaque ? 2 : 1];
+}
+
+// Whether a tensor of the nodes that a partition replaced is used only by those nodes.
+inline bool is_inside(const Node& partition, int tensor) {
+  return !partition.inputs->contains(tensor) && !partition.outputs->contains(tensor);
 }
 
 using Invoke = Status (*)(Context*, Node*);

@@ -4,22 +4,18 @@
 #include <iterator>
 #include <stdexcept>
 
+#include "memory/peek.h"
+#include "tflite/attributes.h"
 #include "tflite/type_names.h"
 
 namespace opscope::tflite {
-namespace {
-
-bool contains(const IntArray& items, int item) {
-  return std::find(items.begin(), items.end(), item) != items.end();
-}
-
-}  // namespace
 
 Graph::Graph(Context* context, size_t number)
     : context_(context),
       number_(number),
       get_plan_(context->get_execution_plan),
-      get_node_(context->get_node_and_registration) {}
+      get_node_(context->get_node_and_registration),
+      tensors_(context) {}
 
 std::vector<Graph::Entry> Graph::plan() const {
   const IntArray* indices = nullptr;
@@ -38,28 +34,18 @@ Graph::Entry Graph::entry(int index) const {
 }
 
 std::vector<int> Graph::replaced_by(const Node& partition) const {
-  std::unordered_set<int> unpacked;
-  const auto is_constant = [&](int tensor) {
-    return tensor == kOmittedTensor || unpacked.count(tensor) ||
-           context_->tensors[tensor].allocation_type == kConstantAllocation;
-  };
   std::vector<int> nodes;
   for (const int index : replaced_nodes(partition)) {
-    const Node& node = *entry(index).node;
-    const std::string type = type_of(index);
-    if ((type == "DEQUANTIZE" || type == "DENSIFY") &&
-        std::all_of(node.inputs->begin(), node.inputs->end(), is_constant)) {
-      unpacked.insert(node.outputs->begin(), node.outputs->end());
-    } else {
-      nodes.push_back(index);
-    }
+    if (!tensors_.unpacks_weights(*entry(index).node)) nodes.push_back(index);
   }
   return nodes;
 }
 
-void Graph::name_nodes(std::unordered_set<std::string>& taken) {
+void Graph::note_nodes(std::unordered_set<std::string>& taken) {
   for (const Entry& planned : plan()) {
     if (planned.node->delegate || names_.count(planned.index)) continue;
+    const std::string type = type_of(planned.index);
+    tensors_.note_node(*planned.node, type == "DEQUANTIZE" || type == "DENSIFY");
     const std::string plain = default_name(planned.index);
     std::string name = plain;
     for (int copy = 2; !taken.insert(name).second; ++copy)
@@ -110,26 +96,30 @@ OperatorDescription Graph::describe(int index) const {
   return description;
 }
 
-std::vector<TensorDescription> Graph::inputs_of(int index, const Node* partition) const {
-  const Node& node = *entry(index).node;
-  std::vector<TensorDescription> inputs;
-  for (const int number : *node.inputs) {
-    if (number == kOmittedTensor) continue;
-    const Tensor& tensor = context_->tensors[number];
-    // A partition's weights are listed with the operators that use them.
-    if (node.delegate && tensor.allocation_type == kConstantAllocation) continue;
-    TensorDescription& input = inputs.emplace_back();
-    input.name = tensor.name ? tensor.name : "";
-    input.dtype = kTensorTypes[size_t(tensor.type) < std::size(kTensorTypes) ? tensor.type : 0];
-    input.scale = tensor.scale;
-    input.zero_point = tensor.zero_point;
-    const bool is_internal = partition && !contains(*partition->inputs, number);
-    const IntArray* dims = is_internal && tensor.dims_signature && tensor.dims_signature->size
-                               ? tensor.dims_signature
-                               : tensor.dims;
-    if (dims) input.shape.assign(dims->begin(), dims->end());
+std::vector<Attribute> Graph::attributes_of(int index) const {
+  const Entry found = entry(index);
+  // A custom operator or a delegate may have any name, and its `builtin_data` is something else.
+  const int32_t code = found.registration->builtin_code;
+  if (code == kCustomCode || code == kDelegateCode) return {};
+  return tflite::attributes_of(*found.node, type_of(index));
+}
+
+uint64_t Graph::arena_span() const {
+  Address first = ~Address(0), end = 0;
+  for (const Entry& planned : plan()) {
+    const Node& node = *planned.node;
+    for (const IntArray* indices : {node.inputs, node.outputs, node.temporaries}) {
+      if (!indices) continue;
+      for (const int index : *indices) {
+        if (index == kOmittedTensor) continue;
+        const Tensor& tensor = tensors_[index];
+        if (tensor.allocation_type != kArenaAllocation || !tensor.data || !tensor.bytes) continue;
+        first = std::min(first, address_of(tensor.data));
+        end = std::max(end, address_of(tensor.data) + tensor.bytes);
+      }
+    }
   }
-  return inputs;
+  return end ? end - first : 0;
 }
 
 }  // namespace opscope::tflite

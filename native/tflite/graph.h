@@ -8,6 +8,7 @@
 
 #include "recorder/operator_table.h"
 #include "tflite/c_api.h"
+#include "tflite/tensors.h"
 
 namespace opscope::tflite {
 
@@ -26,6 +27,8 @@ class Graph {
   Graph(Context* context, size_t number);
 
   Context* context() const { return context_; }
+  Tensors& tensors() { return tensors_; }
+  const Tensors& tensors() const { return tensors_; }
   std::vector<Entry> plan() const;
   Entry entry(int index) const;
 
@@ -34,16 +37,18 @@ class Graph {
   std::vector<int> replaced_by(const Node& partition) const;
 
   // Gives each of the model's nodes a name that is not in `taken`, and adds the name to `taken`.
-  // Call this before any run, so that the names do not depend on which node ran first.
-  void name_nodes(std::unordered_set<std::string>& taken);
+  // Also notes the nodes' tensors. Call this before any run, so that the names do not depend on
+  // which node ran first.
+  void note_nodes(std::unordered_set<std::string>& taken);
 
   std::string name_of(int index) const;
   std::string type_of(int index) const;
   OperatorDescription describe(int index) const;
 
-  // Describes a node's inputs. Pass `partition` for a node inside a partition. The runtime does not
-  // resize a partition's internal tensors, so their dynamic dimensions are reported as -1.
-  std::vector<TensorDescription> inputs_of(int index, const Node* partition = nullptr) const;
+  std::vector<Attribute> attributes_of(int index) const;
+
+  // The bytes from the first to the last of the planned nodes' tensors in the runtime's arena.
+  uint64_t arena_span() const;
 
  private:
   std::string default_name(int index) const;
@@ -53,6 +58,7 @@ class Graph {
   decltype(Context::get_execution_plan) get_plan_;
   decltype(Context::get_node_and_registration) get_node_;
   std::unordered_map<int, std::string> names_;
+  Tensors tensors_;
 };
 
 }  // namespace opscope::tflite

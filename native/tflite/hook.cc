@@ -14,7 +14,7 @@ Status Hook::prepare(Context* context, Delegate* delegate) noexcept {
   try {
     Subgraph& subgraph = hook.subgraph_of(context);
     subgraph.disarm();
-    subgraph.graph().name_nodes(hook.names_);
+    subgraph.graph().note_nodes(hook.names_);
     if (delegate == &hook.after_) subgraph.arm();
   } catch (const std::exception& error) {
     hook.capture_.fail(error.what());
@@ -56,6 +56,10 @@ const Context* Hook::context_holding(size_t tensor, Address data) const {
     }
   }
   return nullptr;
+}
+
+void Hook::note_result(size_t subgraph, int tensor) {
+  if (subgraph < subgraphs_.size()) subgraphs_[subgraph]->graph().tensors().note_result(tensor);
 }
 
 void Hook::set_attached(bool attached) {

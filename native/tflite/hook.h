@@ -34,6 +34,9 @@ class Hook {
   void start_learning(std::shared_ptr<Recorder> recorder);
   XnnpackLayout learnt_layout() const;
 
+  // Marks a tensor as an output of the model. The runtime does not tell that to a delegate.
+  void note_result(size_t subgraph, int tensor);
+
   void set_attached(bool attached);
 
   // Returns the context of the subgraph in which the tensor with this index has its data at this

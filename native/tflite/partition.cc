@@ -1,9 +1,10 @@
 #include "tflite/partition.h"
 
 #include <algorithm>
-#include <new>
+#include <exception>
+#include <unordered_map>
 
-#include "tflite/attribution.h"
+#include "tflite/inner_tensors.h"
 
 namespace opscope::tflite {
 namespace {
@@ -13,23 +14,21 @@ T& at(Address address) {
   return *reinterpret_cast<T*>(address);
 }
 
-Attribution follow_values(const Peek& peek, const XnnpackLayout& layout, Address kernel,
+Attribution follow_values(const Peek& peek, const XnnpackLayout& layout, const ValueIds& ids,
                           const std::vector<InnerOperator>& operators, const Graph& graph,
                           const std::vector<int>& nodes) {
   std::vector<DataFlow> flows;
   for (const InnerOperator& inner : operators) {
     flows.push_back(read_data_flow(peek, layout, inner.record));
   }
-  if (!layout.tensor_map) return attribute_by_values(graph, nodes, flows, nullptr);
-  const auto value_of = read_tensor_map(peek, kernel + layout.tensor_map);
-  return attribute_by_values(graph, nodes, flows, &value_of);
+  return attribute_by_values(graph, nodes, flows, layout.tensor_map ? &ids : nullptr);
 }
 
 }  // namespace
 
-Partition::Partition(const Graph& graph, const Graph::Entry& entry, const ObservedCall& call,
+Partition::Partition(Graph& graph, const Graph::Entry& entry, const ObservedCall& call,
                      const std::optional<XnnpackLayout>& layout)
-    : kernel_(call.kernel) {
+    : kernel_(call.kernel), graph_(graph), node_(*entry.node) {
   const std::vector<int> nodes = graph.replaced_by(*entry.node);
   std::vector<InnerOperator> operators(call.reports.size());
   Attribution attribution;
@@ -41,7 +40,8 @@ Partition::Partition(const Graph& graph, const Graph::Entry& entry, const Observ
       runtime_ = at<Address>(kernel_ + layout->runtime);
       records_ = at<Address>(runtime_ + layout->records);
       record_count_ = at<Address>(runtime_ + layout->records + kWord);
-      attribution = follow_values(peek, *layout, kernel_, operators, graph, nodes);
+      if (layout->tensor_map) value_ids_ = read_tensor_map(peek, kernel_ + layout->tensor_map);
+      attribution = follow_values(peek, *layout, value_ids_, operators, graph, nodes);
       drop_contradictions(graph, call.reports, attribution);
     }
   }
@@ -52,7 +52,8 @@ Partition::Partition(const Graph& graph, const Graph::Entry& entry, const Observ
     const std::vector<int>& sources = attribution[i];
     if (!sources.empty() && i + 1 < attribution.size() && attribution[i + 1] == sources) continue;
     groups_.push_back({i + 1, operators[i]});
-    auto& [description, inputs] = described_.emplace_back();
+    sources_.push_back(sources);
+    OperatorDescription& description = descriptions_.emplace_back();
     if (sources.empty()) {
       description.name = whole.name + '/' + std::to_string(i);
       description.op_type = call.reports[i].name;
@@ -60,25 +61,56 @@ Partition::Partition(const Graph& graph, const Graph::Entry& entry, const Observ
       description = graph.describe(sources.front());
       description.sources.clear();
       for (const int source : sources) description.sources.push_back(graph.name_of(source));
-      inputs = graph.inputs_of(sources.front(), entry.node);
     }
     description.placement = whole.placement;
   }
 }
 
+std::optional<Values> Partition::read_values() const {
+  if (!layout_) return std::nullopt;
+  std::optional<Values> values = Values::read(*layout_, kernel_, value_ids_);
+  return values && values->agree_with(graph_.tensors(), node_) ? std::move(values) : std::nullopt;
+}
+
 std::vector<OperatorId> Partition::enter(Recorder& recorder, OperatorId partition) const noexcept
     try {
+  const std::optional<Values> values = read_values();
+  const InnerTensors tensors(graph_, node_, sources_, values ? &*values : nullptr);
   std::vector<OperatorId> ids;
-  for (auto [description, inputs] : described_) {
+  for (size_t i = 0; i < descriptions_.size(); ++i) {
+    OperatorDescription description = descriptions_[i];
     description.parent = partition;
-    ids.push_back(recorder.add_operator(description));
-    if (ids.back() == kNoOperator) return {};
-    recorder.first_seen(ids.back(), inputs);
+    const OperatorId op = ids.emplace_back(recorder.add_operator(description));
+    if (op == kNoOperator) return {};
+    const std::vector<int>& group = sources_[i];
+    recorder.first_seen(op, descriptions_of(tensors.inputs_of(group)),
+                        group.empty() ? std::vector<Attribute>() : graph_.attributes_of(group[0]));
+    recorder.first_ended(op, descriptions_of(tensors.outputs_of(group)));
   }
   return ids;
-} catch (const std::bad_alloc&) {
-  recorder.note_fault("there was not enough memory to describe an operator");
+} catch (const std::exception& error) {
+  recorder.note_fault(error.what());
   return {};
+}
+
+uint64_t Partition::describe(Run& run, const std::vector<OperatorId>& ids) const {
+  const std::optional<Values> values = read_values();
+  const InnerTensors tensors(graph_, node_, sources_, values ? &*values : nullptr);
+  // Without the layout it is not known which nodes were fused, and so which tensors are written.
+  if (!layout_ || !tensors.are_current() || ids.empty()) {
+    run.forgo_description();
+    return kAbsent;
+  }
+  // XNNPACK may do a part of a node's work early. The node's output is written by the last part.
+  std::unordered_map<OperatorId, size_t> last_parts;
+  for (size_t i = 0; i < ids.size(); ++i) last_parts[ids[i]] = i;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (last_parts[ids[i]] != i) continue;
+    const std::vector<int>& group = sources_[i];
+    run.add_call(ids[i],
+                 graph_.tensors().link(tensors.all_read_by(group), tensors.outputs_of(group)));
+  }
+  return values ? values->workspace_bytes() : kAbsent;
 }
 
 // Checks that the delegate's kernel still has the same xnn_runtime and records. No known build

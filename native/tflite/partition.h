@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "recorder/recorder.h"
+#include "tflite/attribution.h"
 #include "tflite/graph.h"
-#include "tflite/xnnpack_layout.h"
+#include "tflite/xnnpack_values.h"
 
 namespace opscope::tflite {
 
@@ -17,14 +18,19 @@ class Partition {
   // Learns the partition's operators from one of the application's own calls, so no extra run is
   // needed. If the timestamps that `layout` leads to reproduce that call's reports, later calls are
   // timed from the timestamps. Otherwise they are timed from XNNPACK's reports.
-  Partition(const Graph& graph, const Graph::Entry& entry, const ObservedCall& call,
+  Partition(Graph& graph, const Graph::Entry& entry, const ObservedCall& call,
             const std::optional<XnnpackLayout>& layout);
 
   bool reads_timestamps() const { return layout_.has_value(); }
 
   // Adds the operators to the operator table as children of `partition`, and returns their ids.
-  // Returns an empty list if there is no room for all of them.
+  // Returns an empty list if there is no room for all of them. Call this right after a call.
   std::vector<OperatorId> enter(Recorder& recorder, OperatorId partition) const noexcept;
+
+  // Adds the operators' latest calls to a described run, or forgoes the description if their
+  // tensors are not certain. Returns the bytes of XNNPACK's workspace, or kAbsent. Throws
+  // std::exception.
+  uint64_t describe(Run& run, const std::vector<OperatorId>& ids) const;
 
   // Turns XNNPACK's timestamps on or off, so that XNNPACK reads no clock in a call that is not
   // timed.
@@ -43,18 +49,21 @@ class Partition {
     size_t end;  // The index after the group's last report.
     InnerOperator last;
   };
-  struct Described {
-    OperatorDescription description;
-    std::vector<TensorDescription> inputs;
-  };
 
   bool is_same_runtime() const noexcept;
+  std::optional<Values> read_values() const;
 
   std::optional<XnnpackLayout> layout_;
   Address kernel_, runtime_ = 0, records_ = 0, record_count_ = 0;
   int64_t last_start_ns_ = -1;
   std::vector<Group> groups_;
-  std::vector<Described> described_;
+
+  // A timed call uses none of the rest.
+  Graph& graph_;
+  const Node& node_;
+  std::vector<OperatorDescription> descriptions_;  // One for each group.
+  Attribution sources_;                            // One list for each group.
+  ValueIds value_ids_;
 };
 
 }  // namespace opscope::tflite

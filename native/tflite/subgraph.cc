@@ -52,6 +52,15 @@ void after_delegation(Context* context) noexcept {
   if (Subgraph* const subgraph = Subgraph::of(context)) subgraph->reroute_plan();
 }
 
+uint64_t HeldBytes::take_sum() {
+  uint64_t sum = 0;
+  for (const auto& [owner, bytes] : std::exchange(by_owner_, {})) {
+    if (bytes == kAbsent) return kAbsent;
+    sum += bytes;
+  }
+  return sum;
+}
+
 void Capture::fail(const char* what) noexcept try {
   if (recorder) {
     recorder->note_fault(what);
@@ -132,12 +141,14 @@ Subgraph::Site* Subgraph::site_of(Planned& planned, OperatorId parent) noexcept 
   for (Site& site : planned.sites) {
     if (site.parent == parent) return site.op == kNoOperator ? nullptr : &site;
   }
-  Site& site = planned.sites.emplace_back(Site{parent, kNoOperator, std::nullopt});
+  Site& site = planned.sites.emplace_back(Site{parent, kNoOperator, false, std::nullopt});
   OperatorDescription description = graph_.describe(planned.entry.index);
   description.parent = parent;
   site.op = capture_.recorder->add_operator(description);
   if (site.op == kNoOperator) return nullptr;
-  capture_.recorder->first_seen(site.op, graph_.inputs_of(planned.entry.index));
+  const Operands inputs = graph_.tensors().inputs_of(*planned.entry.node);
+  capture_.recorder->first_seen(site.op, descriptions_of(inputs),
+                                graph_.attributes_of(planned.entry.index));
   return &site;
 } catch (const std::exception& error) {
   capture_.fail(error.what());
@@ -158,11 +169,13 @@ Status Subgraph::run(const KernelCall& call) {
   run->reach(site->op);
   if (planned->is_open) return run_partition(*planned, *site, *run, call);
 
-  const OperatorId op = site->op;
+  const OperatorId op = site->op, parent = site->parent;
+  const bool is_described = !site->has_ended | run->is_described();
   const Override inside(run->enclosing, op);
   const Ticks start = now();
   const Status status = is_partition ? call_without_profiler(call) : call();
   run->add(op, start, now());
+  if (is_described && status == kOk) describe(*planned, parent, *run);
   return status;
 }
 
@@ -190,7 +203,33 @@ Status Subgraph::run_partition(Planned& planned, Site& site, Run& run, const Ker
     }
   }
   run.add(site.op, start, end);
+  if ((!site.has_ended | run.is_described()) && status == kOk) describe(planned, site.parent, run);
   return status;
+}
+
+// Notes a call that has just ended, if it is the operator's first or its run is described.
+[[gnu::cold]] void Subgraph::describe(Planned& planned, OperatorId parent, Run& run) noexcept try {
+  Site& site = *site_of(planned, parent);
+  if (!std::exchange(site.has_ended, true)) {
+    const Operands outputs = graph_.tensors().outputs_of(*planned.entry.node);
+    capture_.recorder->first_ended(site.op, descriptions_of(outputs));
+  }
+  if (run.wants_call(site.op)) add_to_description(planned, site, run);
+} catch (const std::exception&) {
+  run.forgo_description();
+}
+
+void Subgraph::add_to_description(const Planned& planned, const Site& site, Run& run) {
+  if (site.inner) {
+    const uint64_t bytes = planned.partition->describe(run, *site.inner);
+    capture_.held.note(planned.entry.node->delegate, bytes);
+  }
+  Tensors& tensors = graph_.tensors();
+  const Node& node = *planned.entry.node;
+  run.add_call(site.op, tensors.link(tensors.inputs_of(node), tensors.outputs_of(node)));
+  if (&planned != &planned_.back()) return;
+  capture_.held.note(this, graph_.arena_span());
+  if (site.parent == kNoOperator) run.note_arena(capture_.held.take_sum());
 }
 
 void Subgraph::observe(Planned& planned, const ObservedCall& call) noexcept try {
@@ -199,6 +238,7 @@ void Subgraph::observe(Planned& planned, const ObservedCall& call) noexcept try 
   if (call.reports.empty()) return;
   if (capture_.learns_layout) {
     capture_.layout = learn_xnnpack_layout(call, graph_, *planned.entry.node);
+    learn_xnnpack_values(*capture_.layout, call.kernel, graph_, *planned.entry.node);
   }
   planned.partition = std::make_unique<Partition>(graph_, planned.entry, call, capture_.layout);
   planned.is_open = true;

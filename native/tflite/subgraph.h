@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -18,12 +19,25 @@
 
 namespace opscope::tflite {
 
+// The memory that the runtime holds for the tensors of a described run. Each subgraph owns an
+// arena, and XNNPACK's delegate owns one workspace for all of its partitions.
+class HeldBytes {
+ public:
+  void note(const void* owner, uint64_t bytes) { by_owner_[owner] = bytes; }
+  // Returns kAbsent if one of the figures was. The next run starts with none.
+  uint64_t take_sum();
+
+ private:
+  std::unordered_map<const void*, uint64_t> by_owner_;
+};
+
 // What the subgraphs of one interpreter share.
 struct Capture {
   std::shared_ptr<Recorder> recorder;  // Null until recording starts.
   std::optional<XnnpackLayout> layout;
   bool learns_layout = false;  // In a canary: fill in `layout` from the first partition.
   std::string failure;         // The first failure that happened while `recorder` was null.
+  HeldBytes held;
 
   void fail(const char* what) noexcept;
 };
@@ -55,6 +69,7 @@ class Subgraph final : public Profiler {
   // is a separate operator under each of them.
   struct Site {
     OperatorId parent, op;
+    bool has_ended;  // Whether the operator table has its outputs.
     std::optional<std::vector<OperatorId>> inner;
   };
   struct Planned {
@@ -68,6 +83,8 @@ class Subgraph final : public Profiler {
   Planned* find(const Node* node) noexcept;
   Site* site_of(Planned& planned, OperatorId parent) noexcept;
   Status run_partition(Planned& planned, Site& site, Run& run, const KernelCall& call);
+  void describe(Planned& planned, OperatorId parent, Run& run) noexcept;
+  void add_to_description(const Planned& planned, const Site& site, Run& run);
   void observe(Planned& planned, const ObservedCall& call) noexcept;
 
   Graph graph_;

@@ -17,7 +17,7 @@
 
 namespace opscope::tflite {
 
-// Byte offsets, except for `record_size` and the two flags. "The runtime" here is the xnn_runtime.
+// Byte offsets, except for the two sizes and the two flags. "The runtime" here is the xnn_runtime.
 struct XnnpackLayout {
   size_t runtime;     // In the delegate's kernel: the xnn_runtime.
   size_t tensor_map;  // In the kernel: the map from tensors to value ids. 0 if they are equal.
@@ -31,6 +31,12 @@ struct XnnpackLayout {
   // A flag. If 1, each list follows its 32-bit length. If 0, only the first id of each list is
   // read.
   size_t counted;
+
+  // The rest is for xnnpack_values.h. `value_size` is 0 if the values cannot be read.
+  size_t values;     // In the runtime: the array of values, then their count.
+  size_t workspace;  // In the runtime: the pointer to the workspace.
+  size_t value_size;
+  size_t value_shape, value_data;  // In a value.
 };
 
 // What XNNPACK publicly reports of an operator.

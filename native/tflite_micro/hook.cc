@@ -1,5 +1,6 @@
 #include "tflite_micro/hook.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace opscope::tflite_micro {
@@ -15,13 +16,14 @@ Hook::Hook(const Layout& layout, Address object, std::shared_ptr<Recorder> recor
       graph_(interpreter_ + layout.graph),
       recorder_(std::move(recorder)) {}
 
-void Hook::add_node(OperatorDescription description, std::vector<TensorDescription> inputs) {
+void Hook::add_node(OperatorDescription description, std::vector<TensorDescription> tensors,
+                    std::vector<Attribute> attributes) {
   if (description.graph >= subgraphs_.size()) {
     subgraphs_.resize(description.graph + 1);
     open_.resize(subgraphs_.size());
   }
   Subgraph& subgraph = subgraphs_[description.graph];
-  subgraph.nodes.push_back({std::move(description), std::move(inputs), {}});
+  subgraph.nodes.push_back({std::move(description), std::move(tensors), std::move(attributes), {}});
   subgraph.latest.emplace_back();
 }
 
@@ -46,7 +48,12 @@ OperatorId Hook::operator_of(Described& node, OperatorId parent) noexcept try {
   node.description.parent = parent;
   const OperatorId op = recorder_->add_operator(node.description);
   node.by_parent.emplace_back(parent, op);
-  if (op != kNoOperator) recorder_->first_seen(op, node.inputs);
+  if (op == kNoOperator) return op;
+  const auto outputs =
+      std::find_if(node.tensors.begin(), node.tensors.end(),
+                   [](const TensorDescription& each) { return each.is_written(); });
+  recorder_->first_seen(op, {node.tensors.begin(), outputs}, node.attributes);
+  recorder_->first_ended(op, {outputs, node.tensors.end()});
   return op;
 } catch (const std::exception& error) {
   recorder_->note_fault(error.what());
@@ -70,7 +77,7 @@ uint32_t Hook::begin_event(const char*) {
   }
   run->reach(latest.op);
   run->enclosing = latest.op;
-  open_[depth_++] = {run, latest.op, latest.parent, now()};
+  open_[depth_++] = {run, latest.op, latest.parent, &subgraph.nodes[index], now()};
   return kTimed;
 }
 
@@ -80,6 +87,12 @@ void Hook::end_event(uint32_t handle) {
   const Open& open = open_[--depth_];
   open.run->add(open.op, open.start, end);
   open.run->enclosing = open.parent;
+  if (open.run->is_described()) describe(open);
+}
+
+[[gnu::cold]] void Hook::describe(const Open& open) const noexcept {
+  open.run->note_arena(arena_bytes_);
+  open.run->add_call(open.op, open.node->tensors);
 }
 
 }  // namespace opscope::tflite_micro

@@ -20,8 +20,12 @@ class Hook final : Profiler {
   Hook(const Hook&) = delete;
   ~Hook() override { set_attached(false); }
 
-  // Add each subgraph's nodes in their order, before calling `set_attached(true)`.
-  void add_node(OperatorDescription description, std::vector<TensorDescription> inputs);
+  // Add each subgraph's nodes in their order, before calling `set_attached(true)`. The
+  // tensors are the node's inputs and then its outputs. They are the same in every run.
+  void add_node(OperatorDescription description, std::vector<TensorDescription> tensors,
+                std::vector<Attribute> attributes);
+  // The part of the arena that the runtime has planned for tensors and scratch.
+  void set_arena_bytes(uint64_t bytes) { arena_bytes_ = bytes; }
   void set_attached(bool attached);
 
   // Calls `function`, which is the exported MicroInterpreter::Invoke, and returns its status.
@@ -36,7 +40,8 @@ class Hook final : Profiler {
  private:
   struct Described {
     OperatorDescription description;
-    std::vector<TensorDescription> inputs;
+    std::vector<TensorDescription> tensors;
+    std::vector<Attribute> attributes;
     // Pairs of (parent, operator). Several nodes may call one subgraph, and this node is a separate
     // operator under each of those parents.
     std::vector<std::pair<OperatorId, OperatorId>> by_parent;
@@ -53,12 +58,14 @@ class Hook final : Profiler {
   struct Open {
     Run* run;
     OperatorId op, parent;
+    const Described* node;
     Ticks start;
   };
 
   uint32_t begin_event(const char*) override;
   void end_event(uint32_t handle) override;
   OperatorId operator_of(Described& node, OperatorId parent) noexcept;
+  void describe(const Open& open) const noexcept;
   uint32_t number_at(size_t offset) const;
 
   const Layout layout_;
@@ -69,6 +76,7 @@ class Hook final : Profiler {
   // subgraph, which only recursion can exceed.
   std::vector<Open> open_;
   uint32_t depth_ = 0;
+  uint64_t arena_bytes_ = kAbsent;
 };
 
 }  // namespace opscope::tflite_micro

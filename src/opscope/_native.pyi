@@ -276,6 +276,7 @@ class TfliteHook:
         It copies only the tensors that `dtypes` names.
         """
 
+    def note_result(self, subgraph: int, tensor: int) -> None: ...
     def set_attached(self, attached: bool) -> None: ...
 
 class MicroCalls:
@@ -305,6 +306,7 @@ class HookedMicroCalls(MicroCalls):
         recorder: Recorder,
         nodes: Iterable[Any],
     ) -> None: ...
+    def set_arena_bytes(self, size: int) -> None: ...
     def direct_tensors(
         self, input_function: int, inputs: list[Any], output_function: int, outputs: list[Any]
     ) -> TfliteTensors:

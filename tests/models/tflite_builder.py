@@ -79,6 +79,7 @@ _OPCODES = {
     "QUANTIZE": 114,
     "IF": 118,
     "WHILE": 119,
+    "BATCH_MATMUL": 126,
     "CALL_ONCE": 129,
     "VAR_HANDLE": 142,
     "READ_VARIABLE": 143,
@@ -102,6 +103,7 @@ _OPTIONS: dict[str, tuple[int, dict[str, Any]]] = {
     "SUB": (28, _ACTIVATION),
     "IF": (92, {"then_graph": np.int32(0), "else_graph": np.int32(0)}),
     "WHILE": (93, {"cond_graph": np.int32(0), "body_graph": np.int32(0)}),
+    "BATCH_MATMUL": (101, {"adj_x": np.int8(0), "adj_y": np.int8(0)}),
     "CALL_ONCE": (103, {"init_graph": np.int32(0)}),
     "VAR_HANDLE": (111, {"container": "", "shared_name": ""}),
 }

@@ -316,6 +316,51 @@ def gated() -> bytes:
     return model.build()
 
 
+def pyramid() -> bytes:
+    """image [1, 32, 32, 4] -> y, with no free dimension. XNNPACK fuses the first three nodes.
+
+    padded = PAD, wide = CONV_2D to 32 channels, activated = RELU, small = CONV_2D with stride 2 and
+    a fused RELU6, y = CONV_2D to 2 channels.
+    """
+    model = Model()
+    g = model.graph()
+
+    def convolve(x: Tensor, name: str, shape: list[int], window: int, **options: int) -> Tensor:
+        weights = g.constant(
+            f"{name}_weights", _weights(shape[-1], window, window, x.shape[-1] or 0)
+        )
+        inputs = [x, weights, g.constant(f"{name}_bias", _weights(shape[-1]))]
+        return g.op("CONV_2D", inputs, g.tensor(name, shape=shape), options=options)
+
+    x = g.input("image", shape=[1, 32, 32, 4])
+    margins = g.constant("margins", np.int32([[0, 0], [1, 1], [1, 1], [0, 0]]))
+    x = g.op("PAD", [x, margins], g.tensor("padded", shape=[1, 34, 34, 4]))
+    x = g.op("RELU", [convolve(x, "wide", [1, 32, 32, 32], 3, padding=VALID)], "activated")
+    x = convolve(x, "small", [1, 16, 16, 32], 1, stride_w=2, stride_h=2, activation=3)
+    g.outputs(convolve(x, "y", [1, 16, 16, 2], 1))
+    return model.build()
+
+
+def product() -> bytes:
+    """a [1, 2, 3], b [1, 5, 3] -> y [1, 2, 5]. y = BATCH_MATMUL(a, b), with b transposed."""
+    model = Model()
+    g = model.graph()
+    inputs = [g.input("a", shape=[1, 2, 3]), g.input("b", shape=[1, 5, 3])]
+    g.outputs(g.op("BATCH_MATMUL", inputs, g.tensor("y", shape=[1, 2, 5]), options={"adj_y": 1}))
+    return model.build()
+
+
+def early_result() -> bytes:
+    """x [256] -> early, y. None is delegated. early, a, b, y = REVERSE_V2 of the one before."""
+    model = Model()
+    g = model.graph()
+    tensors, axis = [g.input("x", shape=[256])], g.constant("axis", np.int32([0]))
+    for name in ("early", "a", "b", "y"):
+        tensors.append(g.op("REVERSE_V2", [tensors[-1], axis], name))
+    g.outputs(tensors[1], tensors[-1])
+    return model.build()
+
+
 def _weights(*shape: int, dtype: Any = np.float32) -> Any:
     """Return varied values that are exact in every type, and so the same on every machine."""
     steps = (np.arange(math.prod(shape)) * 7 % 13 - 6).reshape(shape)

@@ -98,7 +98,7 @@ Texts recorded_as(const Texts& types, const std::vector<XnnpackOperator>& operat
                                   reports};
 
   DelegatedChain chain(types);
-  const tflite::Graph graph(&chain, 0);
+  tflite::Graph graph(&chain, 0);
   const tflite::Partition partition(graph, graph.entry(chain.partition()), call, layout);
   CHECK(partition.reads_timestamps());
   Rig rig;
@@ -125,7 +125,7 @@ TEST(a_convolution_whose_values_lead_to_a_mere_reshape_or_activation_stays_namel
 
 TEST(reported_durations_are_kept_as_they_are_unless_they_would_outlast_their_partition) {
   DelegatedChain chain({"ADD", "MUL"});
-  const tflite::Graph graph(&chain, 0);
+  tflite::Graph graph(&chain, 0);
   const tflite::ObservedCall call{0, 0, 0, {{"Add (ND)", 1}, {"Multiply (ND)", 1}}};
   const tflite::Partition partition(graph, graph.entry(chain.partition()), call, std::nullopt);
   Rig rig;

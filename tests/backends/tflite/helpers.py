@@ -6,6 +6,7 @@ import pytest
 import opscope
 from opscope._backends.tflite.runtime import preferred_module
 from opscope._errors import MissingRuntimeError
+from tests.models.tflite_models import chain
 
 try:
     stock = preferred_module()
@@ -52,6 +53,16 @@ def infer(interpreter, *arrays):
         interpreter.set_tensor(entry["index"], array)
     interpreter.invoke()
     return [interpreter.get_tensor(entry["index"]) for entry in interpreter.get_output_details()]
+
+
+def _resizes_inside():
+    interpreter = stock_of(chain())
+    infer(interpreter, np.ones((3, 4), np.float32))
+    return interpreter.get_tensor_details()[1]["shape"][0] != 3
+
+
+# Whether XNNPACK resizes a partition by itself, and leaves the runtime's inner shapes stale.
+RESIZES_INSIDE = _resizes_inside()
 
 
 def seeded(interpreter, seed):

@@ -69,6 +69,7 @@ def test_a_delegate_is_one_operator(kind, through, level, library):
     ]
     assert profile.operators[0].sources == ("first", "second")
     assert [op.time.count for op in profile.operators] == [4, 4, 4]
+    assert [op.output_bytes for op in profile.operators] == [16, 16, 16]
     assert_sound(profile)
 
 

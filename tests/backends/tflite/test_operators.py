@@ -7,6 +7,7 @@ import opscope
 from opscope._backends.tflite.backend import Loaded
 from tests.backends.tflite.helpers import (
     PARTITION,
+    RESIZES_INSIDE,
     ROW,
     X,
     bits,
@@ -50,7 +51,9 @@ def test_operators_inside_a_partition(level):
     sources = [op.sources for op in profile.operators]
     assert sources == [("first", "second", "y"), ("first",), ("second",), ("y",)]
     assert inputs_of(profile.operators[0]) == [("x", F32, (1, 4))]
-    assert inputs_of(profile.operators[3]) == [("second", F32, (None, 4)), ("x", F32, (1, 4))]
+    # Only XNNPACK's own values have the size of a free dimension, if it resizes them by itself.
+    rows = None if level == "builtin" and RESIZES_INSIDE else 1
+    assert inputs_of(profile.operators[3]) == [("second", F32, (rows, 4)), ("x", F32, (1, 4))]
     assert [names(run) for run in profile.runs] == [[whole, "first", "second", "y"]] * 3
     assert {(op.time.count, op.timed_on) for op in profile.operators} == {(3, "host")}
 

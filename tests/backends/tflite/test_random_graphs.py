@@ -42,6 +42,7 @@ def test_both_levels_agree_on_random_graphs():
         model = random_model(seed)
         reference = stock_of(model)
         (x,) = seeded(reference, seed)
+        shapes = {each["name"]: tuple(each["shape"]) for each in reference.get_tensor_details()}
         found = []
         for level in ("native", "builtin"):
             interpreter = dropin_of(model, level)
@@ -49,6 +50,11 @@ def test_both_levels_agree_on_random_graphs():
             found.append([op for op in interpreter.profile().operators if op.op_type != PARTITION])
         native = found[0]
         assert sorted(name for op in native for name in op.sources) == [f"n{n}" for n in range(6)]
+        for op in native:
+            assert op.output_bytes == 256, seed
+            assert op.outputs[0].shape == shapes[op.outputs[0].name], seed
+            if op.op_type == "FULLY_CONNECTED":
+                assert op.flops == 2 * 64 * shapes[op.name][1], seed
         # The builtin level cannot always tell the model's reshapes from those that XNNPACK adds.
         working = [
             [op.name for op in ops if op.sources and op.op_type != "RESHAPE"] for ops in found

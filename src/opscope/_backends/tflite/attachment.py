@@ -12,7 +12,7 @@ from opscope._backends.tflite.delegates import (
     with_hook_first,
 )
 from opscope._backends.tflite.runtime import LEVELS, runtime_of
-from opscope._backends.tflite.tensors import dimensions_of, inner_of
+from opscope._backends.tflite.tensors import dimensions_of, inner_of, results_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, levels_to_try, start_capture
@@ -78,11 +78,15 @@ class Attachment:
             return theirs
         return with_hook_first(self.hook, theirs) if theirs else theirs
 
-    def _hook(self, level: str, recorder: _native.Recorder | None = None) -> _native.Recorder:
+    def _hook(
+        self, inner: Any, level: str, recorder: _native.Recorder | None = None
+    ) -> _native.Recorder:
         """Start the hook (native/tflite/hook.h) at this level, and return the recorder."""
         layout = checked_layout(runtime_of(self._module), level)
         if self.hook is None:
             raise MemoryError  # The self-check passed, so `delegates` failed to allocate the hook.
+        for subgraph, tensor in results_of(inner):
+            self.hook.note_result(subgraph, tensor)
         recorder = recorder or allocate(TFLITE, self._settings, self.hook.model_size())
         self.hook.start(recorder, layout)
         return recorder
@@ -101,7 +105,7 @@ class Attachment:
             graph_variant=repr((self._resolver, libraries)),
             options=self._options,
         )
-        attempts = {level: partial(self._hook, level) for level in LEVELS}
+        attempts = {level: partial(self._hook, inner_of(interpreter), level) for level in LEVELS}
         capture = start_capture(session_info, self._settings, attempts)
         capture.note(inputs=dimensions)
         # The interpreter lists only the nodes of its main graph, so it must have no other.
@@ -121,7 +125,7 @@ class Attachment:
             self._has_started = True
         elif self.capture.level in LEVELS:
             try:
-                self._hook(self.capture.level, self.capture.recorder)
+                self._hook(inner_of(interpreter), self.capture.level, self.capture.recorder)
             except failures(Exception) as error:
                 self.capture.fall_back_to_runs(error)
         if self.hook is not None and self.capture.level not in LEVELS:

@@ -12,10 +12,11 @@ from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.tflite")  # From scripts/make_canaries.py.
 _INSIDE = [("first", "SUB"), ("second", "MUL"), ("third", "MAXIMUM"), ("fourth", "DIV")]
+_RESIZED = [4, 8192]
 
 
 class _Canary:
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, shape: list[int] | None = None) -> None:
         self.hook = _native.TfliteHook()
         self.recorder = canary_recorder()
         # The application may have wrapped the runtime's Python class, so this uses the C++ one.
@@ -24,6 +25,8 @@ class _Canary:
         create = module._interpreter_wrapper.CreateWrapperFromBuffer
         self._inner = create(self._content, resolver, [], False, False)
         apply_hook(self.hook, self._inner)
+        for tensor in self._inner.InputIndices() if shape else ():
+            self._inner.ResizeInputTensor(tensor, np.array(shape, np.int32), False, 0)
         self._inner.AllocateTensors()
 
     def run(self) -> None:
@@ -44,7 +47,7 @@ def _learn(module: Any) -> dict[str, int]:
 
 def check(module: Any, level: str) -> dict[str, int] | None:
     layout = _learn(module) if level == "native" else None
-    canary = _Canary(module)
+    canary = _Canary(module, _RESIZED)
     recorder = canary.recorder
     canary.hook.start(recorder, layout)
     canary.run()  # The hook learns the partition's operators from this run.
@@ -65,6 +68,10 @@ def check(module: Any, level: str) -> dict[str, int] | None:
         events,
         ["first", "second", "third", "fourth", partition.name, "y"] * 2,
     )
+    if layout and [op.outputs for op in inside] != [
+        [(name, "float32", _RESIZED)] for name, _ in _INSIDE
+    ]:
+        layout["value_size"] = 0  # XNNPACK's values are not read. Its operators are still timed.
     del canary
     expect("hooks left after its end", recorder.hook_count, 0)
     return layout

@@ -1,7 +1,7 @@
 """The names and the memory of a subgraph's inputs and outputs. `inner` is the C++ interpreter."""
 
 import weakref
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,14 @@ def dimensions_of(inner: Any) -> Dimensions:
     return {
         name: declared_axes(inner.TensorSizeSignature(*at).tolist()) for name, at in tensors.items()
     }
+
+
+def results_of(inner: Any) -> Iterator[tuple[int, int]]:
+    """Yield the subgraph and the index of each output of the main graph and of every signature."""
+    yield from ((0, int(tensor)) for tensor in inner.OutputIndices())
+    for key, signature in inner.GetSignatureDefs().items():
+        subgraph = inner.GetSubgraphIndexFromSignature(key)
+        yield from ((subgraph, tensor) for tensor in signature["outputs"].values())
 
 
 def memory_of(

@@ -105,7 +105,8 @@ def open_model(
 
     def hooked(stock: Any, recorder: _native.Recorder) -> Loaded:
         layout = checked_layout(runtime, "native")
-        return Loaded(stock, graphs, hook(module, stock, graphs, layout, recorder))
+        planned_bytes = use.used_bytes - use.persistent_bytes if use else None
+        return Loaded(stock, graphs, hook(module, stock, graphs, layout, recorder, planned_bytes))
 
     def attempt() -> _native.Recorder:
         size = _native.estimated_size(len(graphs.nodes), has_loops=graphs.has_subgraphs)

@@ -23,6 +23,7 @@ _CALLS = {
     b"WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
     b"CALL_ONCE": ("initSubgraphIndex",),
 }
+_ATTRIBUTES = {"strides": ("strideH", "strideW"), "adj_x": ("adjX",), "adj_y": ("adjY",)}
 _WITHOUT_INPUTS = (b"CALL_ONCE", b"VAR_HANDLE")
 _WITHOUT_OUTPUTS = (b"ASSIGN_VARIABLE", *_CALLS)
 
@@ -34,6 +35,10 @@ class Tensor:
     shape: tuple[int, ...]
     quantization: tuple[float, int] | None
     channels: int  # The number of quantisation scales.
+    number: int  # Among the tensors of all subgraphs.
+    stored_bytes: int  # Of its data in the file.
+    is_weight: bool
+    is_result: bool  # It is an output of the model.
 
     @property
     def is_plain(self) -> bool:
@@ -44,6 +49,12 @@ class Tensor:
     def most_bytes(self) -> int:
         size = getattr(dtype_named(self.dtype), "itemsize", _WIDEST_ELEMENT_BYTES)
         return size * math.prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int | None:
+        if self.is_weight:
+            return self.stored_bytes
+        return self.most_bytes if self.is_plain else None
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,8 @@ class Node:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     calls: tuple[int, ...]  # The subgraphs that this node calls.
+    input_positions: tuple[int, ...]  # Omitted inputs are counted, and are not in `inputs`.
+    attributes: tuple[tuple[str, tuple[int, ...]], ...]
 
 
 def _item(items: Sequence[_Item] | None, index: int, what: str) -> _Item:
@@ -75,6 +88,15 @@ def _names_in(enumeration: type) -> dict[int, str]:
 
 def _text(name: bytes | None) -> str:
     return text_of(name or b"")
+
+
+def _attributes(options: Any) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    """Return a node's options that matter, by the names that native/tflite/attributes.cc gives."""
+    return tuple(
+        (name, tuple(int(getattr(options, field)) for field in fields))
+        for name, fields in _ATTRIBUTES.items()
+        if hasattr(options, fields[0])
+    )
 
 
 def _check_nesting(nodes: Sequence[Node]) -> None:
@@ -114,7 +136,11 @@ class Graphs:
         for number, subgraph in enumerate(model.subgraphs):
             if subgraph.tensors is None:
                 raise ValueError(f"subgraph {number} has no list of tensors")
-            tensors = [self._tensor(tensor) for tensor in subgraph.tensors]
+            results = set(_numbers(subgraph.outputs) if number == 0 else ())
+            tensors = [
+                self._tensor(tensor, len(self.tensors) + index, index in results)
+                for index, tensor in enumerate(subgraph.tensors)
+            ]
             for end in (*_numbers(subgraph.inputs), *_numbers(subgraph.outputs)):
                 _item(tensors, end, "tensor")
             self.tensors += tensors
@@ -156,23 +182,26 @@ class Graphs:
             struct.pack_into("<I", content, length_at, kept)
         return bytes(content)
 
-    def _tensor(self, stored: Any) -> Tensor:
+    def _tensor(self, stored: Any, number: int, is_result: bool) -> Tensor:
         quantization, given = None, stored.quantization
         scales = [] if given is None or given.scale is None else given.scale
         if len(scales) == 1 and scales[0]:
             quantization = float(scales[0]), next(iter(_numbers(given.zeroPoint)), 0)
         dtype = self._tensor_types.get(stored.type, "unknown").lower().replace("_", "")
         shape = tuple(_numbers(stored.shape))
-        tensor = Tensor(stored.name or b"", dtype, shape, quantization, len(scales))
+        buffer = _item(self._model.buffers, stored.buffer, "buffer")
+        held = 0 if buffer.data is None else len(buffer.data)
+        is_weight = held > 0 and not stored.isVariable
+        name = stored.name or b""
+        tensor = Tensor(
+            name, dtype, shape, quantization, len(scales), number, held, is_weight, is_result
+        )
         if any(size < 0 for size in tensor.shape):
             raise ValueError(f"tensor {_text(tensor.name)!r} has a negative size")
         if tensor.most_bytes > MAX_ARENA_BYTES:
             raise ValueError(f"tensor {_text(tensor.name)!r} is larger than any arena")
         if quantization and not 0 < quantization[0] < math.inf:
             raise ValueError(f"tensor {_text(tensor.name)!r} has a scale of {quantization[0]}")
-
-        buffer = _item(self._model.buffers, stored.buffer, "buffer")
-        held = 0 if buffer.data is None else len(buffer.data)
         if buffer.offset > 1:  # The runtime would treat this tensor as having no data.
             raise ValueError("its weights are stored after its flatbuffer, where they are not read")
         is_dense = tensor.is_plain and stored.sparsity is None and not self._is_compressed
@@ -212,7 +241,17 @@ class Graphs:
             name = b"%s#%d" % (plain, copy)
         self._taken.add(name)
         return Node(
-            subgraph, index, name, op_type, code, is_custom, tuple(inputs), tuple(outputs), calls
+            subgraph,
+            index,
+            name,
+            op_type,
+            code,
+            is_custom,
+            tuple(inputs),
+            tuple(outputs),
+            calls,
+            tuple(at for at, each in enumerate(_numbers(operator.inputs)) if each != _OMITTED),
+            _attributes(operator.builtinOptions),
         )
 
     def _ends(self, vector: Any, signed: Any, kind: str) -> dict[str, tuple[int, Tensor]]:

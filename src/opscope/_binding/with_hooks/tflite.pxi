@@ -4,6 +4,7 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
     struct XnnpackLayout:
         size_t runtime, tensor_map, records, profiling, start
         size_t record_size, ends, ends_indirect, inputs, outputs, counted
+        size_t values, workspace, value_size, value_shape, value_data
 
     cppclass IntArray:
         int size
@@ -28,6 +29,7 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
         void start(shared_ptr[CRecorder], const XnnpackLayout*) except +
         void start_learning(shared_ptr[CRecorder]) except +
         XnnpackLayout learnt_layout() except +
+        void note_result(size_t subgraph, int tensor) except +
         void set_attached(bint)
         const TfliteContext* context_holding(size_t tensor, uintptr_t data)
 
@@ -127,6 +129,9 @@ cdef class TfliteHook:
 
     def learnt_layout(self):
         return self.hook.get().learnt_layout()
+
+    def note_result(self, size_t subgraph, int tensor):
+        self.hook.get().note_result(subgraph, tensor)
 
     def set_attached(self, bint attached):
         self.hook.get().set_attached(attached)

@@ -26,15 +26,29 @@ cdef extern from "tflite_micro/hook.h" nogil:
         vector[string] sources
         uint64_t graph
 
-    cppclass MicroInput "opscope::TensorDescription":
+    enum MicroRole "opscope::TensorDescription::Role":
+        MICRO_INPUT "opscope::TensorDescription::kInput"
+        MICRO_WEIGHT "opscope::TensorDescription::kWeight"
+        MICRO_OUTPUT "opscope::TensorDescription::kOutput"
+        MICRO_RESULT "opscope::TensorDescription::kResult"
+
+    cppclass MicroAttribute "opscope::Attribute":
+        string name
+        vector[int64_t] numbers
+
+    cppclass MicroTensor "opscope::TensorDescription":
         string name, dtype
         vector[int64_t] shape
         float scale
         int32_t zero_point
+        MicroRole role
+        uint64_t position, bytes
+        uintptr_t address
 
     cppclass MicroHook "opscope::tflite_micro::Hook":
         MicroHook(const MicroLayout&, uintptr_t wrapper, shared_ptr[CRecorder]) except +
-        void add_node(MicroOperator, vector[MicroInput]) except +
+        void add_node(MicroOperator, vector[MicroTensor], vector[MicroAttribute]) except +
+        void set_arena_bytes(uint64_t)
         void set_attached(bint)
         int invoke(uintptr_t function)
         pair[uintptr_t, size_t] memory_of(uintptr_t function, size_t position) except +
@@ -49,6 +63,21 @@ def learn_micro_layout(
     probe.reset(new MicroProbe(layout, id(first_canary)))
     first_canary.Invoke()
     return probe.get().learnt(positions)
+
+
+cdef MicroTensor micro_tensor(tensor, MicroRole role, uint64_t position) except *:
+    cdef MicroTensor described
+    described.name = <bytes>tensor.name
+    described.dtype = tensor.dtype.encode()
+    described.shape = tensor.shape
+    described.scale, described.zero_point = tensor.quantization or (0, 0)
+    described.role = role
+    described.position = position
+    if tensor.size_bytes is not None:
+        described.bytes = tensor.size_bytes
+    # No two tensors share memory while both are live, so any number of its own serves as an address.
+    described.address = tensor.number + 1
+    return described
 
 
 cdef class DirectMicroTensors(TfliteTensors):
@@ -108,15 +137,23 @@ cdef class HookedMicroCalls(MicroCalls):
         described.index = node.index
         described.graph = node.subgraph
         described.sources.push_back(described.name)
-        cdef vector[MicroInput] inputs
-        cdef MicroInput entry
-        for tensor in node.inputs:
-            entry.name = <bytes>tensor.name
-            entry.dtype = tensor.dtype.encode()
-            entry.shape = tensor.shape
-            entry.scale, entry.zero_point = tensor.quantization or (0, 0)
-            inputs.push_back(entry)
-        self.hook.get().add_node(described, inputs)
+        cdef vector[MicroTensor] tensors
+        for position, tensor in zip(node.input_positions, node.inputs):
+            role = MICRO_WEIGHT if tensor.is_weight else MICRO_INPUT
+            tensors.push_back(micro_tensor(tensor, role, position))
+        for position, tensor in enumerate(node.outputs):
+            role = MICRO_RESULT if tensor.is_result else MICRO_OUTPUT
+            tensors.push_back(micro_tensor(tensor, role, position))
+        cdef vector[MicroAttribute] attributes
+        cdef MicroAttribute attribute
+        for name, numbers in node.attributes:
+            attribute.name = name.encode()
+            attribute.numbers = numbers
+            attributes.push_back(attribute)
+        self.hook.get().add_node(described, tensors, attributes)
+
+    def set_arena_bytes(self, uint64_t size):
+        self.hook.get().set_arena_bytes(size)
 
     def direct_tensors(self, uintptr_t input_function, inputs, uintptr_t output_function, outputs):
         # `tensors` holds a reference to `self`, which keeps the arena alive.
