@@ -35,7 +35,8 @@ target_compile_options(under_test PRIVATE -O2)
 # The tests themselves are one unoptimised unit, which compiles several times faster.
 file(GLOB tests CONFIGURE_DEPENDS *.cc)
 # What a partition needs of TFLite's hook is tested without the runtime, and joins that unit.
-set(partition attributes.cc attribution.cc inner_tensors.cc tensors.cc xnnpack_values.cc graph.cc operator_kinds.cc partition.cc xnnpack_layout.cc)
+set(partition attributes.cc attribution.cc graph.cc inner_tensors.cc operator_kinds.cc partition.cc
+    tensors.cc xnnpack_layout.cc xnnpack_values.cc)
 list(TRANSFORM partition PREPEND ${NATIVE}/tflite/)
 add_executable(native_tests ${tests} ${partition})
 set_target_properties(native_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
