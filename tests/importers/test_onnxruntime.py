@@ -236,7 +236,7 @@ def test_the_sizes_of_outputs_are_kept(tmp_path):
     profile = load_text(tmp_path, json.dumps(events))
     assert [op.output_bytes for op in profile.operators] == [1 << 30, 64, None]
     assert [each.shape for each in profile.operators[0].outputs] == [(16384, 16384)]
-    assert "spread - 1,073,741,824" in " ".join(profile.summary().split())
+    assert "spread - 1.00 GiB" in " ".join(profile.summary().split())
     assert_behaves(profile, tmp_path)
 
 
