@@ -66,7 +66,7 @@ def test_a_refused_profile_does_not_open_the_output(tmp_path):
 def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
     profile = make_profile([operator(LONG), *(operator(name, parent=0) for name in "ab")])
     monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
-    assert export(profile, "csv").read_text().count(LONG) == 3
+    assert export(profile, "csv").read_text().count(LONG) == 4  # Once as its known name.
     monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG) - 1)
     with pytest.raises(opscope.OpscopeError, match="the file would hold"):
         export(profile, "csv")

@@ -90,6 +90,11 @@ def table_of(models: Models, notes: list[str], name: str) -> Table:
                 for profile in profiles
                 for each in profile.operators
             )
+            + sum(
+                len(profile.operators) * max(text_size([row.label]) for row in profile.classes)
+                for profile in profiles
+                if profile.classes
+            )
         )
         columns = _OPERATORS
         cells = (
