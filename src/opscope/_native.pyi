@@ -138,7 +138,9 @@ class LayerTimes:
     def note_fault(self, what: str) -> None: ...
 
 class TensorRtRunner(Runner):
-    def __init__(self, recorder: Recorder, lanes: Any, times_layers: bool) -> None: ...
+    def __init__(
+        self, recorder: Recorder, lanes: Any, times_layers: bool, scratch_bytes: int = 0
+    ) -> None: ...
 
 class SessionCore:
     def run(

@@ -13,7 +13,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 from cython.operator cimport dereference, preincrement
-from libc.stdint cimport int64_t, intptr_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memmove
 from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map as cpp_map

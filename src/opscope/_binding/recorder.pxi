@@ -41,8 +41,21 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         int64_t index
         vector[string] sources
 
+    enum Role "opscope::TensorDescription::Role":
+        INPUT_ROLE "opscope::TensorDescription::kInput"
+        WEIGHT_ROLE "opscope::TensorDescription::kWeight"
+        OUTPUT_ROLE "opscope::TensorDescription::kOutput"
+        RESULT_ROLE "opscope::TensorDescription::kResult"
+
     cppclass TensorDescription:
-        pass
+        string name, dtype
+        cpp_bool is_tensor
+        vector[int64_t] shape
+        float scale
+        int32_t zero_point
+        Role role
+        uint64_t position, bytes
+        uintptr_t address
 
     cppclass Run:
         bint is_timed()
@@ -53,6 +66,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void add_input(uint64_t number, const intptr_t* shape, size_t rank)
         void note_strided_input()
         void note_launch_only()
+        void note_arena(uint64_t)
         void start()
 
     cppclass Entry "opscope::ThreadRuns::Entry":
@@ -79,6 +93,7 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void note_fault(const char*)
         OperatorId add_operator(const OperatorDescription&)
         void first_seen(OperatorId, const vector[TensorDescription]&)
+        void first_ended(OperatorId, const vector[TensorDescription]&)
 
 cdef extern from "reader/own_snapshots.h" namespace "opscope" nogil:
     vector[Snapshot] own_snapshots(CRecorder&, uint64_t since, cpp_bool status_only) except +

@@ -8,6 +8,21 @@ cdef string utf8(str text) except *:
     return text.encode(errors="backslashreplace")
 
 
+cdef vector[TensorDescription] layer_tensors(tensors, Role role) except *:
+    cdef vector[TensorDescription] described
+    described.resize(len(tensors))
+    for position, (name, dtype, shape, size) in enumerate(tensors):
+        described[position].name = utf8(name)
+        described[position].dtype = utf8(dtype)
+        described[position].is_tensor = shape is not None
+        described[position].shape = [-1 if each is None else each for each in shape or ()]
+        described[position].role = role
+        described[position].position = position
+        if size is not None:
+            described[position].bytes = size
+    return described
+
+
 cdef class LayerTimes:
     cdef Recorder recorder
     cdef object describe
@@ -40,7 +55,8 @@ cdef class LayerTimes:
         for source in layer.sources:
             description.sources.push_back(utf8(source))
         cdef OperatorId op = self.recorder.recorder.get().add_operator(description)
-        self.recorder.recorder.get().first_seen(op, vector[TensorDescription]())
+        self.recorder.recorder.get().first_seen(op, layer_tensors(layer.inputs, INPUT_ROLE))
+        self.recorder.recorder.get().first_ended(op, layer_tensors(layer.outputs, OUTPUT_ROLE))
         self.operators.push_back(op)
         self.durations_ns.push_back(-1)
         return self.slots.setdefault(name, self.operators.size() - 1)
@@ -63,15 +79,16 @@ cdef class TensorRtRunner(Runner):
     cdef Recorder recorder
     cdef object take, give_back, lanes
     cdef bint times_layers
-    cdef uint64_t forks
+    cdef uint64_t forks, scratch_bytes
     cdef object __weakref__
 
-    def __cinit__(self, Recorder recorder not None, lanes, bint times_layers):
+    def __cinit__(self, Recorder recorder not None, lanes, bint times_layers, scratch_bytes=0):
         self.recorder = recorder
         self.lanes = lanes
         self.take = lanes.take
         self.give_back = lanes.give_back
         self.times_layers = times_layers
+        self.scratch_bytes = scratch_bytes
         self.forks = fork_count()
 
     cdef dict execute(self, dict feed, list names):
@@ -106,5 +123,6 @@ cdef class TensorRtRunner(Runner):
                 run.forgo_timing()
             else:
                 times.add_to(run)
+                run.note_arena(self.scratch_bytes)
         self.recorder.end(run, None)
         return results

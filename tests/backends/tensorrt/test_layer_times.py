@@ -93,3 +93,7 @@ def test_the_layers_of_a_real_gpus_run():
     assert [op.index for op in operators] == list(range(len(rows)))
     assert [op.op_type for op in operators[:2]] == ["Reformat", "CaskConvolution"]
     assert [op.self_ns for op in operators] == pytest.approx([ms * 1e6 for _, ms in reports], abs=1)
+    first = json.loads(information)["Layers"][0]
+    assert [list(spec.shape) for spec in operators[0].inputs] == [first["Inputs"][0]["Dimensions"]]
+    assert operators[0].outputs[0].dtype == np.int8
+    assert operators[0].output_bytes == np.prod(first["Outputs"][0]["Dimensions"])

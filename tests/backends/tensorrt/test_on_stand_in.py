@@ -463,3 +463,12 @@ def test_a_forked_child_is_told_and_never_touches_the_device():
     told, untouched, parents = run_python(program).stdout.splitlines()
     assert told.startswith("this session was opened before a fork") and told.endswith(" 0")
     assert (untouched, parents) == ("True", "(1, 4)")
+
+
+def test_the_engines_scratch_is_shown_as_its_arena():
+    with stand_in.installed():
+        session = open_session(models.chain(), sample_every=1)
+    session.run(np.ones((1, 4), np.float32))
+    profile = session.profile()
+    assert profile.shape_classes[0].peak_bytes is None
+    assert "the arena holds 64.0 KiB" in profile.summary(brief=True)

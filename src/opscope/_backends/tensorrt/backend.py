@@ -15,7 +15,7 @@ from opscope import _native
 from opscope._backends.model_file import ModelFile
 from opscope._backends.opened import OpenedModel
 from opscope._backends.tensorrt.cuda import cudart
-from opscope._backends.tensorrt.engine import LoadedEngine, load_engine
+from opscope._backends.tensorrt.engine import LoadedEngine, load_engine, scratch_bytes
 from opscope._backends.tensorrt.lanes import Lanes
 from opscope._backends.tensorrt.options import OPTIONS, parse_options
 from opscope._backends.tensorrt.runtime import runtime_name
@@ -63,7 +63,9 @@ def open_model(
             _session_info(model, loaded, lanes, settings), settings, {"builtin": builtin}
         )
         capture.note(load_ns, (tensor.name for tensor in lanes.tensors.inputs))
-        runner = _native.TensorRtRunner(capture.recorder, lanes, capture.level == "builtin")
+        runner = _native.TensorRtRunner(
+            capture.recorder, lanes, capture.level == "builtin", scratch_bytes(loaded.engine)
+        )
     except BaseException:
         lanes.close()
         raise

@@ -52,6 +52,13 @@ class LoadedEngine:
     cache: str | None  # "hit", "miss" or "off". None if the model was already an engine.
 
 
+def scratch_bytes(engine: Any) -> int:
+    """The device memory that a run needs for its tensors, at the largest shapes."""
+    if hasattr(engine, "device_memory_size_v2"):
+        return int(engine.device_memory_size_v2)
+    return int(engine.device_memory_size)  # TensorRT 10.0.
+
+
 def start_runtime(trt: Any, device: Device) -> Any:
     """Create TensorRT's Runtime. This also makes `device` the current device of this thread."""
     checked(cudart().cudaSetDevice(device.number), f"use device {device.number}")

@@ -12,7 +12,7 @@ import numpy as np
 
 from opscope._backends.tensorrt.buffers import Buffer, allocator_class, device_memory
 from opscope._backends.tensorrt.cuda import checked, failure
-from opscope._backends.tensorrt.engine import LoadedEngine
+from opscope._backends.tensorrt.engine import LoadedEngine, scratch_bytes
 from opscope._backends.tensorrt.layers import profiler_for
 from opscope._backends.tensorrt.runtime import logged_errors, quoted
 from opscope._backends.tensorrt.tensors import Feed, Tensors
@@ -98,11 +98,11 @@ class Lane:
             context.raw = loaded.engine.create_execution_context(strategy)
         if context.raw is None:
             raise failure(f"make {what}", errors, "Check that TensorRT supports this GPU")
+        address = self._scratch.reserve(scratch_bytes(loaded.engine))
         if hasattr(loaded.engine, "device_memory_size_v2"):
-            address = self._scratch.reserve(loaded.engine.device_memory_size_v2)
             context.raw.set_device_memory(address, self._scratch.size)
         else:  # TensorRT 10.0.
-            context.raw.device_memory = self._scratch.reserve(loaded.engine.device_memory_size)
+            context.raw.device_memory = address
 
     def add_twin(self, loaded: LoadedEngine, make_times: Callable[[Any], LayerTimes]) -> None:
         """Create the context that has a profiler. `make_times` gets that TensorRT context."""

@@ -1,18 +1,36 @@
 """Describes an engine's layers, and creates the profiler that receives their times."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from opscope._backends.tensorrt.engine import LoadedEngine
 from opscope._native import LayerTimes
-from opscope._profile.layer_metadata import onnx_sources
+from opscope._profile.layer_metadata import layer_tensors, onnx_sources
+from opscope._profile.tensor_bytes import bytes_of
+from opscope._profile.tensor_spec import dtype_name
+
+
+class LayerTensor(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None  # As the engine has it, so a free dimension stays free.
+    size_bytes: int | None
+
+
+def _tensors(entries: Iterable[Mapping[str, Any]]) -> tuple[LayerTensor, ...]:
+    return tuple(
+        LayerTensor(spec.name, dtype_name(spec.dtype), spec.shape, bytes_of(spec))
+        for spec in layer_tensors(entries)
+    )
 
 
 class Layer(NamedTuple):
     op_type: str = "Layer"
     position: int = -1
     sources: tuple[str, ...] = ()
+    inputs: tuple[LayerTensor, ...] = ()
+    outputs: tuple[LayerTensor, ...] = ()
 
 
 def read_layers(information: str) -> Iterator[tuple[str, Layer]]:
@@ -26,7 +44,9 @@ def read_layers(information: str) -> Iterator[tuple[str, Layer]]:
             yield entry, Layer(position=position)
             continue
         op_type = entry.get("LayerType") or Layer().op_type
-        yield entry["Name"], Layer(op_type, position, onnx_sources(entry.get("Metadata", "")))
+        sources = onnx_sources(entry.get("Metadata", ""))
+        inputs, outputs = (_tensors(entry.get(side, ())) for side in ("Inputs", "Outputs"))
+        yield entry["Name"], Layer(op_type, position, sources, inputs, outputs)
 
 
 def inspect_layers(loaded: LoadedEngine, context: Any) -> dict[str, Layer]:
@@ -45,7 +65,7 @@ def inspect_layers(loaded: LoadedEngine, context: Any) -> dict[str, Layer]:
         try:
             layers.update(read_layers(text))
         # Some versions do not escape names, so their JSON is invalid.
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             continue
     return layers
 
