@@ -265,12 +265,13 @@ def test_an_opened_file_shows_the_work_and_memory_that_it_holds(report, tmp_path
 def test_advice_follows_the_summary_and_users_text_stays_text(report, monkeypatch):
     def advice(profile):
         command = "opscope bench model.onnx --threads 1,4"
-        paragraph = f"Look at {AWKWARD}. To prove it: {command}"
+        paragraph = f"Look at {printable(AWKWARD)}. To prove it: {command}"
         return [AdviceText("rule", "Look.", paragraph, command, profile.operators[:1], 0.5)]
 
     monkeypatch.setattr("opscope._report.work.advice_texts", advice)
     page, shown = report(described(AWKWARD)), printable(AWKWARD)
     assert sections(page)[:2] == ["Summary", "Advice"]
+    assert text(page, "#advice h3") == "Look."
     assert text(page, "#advice p") == f"Look at {shown}. To prove it:"
     assert text(page, "#advice code") == "opscope bench model.onnx --threads 1,4"
     page.locator("#advice button").click()

@@ -46,8 +46,9 @@ def _advice(profile: ProfileData) -> list[Content]:
     positions = positions_by_name(profile.operators)
     return [
         {
-            "text": printable(each.paragraph.removesuffix(each.command or "").rstrip()),
-            "command": each.command and printable(each.command),
+            "headline": each.headline,
+            "text": each.paragraph.removesuffix(each.command or "").rstrip(),
+            "command": each.command,
             "operators": [positions[op.name] for op in each.operators[:_LINKED_OPERATORS]],
         }
         for each in advice_texts(profile)

@@ -6,10 +6,11 @@ import { button, element, section } from "./dom.js";
 export function adviceSection({ account, operators }, open) {
   if (!account?.advice.length) return null;
   const link = (operator) => button(operator.name, () => open(operator), { class: "link" });
-  const piece = ({ text, command, operators: positions }) =>
+  const piece = ({ headline, text, command, operators: positions }) =>
     element(
       "li",
       {},
+      element("h3", {}, headline),
       element("p", {}, text),
       command && element("code", {}, command),
       positions.length > 0 &&

@@ -5,8 +5,18 @@ import { dominantScopes, GROUPINGS, groupsIn } from "./groups.js";
 import { operatorDetail } from "./operator-detail.js";
 import { greatest, mean, percentile, sum } from "./stats.js";
 import { figureColumn, nameCell, table, textColumn } from "./table.js";
-import { bytes, counted, duration, flops, percent, searchFor, UNKNOWN, whole } from "./text.js";
-import { hasRate, peakShare, rateColumn, workScope } from "./work.js";
+import {
+  bytes,
+  counted,
+  duration,
+  flops,
+  percent,
+  roughPercent,
+  searchFor,
+  UNKNOWN,
+  whole,
+} from "./text.js";
+import { hasRate, rateColumn, workScope } from "./work.js";
 
 const MAX_OPENED_BY_A_SEARCH = 100;
 
@@ -157,7 +167,7 @@ function workColumns(operators, { runs, callOf }) {
     column("Written", "outputBytes", bytes, "The outputs of one call"),
     column("FLOPs", "flops", (count) => flops(count).replace("FLOP", ""), "Of one call"),
     calls.some(hasRate) && rateColumn((row) => row.operator && callOf(row.operator)),
-    column("Of peak", "shareOfPeak", peakShare, "Of this machine's peak", alone),
+    column("Of peak", "shareOfPeak", roughPercent, "Of this machine's peak", alone),
   ];
 }
 

@@ -90,6 +90,10 @@ export function percent(fraction) {
   return Number.isFinite(fraction) ? `${(100 * fraction).toFixed(2)}%` : MISSING;
 }
 
+export function roughPercent(fraction) {
+  return `${Math.round(100 * fraction)}%`;
+}
+
 export function times(ratio) {
   if (!Number.isFinite(ratio)) return MISSING;
   return `${ratio < 9.95 ? ratio.toFixed(1) : whole(ratio)}×`;

@@ -3,7 +3,7 @@
 
 import { element, labelled } from "./dom.js";
 import { figureColumn } from "./table.js";
-import { counted, flops, withPrefix } from "./text.js";
+import { counted, flops, roughPercent, withPrefix } from "./text.js";
 
 /**
  * Returns the choice among the classes that have a described run. `control(text, onChange)` makes a
@@ -58,12 +58,8 @@ export function rateColumn(callOf) {
   return { ...column, hint: "FLOPs a second, or else bytes read and written a second" };
 }
 
-export function peakShare(fraction) {
-  return `${Math.round(100 * fraction)}%`;
-}
-
 export function rateText(call) {
-  const ofPeak = call.shareOfPeak === null ? "" : `, ${peakShare(call.shareOfPeak)} of peak`;
+  const ofPeak = call.shareOfPeak === null ? "" : `, ${roughPercent(call.shareOfPeak)} of peak`;
   return plainRate(call) + ofPeak;
 }
 
