@@ -58,7 +58,7 @@ def _call(numbers: Iterator[int], first: Call) -> Call:
     inputs = {at: tensor for at, tensor in first.inputs.items() if tensor.is_weight}
     outputs: dict[int, Tensor] = {}
     for _ in range(*_take(numbers, 1)):
-        position, is_written = divmod(*_take(numbers, 1), 2)
+        position, is_written = divmod(_take(numbers, 1)[0], 2)
         shape = tuple(size - 1 if size else None for size in _counted(numbers))
         size, buffer = _take(numbers, 2)
         known = (first.outputs if is_written else first.inputs).get(position, _UNNAMED)

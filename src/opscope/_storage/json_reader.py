@@ -143,7 +143,7 @@ def _profile(saved: document.Document) -> ProfileData:
         launch_only_runs=saved.launch_only_runs,
         unused_providers={each.name: each.reason for each in saved.unused_providers},
         options={each.name: each.value for each in saved.options},
-        machine_peak=saved.machine_peak and MachinePeak(*astuple(saved.machine_peak)),
+        machine_peak=MachinePeak(*astuple(saved.machine_peak)) if saved.machine_peak else None,
     )
 
 

@@ -70,7 +70,7 @@ def document_of(profile: ProfileData) -> document.Document:
             for name, reason in profile.unused_providers.items()
         ],
         options=[document.Option(*map(well_formed, each)) for each in profile.options.items()],
-        machine_peak=profile.machine_peak and document.SavedPeak(*astuple(profile.machine_peak)),
+        machine_peak=document.SavedPeak(*astuple(peak)) if (peak := profile.machine_peak) else None,
     )
 
 

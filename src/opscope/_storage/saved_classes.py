@@ -56,7 +56,7 @@ def write_classes(rows: Sequence[ClassRow], operators: Sequence[Operator]) -> li
             write_stats(row.latency),
             row.timed_runs,
             row.operator_ns.tolist(),
-            (run := row.described) and write_described_run(run, positions),
+            write_described_run(run, positions) if (run := row.described) else None,
         )
         for row in rows
     ]
@@ -74,9 +74,10 @@ def read_classes(
         require(sum(each.operator_ns) <= MAX_INTEGER, f"{where}.operator_ns adds up past 64 bits")
         require(each.latency.count > 0, f"{where} has no runs")
         latency = read_stats(each.latency, f"{where}.latency")
-        run = each.described_run and read_described_run(each.described_run, operators, where)
+        run = each.described_run
+        describe = given(read_described_run(run, operators, where)) if run else None
         times = frozen(each.operator_ns)
-        rows.append(ClassRow(each.label, latency, each.timed_runs, times, run and given(run)))
+        rows.append(ClassRow(each.label, latency, each.timed_runs, times, describe))
     require(len({row.label for row in rows}) == len(rows), "two shape_classes have the same label")
     return by_label(rows)
 

@@ -12,6 +12,7 @@ from opscope._text.values import shorten_apart
 from opscope._words import printable
 
 WIDTH = 100
+LESSER_NAME_WIDTH = WIDTH // 4
 _GAP = 2
 _MIN_NAME_WIDTH = 12
 
@@ -29,7 +30,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: Sequenc
     }
     main, *lesser = names
     for heading in lesser:
-        columns[heading] = shorten_apart(columns[heading], WIDTH // 4)
+        columns[heading] = shorten_apart(columns[heading], LESSER_NAME_WIDTH)
     taken = sum(
         max(map(cell_len, [heading, *cells])) + _GAP
         for heading, cells in columns.items()

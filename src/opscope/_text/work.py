@@ -9,7 +9,7 @@ from opscope._profile.operator import Operator, positions_by_name
 from opscope._profile.operator_names import known_name
 from opscope._profile.shape_classes import FIXED
 from opscope._profile.tensor_spec import dtype_name, shape_text, shapes_text
-from opscope._text.layout import paragraph, section, table
+from opscope._text.layout import LESSER_NAME_WIDTH, paragraph, section, table
 from opscope._text.sizes import short_labels
 from opscope._text.values import MISSING, duration, flops, rate_text, shorten, size
 from opscope._words import counted, printable
@@ -88,7 +88,7 @@ def memory_text(profile: ProfileData) -> str | None:
 def memory_section(profile: ProfileData) -> list[str]:
     parts = []
     if known := _described(profile):
-        labels = short_labels([label for label, _ in known], _NAME_WIDTH)
+        labels = short_labels([label for label, _ in known], LESSER_NAME_WIDTH)
         rows = [
             (label, size(run.peak_bytes), size(run.arena_bytes), _peak_operator(profile, run))
             for label, (_, run) in zip(labels, known, strict=True)

@@ -53,7 +53,7 @@ def _joined(recorded: ProfileData, traced: ProfileData, warmup: int) -> ProfileD
     return replace(
         traced,
         model=recorded.model,
-        environment=recorded.environment,
+        environment={**traced.environment, **recorded.environment},
         load_ns=recorded.load_ns,
         capture_reason=f"from ONNX Runtime's own profiler, as {recorded.capture_reason}",
         first_run_ns=recorded.first_run_ns,
