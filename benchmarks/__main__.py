@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 from benchmarks import diff, processes
+from benchmarks.advice import advice
 from benchmarks.calls import calls
 from benchmarks.chains import chains, folder_cost
 from benchmarks.creation import creation
@@ -49,6 +50,7 @@ GROUPS = {
     "diff-slowed": diff.slowed,
     "diff-neighbour": diff.beside_a_neighbour,
     "gate": gate,
+    "advice": advice,
     "traffic": traffic,
     "report": report,
     "tensorrt": tensorrt,
