@@ -31,9 +31,8 @@ from tests.support import ROOT
 
 Open = Callable[[], opscope.Session]
 
-SESSIONS, ROUNDS, RUNS = 3, 4, 2  # Fresh sessions for each arm; their rounds; runs in a turn.
-PROCESS_ROUNDS = 5
-QUOTA = 0.5
+SESSIONS, ROUNDS, RUNS = 3, 3, 2  # Fresh sessions for each arm; their rounds; runs in a turn.
+QUOTA = 0.25
 TOKENS, IMAGE, LINE = (1, 128), (1, 3, 320, 320), (1, 3, 48, 320)
 
 
@@ -141,11 +140,11 @@ def _figure(
     )
 
 
-def _in_processes(rule: str, what: str, *arguments: object) -> Figure:
+def _in_processes(rule: str, what: str, rounds: int, *arguments: object) -> Figure:
     """Each arm has a new process in each round, and the arms' order rotates."""
     ratios, controls, advised = [], [], []
     order = ["before", "after", "control"]
-    for _ in range(PROCESS_ROUNDS):
+    for _ in range(rounds):
         order, ns, rules = [*order[1:], order[0]], {}, {}
         for arm in order:
             command = [sys.executable, "-m", "benchmarks.advice_worker", rule, arm, *arguments]
@@ -158,14 +157,14 @@ def _in_processes(rule: str, what: str, *arguments: object) -> Figure:
 
 
 def _warm_up(path: Path, folder: Path) -> Iterator[Figure]:
-    yield _in_processes("faults_on_new_sizes", "detector, the first run of larger sizes", path)
+    yield _in_processes("faults_on_new_sizes", "detector, the first run of larger sizes", 5, path)
 
 
 def _spinning(path: Path, folder: Path) -> Iterator[Figure]:
     rule, what = "spinning_under_quota", f"MiniLM, 2 threads on {QUOTA} CPU, 30 ms between runs"
     try:
         with _limited_cgroup() as cgroup:
-            yield _in_processes(rule, what, path, cgroup)
+            yield _in_processes(rule, what, 3, path, cgroup)
     except OSError as error:
         yield Figure(f"{rule}: {what}", f"not run: cannot create a cgroup with a quota ({error})")
 

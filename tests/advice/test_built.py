@@ -196,7 +196,7 @@ def test_every_rule_is_planted():
 
 @pytest.mark.parametrize("name", CLEAN)
 def test_a_clean_twin_gets_none(name):
-    assert CLEAN[name].advice() == ()
+    assert CLEAN[name].advice() == []
 
 
 def test_the_most_time_at_stake_is_first_and_the_brief_summary_has_two():

@@ -25,8 +25,8 @@ class Advice:
         return self._text
 
 
-def advice(profile: ProfileData) -> tuple[Advice, ...]:
-    return tuple(
+def advice(profile: ProfileData) -> list[Advice]:
+    return [
         Advice(text.rule, text.operators, text.share, text.paragraph)
         for text in advice_texts(profile)
-    )
+    ]

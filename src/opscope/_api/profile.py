@@ -110,7 +110,7 @@ class Profile:
         """Say why a run was slow, by comparing it with ordinary runs. Takes a Run or a run's id."""
         return explain(self._data, run)
 
-    def advice(self) -> tuple[Advice, ...]:
+    def advice(self) -> list[Advice]:
         """What to change, with the most time at stake first. It is empty if nothing stands out."""
         return advice(self._data)
 

@@ -144,14 +144,18 @@ def _products(found: precision.FloatProducts, profile: ProfileData) -> Wording:
     if _is_tflite(found):
         how = _CONVERTER
     elif 4 * share_of(profile, convolutions) > found.share:
-        how = f"{_STATIC}. Dynamic quantisation does not help convolutions"
+        how = _STATIC  # Dynamic quantisation was measured not to help convolutions.
     else:
         how = "onnxruntime.quantization.quantize_dynamic with weight_type=QuantType.QInt8"
+    kinds = {
+        "convolutions" if "conv" in str(each.op_type).lower() else "matrix products"
+        for each in found.operators
+    }
+    what = " and ".join(sorted(kinds))
     return Wording(
-        f"{found.share:.0%} of the time is in float convolutions and matrix products: try "
-        "quantising to 8 bits, and check the accuracy.",
-        "Most of the time is in float32 convolutions and matrix products. "
-        + _cost(found, profile, "product"),
+        f"{found.share:.0%} of the time is in float {what}: try quantising to 8 bits, and check "
+        "the accuracy.",
+        f"Most of the time is in float32 {what}. {_cost(found, profile)}",
         f"Try quantising the model to 8 bits, with {how}.",
         *_proof_by_new_model(profile, "int8"),
     )
@@ -227,7 +231,7 @@ def _cost(found: Finding, profile: ProfileData, noun: str = "operator") -> str:
     first = _named(costliest(found.operators, 1)[0])
     if count == 1:
         return f"The {noun} {first} takes {cost}."
-    return f"The {counted(count, noun)} take {cost}. The costliest is {first}."
+    return f"{counted(count, noun)} take {cost}. The costliest is {first}."
 
 
 def _whole_run(profile: ProfileData) -> str:
@@ -249,6 +253,8 @@ def _proof_by_defaults(profile: ProfileData) -> tuple[str, str | None]:
 
 def _proof_by_new_model(profile: ProfileData, mark: str) -> tuple[str, str | None]:
     accuracy = "The outputs will change, so check the accuracy on your own data."
-    if command := bench_command(profile, other_model=changed_file(profile, mark)):
-        return f"{accuracy} Not every model gets faster. To prove it, compare the two:", command
+    name = changed_file(profile, mark)
+    if command := bench_command(profile, other_model=name):
+        proof = f"Not every model gets faster. To prove it, save the new model as {name} and run:"
+        return f"{accuracy} {proof}", command
     return f"{accuracy} {_PROVE_BY_DIFF}", None
