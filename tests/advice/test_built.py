@@ -112,11 +112,11 @@ def holding(arena_mib, peak_mib=10, **more):
     return described(built(), calls, arena_mib * MIB, **more)
 
 
-def working(flops, peers_dtype="float32", **fields):
+def working(flops, peers_dtype="float32", samples_ns=(4 * MS,) * RUNS, **fields):
     """An LSTM beside three peers that each do 100 GFLOP/s."""
     peers = [op(f"peer{n}", "LSTM", 2, inputs=(tensor("x", peers_dtype),)) for n in range(3)]
     calls = {row.name: CallFigures(2 * 10**8, 1, 1, 1) for row in peers}
-    profile = built(op("odd", "LSTM", 4, inputs=(tensor("x"),)), *peers, **fields)
+    profile = built(operator("odd", "LSTM", samples_ns, inputs=(tensor("x"),)), *peers, **fields)
     return described(profile, calls | {"odd": CallFigures(flops, 1, 1, 1)})
 
 
@@ -174,6 +174,7 @@ CLEAN = {
     "a class that may be larger": holding(50, more_classes=["b"]),
     "an ordinary rate": working(2 * 10**8),
     "peers in 8 bits": working(4 * 10**7, "int8"),
+    "a tiny operator with one stall": working(10, samples_ns=[1000] * 9 + [9 * MS]),
     "a busy machine": working(8 * 10**7, columns={"waiting_ns": [5 * MS] * RUNS}),
     "no runs": make_profile(environment=ENVIRONMENT | {"threads": 9}),
     "ticks": ticks_profile(),
