@@ -93,9 +93,9 @@ function draw(pen, area, calls, roofs, colours) {
   if (roofs) {
     const { memory } = roofs;
     const [start, highest] = [Math.max(left, bottom / memory), greatest(peaks)];
-    const foot = at(start, start * memory);
-    pen.line("ink", [foot, at(highest / memory, highest)], 1.5);
-    pen.text("ink", "main memory", foot[0] + 22, Math.min(foot[1] + 6, area.bottom - 8));
+    const ridge = at(highest / memory, highest);
+    pen.line("ink", [at(start, start * memory), ridge], 1.5);
+    pen.text("ink", "main memory", ridge[0] - 10, ridge[1] - 5, "right");
     for (const [name, rate] of roofs.peaks) {
       pen.line("ink", [at(rate / memory, rate), at(right, rate)], 1.5);
       pen.text("ink", `${name} peak`, area.right, y.at(rate) - 9, "right");
