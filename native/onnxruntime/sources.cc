@@ -263,6 +263,10 @@ class Finder {
                                        [&](int one, int other) { return rank(one) < rank(other); });
     std::rotate(nodes.begin(), main, main + 1);
 
+    // A product that is made from no product shows that this is another model's file.
+    const bool lacks_product = is_product(type_of(at)) && !is_product(model_[nodes[0]].op_type);
+    if (lacks_product && found.anchor == kNoNode) return {};
+
     Sources sources;
     for (const int node : nodes) sources.nodes.push_back(&model_[node]);
     const ModelNode& first = *sources.nodes[0];

@@ -26,8 +26,11 @@ endif()
 
 set(NATIVE ${CMAKE_CURRENT_SOURCE_DIR}/../../native)
 file(GLOB sources CONFIGURE_DEPENDS ${NATIVE}/recorder/*.cc ${NATIVE}/reader/*.cc
-     ${NATIVE}/memory/*.cc ${NATIVE}/folder/*.cc ${NATIVE}/onnxruntime/stable_names.cc
-     ${NATIVE}/onnxruntime/learn.cc)
+     ${NATIVE}/memory/*.cc ${NATIVE}/folder/*.cc)
+# The parts of ONNX Runtime's hook that work without the runtime.
+foreach(part kernel_names learn model_graph model_index protobuf_reader sources stable_names)
+  list(APPEND sources ${NATIVE}/onnxruntime/${part}.cc)
+endforeach()
 add_library(under_test OBJECT ${sources})
 target_include_directories(under_test PUBLIC ${NATIVE})
 target_compile_options(under_test PRIVATE -O2)
