@@ -86,7 +86,7 @@ schema: install ## Write the saved file's JSON Schema again, after a column was 
 	$(BIN)/python -m scripts.make_schema
 
 bench: tools ## Measure the overhead, or ARGS=quick for the headline in 5 minutes; run nothing else meanwhile
-	$(BIN)/python scripts/fetch_models.py magika face_detection hand_landmark minilm ocr_turn
+	$(BIN)/python scripts/fetch_models.py magika face_detection hand_landmark minilm ocr_detect ocr_read ocr_turn
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-import: tools ## Measure the time and memory to read a 500 MB profile of ONNX Runtime's

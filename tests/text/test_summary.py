@@ -123,7 +123,7 @@ def test_notices_show_their_operators_and_time():
     ]
     text = words(make_profile(operators, [RunRow(1000)], environment=ENVIRONMENT | {"threads": 9}))
     notices = text.partition("Notices")[2]
-    assert "9 threads but the process is allowed 8 CPUs" in notices
+    assert "9 threads but the process is allowed 8 CPUs" in text.partition("Advice")[2]
     assert "CUDAExecutionProvider were timed on the host" in notices
     assert "6 of 7 operators fell back to the CPU. Time: 210 ns a run, 21.00%." in notices
     assert ("pick2" in notices, "pick1" in notices) == (True, False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from opscope._analysis.baseline import median
 from opscope._analysis.comparison import Comparison
+from opscope._analysis.notices import excess_threads
 from opscope._profile.columns import ABSENT
 from opscope._profile.run_table import RunTable, run_of_each_event
 from opscope._profile.runs import Run, evidence_of
@@ -13,7 +14,7 @@ from opscope._profile.runs import Run, evidence_of
 # A sign is worth telling if it accounts for this part of the time in question.
 _NOTABLE = 0.25
 # The most that a page fault usually costs, in a virtual machine.
-_PAGE_FAULT_NS = 4000
+PAGE_FAULT_NS = 4000
 # A thread that wants Python's GIL waits for the switch interval, which is 5 ms by default.
 _LEAST_GIL_WAIT_NS = 1_000_000
 
@@ -57,8 +58,8 @@ def signs_of(compared: Comparison) -> Signs:
     return Signs(
         waiting_ns,
         throttled_ns,
-        _too_many_threads(compared) if was_crowded else None,
-        faults if notable(faults * _PAGE_FAULT_NS) else None,
+        excess_threads(compared.profile) if was_crowded else None,
+        faults if notable(faults * PAGE_FAULT_NS) else None,
         gil_ns,
         evidence.has_strided_input,
         copy_ns,
@@ -74,14 +75,6 @@ def _may_be_for_gil(compared: Comparison, wait_ns: int) -> bool:
         return True
     asleep_ns = run.duration_ns - run.cpu_ns - (evidence_of(run).waiting_ns or 0)
     return 2 * asleep_ns >= wait_ns
-
-
-def _too_many_threads(compared: Comparison) -> tuple[int, float] | None:
-    environment = compared.profile.environment
-    threads, cpus = environment.get("threads"), environment.get("cpus_allowed")
-    if isinstance(threads, int) and isinstance(cpus, int | float) and threads > max(cpus, 1):
-        return threads, cpus
-    return None
 
 
 def _margins_of_run(run: Run) -> tuple[int, int] | None:

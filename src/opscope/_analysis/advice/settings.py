@@ -7,7 +7,7 @@ import numpy as np
 from opscope._analysis.advice.finding import NOTABLE, Finding, share_in_ring, share_of
 from opscope._analysis.advice.products import CONVOLUTIONS, PRODUCTS
 from opscope._analysis.notices import accelerated, excess_threads
-from opscope._analysis.signs import _PAGE_FAULT_NS
+from opscope._analysis.signs import PAGE_FAULT_NS
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import Novelty
 
@@ -114,7 +114,7 @@ def faults_on_new_sizes(profile: ProfileData) -> FaultsOnNewSizes | None:
         ).tolist()
     }
     pairs = [(int(faults), int(ns)) for faults, ns in runs.values()]
-    most_ns = sum(min(faults * _PAGE_FAULT_NS, ns) for faults, ns in pairs)
+    most_ns = sum(min(faults * PAGE_FAULT_NS, ns) for faults, ns in pairs)
     if (share := min(most_ns / max(profile.latency.total_ns, 1), 1.0)) < _NOTABLE_FAULTS:
         return None
     faults, runs_ns = map(sum, zip(*pairs, strict=True))
