@@ -40,7 +40,7 @@ TEST(a_child_leaves_its_parents_file_alone_and_claims_its_own) {
     CHECK_EQ(seen.column(name), Numbers{11, 11, 0, 0, 0});
   }
   CHECK_EQ(seen.slow_tags(), Texts{"second"});
-  CHECK_EQ(seen.fields(1, "inputs"), Texts{"x", "int8", "", "0", "0"});
+  CHECK_EQ(seen.fields(1, "inputs"), Texts{"x", "int8", "", "0", "0 0 0 -1 "});
   CHECK_EQ(seen.fields(3, "description"), Texts{"child's", "Add", "cpu"});
   rig.record({{0, 1}});
   CHECK_EQ(parents.look().column("totals.total_ns"), Numbers{9001, 9001, 0, 0});

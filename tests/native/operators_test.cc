@@ -28,8 +28,8 @@ TEST(order_and_inputs_are_those_first_seen) {
   rig.first_seen(2, {{"y", "float32", true, {}, 0, 0}});
   const Seen seen = rig.look();
   CHECK_EQ(seen.column("operator.order"), Numbers{2, 0, 1});
-  CHECK_EQ(seen.fields(2, "inputs"),
-           Texts{"x", "int8", "1 3 ", "1056964608", "-4", "xs", "sequence", "none", "0", "0"});
+  CHECK_EQ(seen.fields(2, "inputs"), Texts{"x", "int8", "1 3 ", "1056964608", "-4 0 0 -1 ", "xs",
+                                           "sequence", "none", "0", "0 0 0 -1 "});
   CHECK_EQ(seen.fields(0, "inputs"), Texts{});
 }
 

@@ -209,7 +209,7 @@ TEST(snapshots_see_whole_operators_while_the_table_grows) {
     const Seen seen = rig.look();
     for (OperatorId op = 3; op < seen.operators.size(); ++op) {
       const std::string name = std::to_string(op);
-      const Texts inputs{name, "int8", "", "0", "0"};
+      const Texts inputs{name, "int8", "", "0", "0 0 0 -1 "};
       CHECK_EQ(seen.fields(op, "description"), Texts{name, "Add", "cpu"});
       CHECK_EQ(seen.fields(op, "inputs"), seen.column("operator.order")[op] ? inputs : Texts{});
     }

@@ -1,6 +1,6 @@
 # The binding of the TFLite Micro hook, which is in native/tflite_micro/.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport uint32_t
 from libcpp.utility cimport pair
 
 cdef extern from "tflite_micro/hook.h" nogil:
@@ -26,28 +26,13 @@ cdef extern from "tflite_micro/hook.h" nogil:
         vector[string] sources
         uint64_t graph
 
-    enum MicroRole "opscope::TensorDescription::Role":
-        MICRO_INPUT "opscope::TensorDescription::kInput"
-        MICRO_WEIGHT "opscope::TensorDescription::kWeight"
-        MICRO_OUTPUT "opscope::TensorDescription::kOutput"
-        MICRO_RESULT "opscope::TensorDescription::kResult"
-
     cppclass MicroAttribute "opscope::Attribute":
         string name
         vector[int64_t] numbers
 
-    cppclass MicroTensor "opscope::TensorDescription":
-        string name, dtype
-        vector[int64_t] shape
-        float scale
-        int32_t zero_point
-        MicroRole role
-        uint64_t position, bytes
-        uintptr_t address
-
     cppclass MicroHook "opscope::tflite_micro::Hook":
         MicroHook(const MicroLayout&, uintptr_t wrapper, shared_ptr[CRecorder]) except +
-        void add_node(MicroOperator, vector[MicroTensor], vector[MicroAttribute]) except +
+        void add_node(MicroOperator, vector[TensorDescription], vector[MicroAttribute]) except +
         void set_arena_bytes(uint64_t)
         void set_attached(bint)
         int invoke(uintptr_t function)
@@ -65,8 +50,8 @@ def learn_micro_layout(
     return probe.get().learnt(positions)
 
 
-cdef MicroTensor micro_tensor(tensor, MicroRole role, uint64_t position) except *:
-    cdef MicroTensor described
+cdef TensorDescription micro_tensor(tensor, Role role, uint64_t position) except *:
+    cdef TensorDescription described
     described.name = <bytes>tensor.name
     described.dtype = tensor.dtype.encode()
     described.shape = tensor.shape
@@ -137,12 +122,12 @@ cdef class HookedMicroCalls(MicroCalls):
         described.index = node.index
         described.graph = node.subgraph
         described.sources.push_back(described.name)
-        cdef vector[MicroTensor] tensors
+        cdef vector[TensorDescription] tensors
         for position, tensor in zip(node.input_positions, node.inputs):
-            role = MICRO_WEIGHT if tensor.is_weight else MICRO_INPUT
+            role = WEIGHT_ROLE if tensor.is_weight else INPUT_ROLE
             tensors.push_back(micro_tensor(tensor, role, position))
         for position, tensor in enumerate(node.outputs):
-            role = MICRO_RESULT if tensor.is_result else MICRO_OUTPUT
+            role = RESULT_ROLE if tensor.is_result else OUTPUT_ROLE
             tensors.push_back(micro_tensor(tensor, role, position))
         cdef vector[MicroAttribute] attributes
         cdef MicroAttribute attribute
