@@ -25,6 +25,7 @@ from tests.profiles import (
     totals_only_profile,
 )
 from tests.report.pages import AWKWARD, UNREACHABLE, facts, incident, open_file, rows, text
+from tests.work import rated
 
 MIB = 2**20
 PEAK = MachinePeak(100 * 10**9, 400 * 10**9, 20 * 10**9)
@@ -293,3 +294,12 @@ def test_the_new_figures_can_be_read_in_a_narrow_window(report, width):
     page.locator("#operators tbody button").first.click()
     assert page.evaluate(UNREACHABLE) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_diff_tells_more_work_from_slower(report):
+    before = rated.rated([rated.run(1000)] * 20)
+    page = report(before, rated.rated([rated.run(2000)] * 20, flops=100_000, live_bytes=3072))
+    assert rows(page, "Changes by work", "Operator", "Work after", "Rate after", "Note") == [
+        ("product", "100 kFLOP", "50.0 GFLOP/s", "more work")
+    ]
+    assert facts(page, "#diff")["Memory"] == "live peak 1.00 KiB -> 3.00 KiB (+200%), in n≤4"

@@ -70,14 +70,14 @@ def _split(members: list[Operator]) -> list[list[Operator]]:
     """Take out the operators that are much slower than the rest, so that no group hides one."""
     if len(members) == 1:
         return [members]
-    steady_ns = [_steady_ns(each) for each in members]
+    steady_ns = [steady_total_ns(each) for each in members]
     limit_ns = _STANDS_OUT * max(median_low(steady_ns), 1)
     pairs = list(zip(members, steady_ns, strict=True))
     alone = [[each] for each, ns in pairs if ns >= limit_ns]
     return [[each for each, ns in pairs if ns < limit_ns], *alone]
 
 
-def _steady_ns(operator: Operator) -> int:
+def steady_total_ns(operator: Operator) -> int:
     """Return the own time that the operator would have without its slow calls."""
     median_ns = operator.time.percentile(50)
     if median_ns is None:

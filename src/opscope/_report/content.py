@@ -24,6 +24,7 @@ from opscope._report.requests import requests_of
 from opscope._report.work import work_of
 from opscope._storage.json_writer import document_of
 from opscope._text.diff_wording import DiffWording, Line
+from opscope._text.diff_work import memory_text, work_lines, work_shapes
 from opscope._text.recent import step_text
 from opscope._words import printable
 
@@ -118,8 +119,11 @@ def _diff(diff: Changes) -> Content:
 
     classes = wording.classes()
     has_operators = wording.has_operators()
+    work = work_lines(diff, None)
     matching = [(label, f"{words} {names}".strip()) for label, words, names in wording.matching()]
-    facts = [*wording.sides(), ("Latency", wording.percentiles()), *matching * has_operators]
+    memory = [("Memory", text)] if (text := memory_text(diff)) else []
+    facts = [*wording.sides(), ("Latency", wording.percentiles()), *memory]
+    facts += matching * has_operators
     return {
         "verdict": diff.run.verdict,
         "text": printable(wording.verdict()),
@@ -129,4 +133,6 @@ def _diff(diff: Changes) -> Content:
         # The last row of these two is the total.
         "families": rows([*diff.families, diff.run], wording.families()) if has_operators else [],
         "operators": rows([*diff.rows, diff.run], wording.operators(None)) if has_operators else [],
+        "work": [line._replace(name=printable(line.name))._asdict() for line in work],
+        "work_shapes": printable(work_shapes(diff)) if work else "",
     }

@@ -7,7 +7,7 @@ import numpy as np
 
 from opscope._analysis.advice.finding import NOTABLE, Finding, share_in_ring, share_of
 from opscope._analysis.advice.products import reads_quantized
-from opscope._analysis.layers import _steady_ns
+from opscope._analysis.layers import steady_total_ns
 from opscope._analysis.notices import fallen_back
 from opscope._analysis.rates import Rate, main_rates
 from opscope._profile.data import ProfileData
@@ -73,7 +73,7 @@ def slow_operator(profile: ProfileData) -> SlowOperator | None:
     for rate in sorted(working, key=lambda rate: -rate.operator.self_ns):
         if share_of(profile, [rate.operator]) < _COSTLY_OPERATOR:
             break
-        if _steady_ns(rate.operator) < _COSTLY_OPERATOR / 2 * profile.timed_ns:
+        if steady_total_ns(rate.operator) < _COSTLY_OPERATOR / 2 * profile.timed_ns:
             continue  # Only a few stalled calls make it look costly.
         peers = [other for other in working if other is not rate and _are_peers(rate, other)]
         usual = _usual_rate(peers) if len(peers) >= _LEAST_PEERS else 0

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from opscope._analysis.advice.finding import NOTABLE, Finding, share_of
 from opscope._analysis.advice.products import is_depthwise, is_float_product, reads_quantized
-from opscope._analysis.layers import _steady_ns
+from opscope._analysis.layers import steady_total_ns
 from opscope._analysis.notices import accelerated
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, weights_of
@@ -50,7 +50,7 @@ def float_products(profile: ProfileData) -> FloatProducts | None:
     if any(map(weights_of, profile.operators)):
         products = [each for each in products if weights_of(each)]
     share = share_of(profile, products)
-    if share < _MOSTLY or sum(map(_steady_ns, products)) < _LEAST_NS * profile.timed_runs:
+    if share < _MOSTLY or sum(map(steady_total_ns, products)) < _LEAST_NS * profile.timed_runs:
         return None
     dense = share_of(profile, (each for each in products if not is_depthwise(each)))
     return FloatProducts(share, tuple(products)) if dense >= _LEAST_DENSE else None

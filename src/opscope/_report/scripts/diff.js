@@ -23,6 +23,7 @@ export function diffSection(diff) {
       ? [
         changesTable("Family", "Operators", diff.families.slice(0, -1), diff.families.at(-1)).node,
         operatorChanges(diff.operators.slice(0, -1), diff.operators.at(-1)),
+        diff.work.length > 0 && workChanges(diff.work, diff.work_shapes),
       ]
       : absent("One of the profiles has no operators, so only whole runs are compared."),
   );
@@ -54,6 +55,22 @@ function operatorChanges(all, total) {
 
   update();
   return [element("div.controls", {}, labelled("Search changes", search), count), list.node];
+}
+
+/** Tells the operators that do more work from those that became slower. */
+function workChanges(rows, shapes) {
+  const figures = ["Work before", "Work after", "Rate before", "Rate after"].map((title, at) => (
+    { title, kind: "figure", text: (row) => row.figures[at] }
+  ));
+  const columns = [
+    textColumn("Operator", (row) => row.name, "name"),
+    ...figures,
+    textColumn("Note", (row) => row.note),
+  ];
+  return [
+    table({ label: "Changes by work", columns, rows, limit: 10 }).node,
+    shapes && element("p.faint", {}, `In runs with ${shapes}.`),
+  ];
 }
 
 /** Puts the rows that are within noise into one row that adds them up, as the terminal does. */
