@@ -39,6 +39,14 @@ def test_a_partitions_own_time_goes_to_no_node(shares):
     assert found == {"a": 75} and note.startswith("25.0%")
 
 
+def test_a_share_that_would_read_as_zero_gets_no_note(shares):
+    _, notes = shares(
+        operator("add", "Add", [100_000], sources=("add",)),
+        operator("ReorderOutput", "ReorderOutput", [40]),
+    )
+    assert notes == []
+
+
 def test_a_loop_includes_its_body_whose_names_do_not_hide_the_main_graphs(shares):
     found, (note,) = shares(
         operator("loop", "Loop", [800], sources=("loop",)),

@@ -19,6 +19,7 @@ _GRADIENT = (
 )
 # Model Explorer takes a file with this key among its results for a file of several graphs.
 _RESERVED = "results"
+_NOTABLE_SHARE = 0.001  # The smallest share that the note can show.
 
 
 def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
@@ -48,7 +49,7 @@ def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
             # A body is a graph of its own there, so an If or a Loop shows its body's time too.
             is_whole = family(each) == "control flow"
             node_ns[node] += each.time.total_ns if is_whole else max(each.self_ns, 0)
-    if left_out_ns:
+    if left_out_ns >= _NOTABLE_SHARE * whole_ns:
         share = f"{left_out_ns / whole_ns:.1%}"
         notes.append(f"{share} of the operators' time belongs to no single node, and is left out.")
     results = {node: {"value": round(100 * ns / whole_ns, 4)} for node, ns in node_ns.items()}
