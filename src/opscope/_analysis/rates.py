@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from opscope._analysis.arithmetic import Arithmetic, arithmetic_of
+from opscope._analysis.varying_sizes import sized_by_values
 from opscope._descriptors import backend_named
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
@@ -122,7 +123,12 @@ def _rates(
 def _described_rates(profile: ProfileData, row: ClassRow) -> ClassRates | None:
     if (run := row.described) is None or not run.calls:
         return None
-    work = {name: (call.flops, call.moved_bytes) for name, call in run.calls.items()}
+    varying = sized_by_values(profile.operators)
+    work = {
+        name: (call.flops, call.moved_bytes)
+        for name, call in run.calls.items()
+        if name not in varying
+    }
     return _rates(profile, row.label, run.input_shapes, work, least_ns=1)
 
 
