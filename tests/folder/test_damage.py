@@ -67,12 +67,15 @@ def test_a_damaged_file_is_skipped_with_a_warning_and_kept(
 
 
 @pytest.mark.parametrize(
-    ("field", "cause"), [(b"float32", "an input"), (b"CPUExecutionProvider", "an operator")]
+    ("fields", "cause"),
+    [(b"float32", "an input"), (rb"\w+\xffCPUExecutionProvider", "an operator")],
 )
-def test_a_text_that_lacks_a_field_is_damage(folder, warnings_logged, field, cause):
+def test_a_text_that_lacks_a_field_is_damage(folder, warnings_logged, fields, cause):
     installed(ONNX).session(directory=folder).run(X)
     (path,) = folder.glob("*.opscope")
-    content = path.read_bytes().replace(b"\xff" + field + b"\xff", b" " + field + b" ")
+    content = re.sub(
+        b"\xff%b\xff" % fields, lambda found: found[0].replace(b"\xff", b" "), path.read_bytes()
+    )
     path.write_bytes(content)
     assert opscope.load_all(folder) == []
     assert f"description of {cause} is unsound" in warnings_logged.pop()

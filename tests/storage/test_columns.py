@@ -24,9 +24,9 @@ EDITS = [
     (
         "_profile/operator.py",
         "    sources: Annotated[tuple[str, ...], OperatorKind.TEXTS] = ()",
-        "    flops: Annotated[int | None, OperatorKind.OPTIONAL_INTEGER, AddedIn(1)] = None",
+        "    retries: Annotated[int | None, OperatorKind.OPTIONAL_INTEGER, AddedIn(1)] = None",
     ),
-    ("_profile/operator.py", "    self_ns: int", "    flops: int | None = None"),
+    ("_profile/operator.py", "    self_ns: int", "    retries: int | None = None"),
 ]
 PROGRAM = """
     import json, sys
@@ -40,9 +40,9 @@ PROGRAM = """
     merged = json.loads(opscope.merge([opscope.load(new), opscope.load(old)]).to_json())
     definitions = schema()["$defs"]
     print(json.dumps({
-        "old": [opscope.load(old).runs[0].queue_ns, opscope.load(old).operators[0].flops],
-        "new": [opscope.load(new).runs[1].queue_ns, opscope.load(new).operators[0].flops],
-        "merged": [merged["runs"]["queue_ns"], [each["flops"] for each in merged["operators"]]],
+        "old": [opscope.load(old).runs[0].queue_ns, opscope.load(old).operators[0].retries],
+        "new": [opscope.load(new).runs[1].queue_ns, opscope.load(new).operators[0].retries],
+        "merged": [merged["runs"]["queue_ns"], [each["retries"] for each in merged["operators"]]],
         "optional": [
             sorted(definitions[name]["properties"].keys() - definitions[name]["required"])
             for name in ("SavedRuns", "SavedOperator")
@@ -62,7 +62,7 @@ def test_a_new_column_is_read_merged_written_and_described_without_other_edits(t
         (package / name).write_text(code.replace("import columns_of", "import AddedIn, columns_of"))
     saved = json.loads(kept_profile().to_json())
     (tmp_path / "old.json").write_text(json.dumps(saved))
-    saved["runs"]["queue_ns"], saved["operators"][0]["flops"] = [7, 8], 99
+    saved["runs"]["queue_ns"], saved["operators"][0]["retries"] = [7, 8], 99
     (tmp_path / "new.json").write_text(json.dumps(saved))
 
     done = run_python(PROGRAM, package.parent, tmp_path / "old.json", tmp_path / "new.json")
@@ -72,7 +72,7 @@ def test_a_new_column_is_read_merged_written_and_described_without_other_edits(t
         "merged": [[7, None, 8, None], [99, None, None]],
         "optional": [
             sorted(["queue_ns", *(c.name for c in RUN_COLUMNS if c.minor_version)]),
-            sorted(["flops", *(c.name for c in OPERATOR_COLUMNS if c.minor_version)]),
+            sorted(["retries", *(c.name for c in OPERATOR_COLUMNS if c.minor_version)]),
         ],
     }
 

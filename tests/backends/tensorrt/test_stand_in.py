@@ -10,6 +10,7 @@ import pytest
 
 from opscope._backends.tensorrt import backend
 from opscope._backends.tensorrt.buffers import allocator_class
+from opscope._backends.tensorrt.engine import scratch_bytes
 from opscope._backends.tensorrt.options import parse_options
 from tests.backends.tensorrt import running
 from tests.backends.tensorrt.running import models, open_session
@@ -109,6 +110,7 @@ def test_the_backend_calls_nothing_that_the_stand_in_lacks():
     lines = "\n".join(line for line in source.splitlines() if not line.startswith("from "))
     used = set(re.findall(r"\b(?:raw|engine|inspector|_?cuda)\.(\w+)", lines))
     used |= set(re.findall(r"_driver\.(\w+)", (folder / "cuda.py").read_text()))
+    used |= set(re.findall(r"engine\.(\w+)", inspect.getsource(scratch_bytes)))
     only_in_10_0 = {"device_memory", "device_memory_size"}
     assert used - only_in_10_0 == {name for _, _, name in MEMBERS.values()}
 

@@ -18,7 +18,7 @@ _LEAST_SPARE_BYTES = 16 << 20
 _TIMES_SLOWER = 4
 _COSTLY_OPERATOR = 0.05
 _LEAST_PEERS = 2
-_LEAST_RUNS = 3
+_LEAST_RUNS = 10  # With fewer, a few stalled calls could decide an operator's median.
 
 
 @dataclass(frozen=True)
