@@ -157,7 +157,7 @@ def _in_processes(rule: str, what: str, rounds: int, *arguments: object) -> Figu
 
 
 def _warm_up(path: Path, folder: Path) -> Iterator[Figure]:
-    yield _in_processes("faults_on_new_sizes", "detector, the first run of larger sizes", 5, path)
+    yield _in_processes("faults_on_new_sizes", "detector, the first run of larger sizes", 21, path)
 
 
 def _spinning(path: Path, folder: Path) -> Iterator[Figure]:
