@@ -81,7 +81,9 @@ def imported_names(module, tree):
             case ast.ImportFrom(source, aliases, level):
                 start = [*(module.split(".")[:-level] if level else []), *filter(None, [source])]
                 yield from (".".join([*start, alias.name]) for alias in aliases)
-            case ast.Call(ast.Attribute(attr="import_module"), [ast.Constant(name)]):
+            case ast.Call(
+                ast.Attribute(attr="import_module") | ast.Name("imported"), [ast.Constant(name)]
+            ):
                 yield name
 
 

@@ -9,7 +9,7 @@ application. So code that runs inside an application writes `except failures(Kin
 import signal
 import sys
 from collections.abc import Iterator
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import TypeVar
 
 from opscope._descriptors import BACKENDS
@@ -25,6 +25,15 @@ def failures(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
     """For an `except` clause. Return `kinds`, or nothing if the exception is the application's."""
     error = sys.exc_info()[1]
     return () if error is not None and is_interruption(error) else kinds
+
+
+def imported(name: str) -> ModuleType:
+    """Import a module. For one that is already imported, this runs no Python code.
+
+    On Python 3.10, `importlib.import_module` always runs a finalizer, which can lose an exception.
+    """
+    __import__(name)
+    return sys.modules[name]
 
 
 def is_interruption(error: BaseException) -> bool:

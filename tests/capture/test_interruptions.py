@@ -5,6 +5,7 @@ import json
 import signal
 import threading
 
+import numpy as np
 import pytest
 
 from opscope._errors import OpscopeError
@@ -166,5 +167,7 @@ _EVERYWHERE = """
     ids=lambda each: getattr(each, "name", each),
 )
 def test_a_deadline_arrives_from_everywhere_and_leaves_no_trace(backend, way, stride, folder):
+    if backend is TFLITE and np.lib.NumpyVersion(np.__version__) < "1.26.0":
+        pytest.skip("LiteRT itself looks for numpy._core in each new interpreter, and drops errors")
     done = run_python(_EVERYWHERE, installed(backend).name, way, folder, stride)
     assert "is recorded at level" not in done.stderr

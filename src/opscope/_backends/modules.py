@@ -1,10 +1,10 @@
 """Imports a backend's modules. A backend's package has its name, with `_` in place of `-`."""
 
-import importlib
 from types import ModuleType
 from typing import Literal
 
 from opscope._descriptors import Backend
+from opscope._interruptions import imported
 
 # The modules of a backend's package, and what each module must define.
 Job = Literal[
@@ -16,4 +16,4 @@ Job = Literal[
 
 
 def backend_module(backend: Backend, job: Job) -> ModuleType:
-    return importlib.import_module(f"{__package__}.{backend.name.replace('-', '_')}.{job}")
+    return imported(f"{__package__}.{backend.name.replace('-', '_')}.{job}")

@@ -6,7 +6,6 @@ backend with hooks does this in its canaries.py. The result is kept for the life
 """
 
 import hashlib
-import importlib
 import os
 import platform
 import sys
@@ -22,7 +21,7 @@ from opscope._capture.fingerprint import fingerprint
 from opscope._capture.levels import cause_of
 from opscope._capture.machine import files_in
 from opscope._errors import OpscopeError
-from opscope._interruptions import failures
+from opscope._interruptions import failures, imported
 
 _TESTED_BUILDS = Path(__file__).with_name("tested_builds.txt")
 # The checks that passed when PyInstaller built this application; see _pyinstaller/. PyInstaller
@@ -80,7 +79,7 @@ def libraries_of(extension: Any, folder: Path) -> tuple[Path, ...]:
 
 def check_here(canaries: str, module: ModuleType, level: str) -> Any:
     """Run the self-check in this process, and return the layout."""
-    check = importlib.import_module(canaries).check
+    check = imported(canaries).check
     for _ in range(_ATTEMPTS):
         try:
             return check(module, level)

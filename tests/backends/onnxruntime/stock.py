@@ -23,6 +23,13 @@ PARALLEL = {"execution_mode": ort.ExecutionMode.ORT_PARALLEL, "inter_op_num_thre
 UNOPTIMISED = {"graph_optimization_level": ort.GraphOptimizationLevel.ORT_DISABLE_ALL}
 
 
+def ocr_model(name):
+    path = str(fetched_model(f"{name}.onnx"))
+    if name != "ocr_turn" and tuple(map(int, ort.__version__.split(".")[:2])) < (1, 18):
+        pytest.skip("this runtime is too old for the model")
+    return path
+
+
 def session_options(**attributes):
     """By default with one thread, and silent about the failures that tests provoke."""
     options = ort.SessionOptions()

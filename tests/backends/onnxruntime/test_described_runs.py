@@ -19,6 +19,7 @@ from tests.backends.onnxruntime.stock import (
     bits,
     minilm,
     models,
+    ocr_model,
     ort,
     profiling,
     recorded_session,
@@ -26,7 +27,7 @@ from tests.backends.onnxruntime.stock import (
     stock_session,
 )
 from tests.backends_under_test import operator_named
-from tests.support import fetched_model, run_python
+from tests.support import run_python
 
 IMAGES = {"ocr_detect": (320, 320), "ocr_read": (48, 320), "ocr_turn": (48, 192)}
 REAL_MODELS = ["minilm", *IMAGES]
@@ -38,9 +39,7 @@ TELLS_ARENA = tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 23)
 def real(name):
     if name == "minilm":
         return minilm(128)
-    if not TELLS_ARENA and name != "ocr_turn":
-        pytest.skip("an old runtime may not load this model")
-    return str(fetched_model(f"{name}.onnx")), {"x": np.ones((1, 3, *IMAGES[name]), np.float32)}
+    return ocr_model(name), {"x": np.ones((1, 3, *IMAGES[name]), np.float32)}
 
 
 def described(profile):

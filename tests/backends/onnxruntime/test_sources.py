@@ -15,12 +15,12 @@ from tests.backends.onnxruntime.stock import (
     X,
     minilm,
     models,
+    ocr_model,
     onnx,
     recorded_session,
     stock_session,
 )
 from tests.diffs import assert_adds_up, matches
-from tests.support import fetched_model
 
 ROW = {"x": np.ones((1, 64), np.float32)}
 IMAGES = {"ocr_detect": (64, 64), "ocr_read": (48, 64), "ocr_turn": (48, 192)}
@@ -41,7 +41,7 @@ def real_model(name):
     if name == "minilm":
         return minilm(16)
     image = np.random.default_rng(0).random((1, 3, *IMAGES[name]), np.float32)
-    return str(fetched_model(f"{name}.onnx")), {"x": image}
+    return ocr_model(name), {"x": image}
 
 
 def values_of(model, names, feed):

@@ -6,7 +6,6 @@ A process can hold several imports of it, even of different builds. So these fun
 """
 
 import functools
-import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from opscope._capture.machine import physical_cores
 from opscope._capture.self_check import Runtime, libraries_of, package_of
 from opscope._descriptors import ONNXRUNTIME
 from opscope._errors import MissingRuntimeError
-from opscope._interruptions import failures
+from opscope._interruptions import failures, imported
 from opscope._profile.model_info import RuntimeOptions
 
 LEVELS = ("native",)
@@ -24,8 +23,8 @@ LEVELS = ("native",)
 def installed_module() -> Any:
     # Use the defining module, because applications replace `ort.InferenceSession` with wrappers.
     try:
-        importlib.import_module(ONNXRUNTIME.name)
-        return importlib.import_module(ONNXRUNTIME.packages[0].module)
+        imported(ONNXRUNTIME.name)
+        return imported(ONNXRUNTIME.packages[0].module)
     except ImportError as error:
         raise MissingRuntimeError(
             f"ONNX Runtime cannot be imported ({error}): pip install 'opscope[onnxruntime]'"

@@ -1,7 +1,6 @@
 """The installed TFLite runtimes, which share one Python interface."""
 
 import functools
-import importlib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from opscope._backends.wrapping import Unrecorded
 from opscope._capture.self_check import Runtime, libraries_of, package_of
 from opscope._descriptors import TFLITE
 from opscope._errors import MissingRuntimeError
+from opscope._interruptions import imported
 
 LEVELS = ("native", "builtin")
 _PACKAGE_NAMES = {package.module: package.name for package in TFLITE.packages}
@@ -18,7 +18,7 @@ def preferred_module() -> Any:
     causes = []
     for name, package in _PACKAGE_NAMES.items():
         try:
-            return importlib.import_module(name)
+            return imported(name)
         except ImportError as error:
             if error.name not in (name, name.partition(".")[0]):
                 causes.append(f" ({package}: {error})")

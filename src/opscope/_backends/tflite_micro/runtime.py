@@ -2,13 +2,13 @@
 
 import ctypes
 import functools
-import importlib
 from pathlib import Path
 from typing import Any
 
 from opscope._capture.self_check import Runtime, package_of
 from opscope._descriptors import TFLITE_MICRO
 from opscope._errors import MissingRuntimeError, OpscopeError
+from opscope._interruptions import imported
 
 NAME = TFLITE_MICRO.name
 LEVELS = ("native",)
@@ -25,7 +25,7 @@ OUTPUT = "_ZN6tflite5micro16MicroInterpreter6outputEm"
 
 def installed_module() -> Any:
     try:
-        return importlib.import_module(_MODULE)
+        return imported(_MODULE)
     except ImportError as error:
         raise MissingRuntimeError(
             f"TFLite Micro cannot be imported ({error}): pip install 'opscope[{NAME}]'"
