@@ -86,12 +86,13 @@ class RunRow:
     error: str | None = None
     input_shapes: dict[str, tuple[int, ...]] = field(default_factory=lambda: {"x": (1, 4)})
     session_id: str | None = None
+    trace_id: str | None = None
 
 
 def run_table(runs: Sequence[RunRow]) -> RunTable:
     numbers = ("duration_ns", "pid", "thread", "idle_ns", "concurrency", "cpu_ns")
     flags = ("sampled", "truncated", "novelty", "usual_ns")
-    others = ("host", "tag", "error", "input_shapes", "session_id")
+    others = ("host", "tag", "error", "input_shapes", "session_id", "trace_id")
     events = [event for run in runs for event in run.events]
     return RunTable.of(
         id=frozen([at + 1 if run.id is None else run.id for at, run in enumerate(runs)]),

@@ -98,7 +98,7 @@ def test_a_strided_input_is_noted():
 
 def test_what_opscope_0_2_0_pickled_has_the_later_fields_defaults():
     run, operator = object.__new__(opscope.Run), object.__new__(opscope.Operator)
-    assert (run.session_id, run.shape_class) == (None, None)
+    assert (run.session_id, run.shape_class, run.trace_id) == (None, None, None)
     assert (operator.outputs, operator.output_bytes) == ((), None)
     assert not hasattr(operator, "name")
 

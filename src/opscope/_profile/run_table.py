@@ -111,6 +111,12 @@ class RunTable:
     launch_only: Annotated[
         Column, RunKind.FLAG, AddedIn(1), "It may have ended before the device had done its work."
     ]
+    trace_id: Annotated[
+        Sequence[str | None],
+        RunKind.LABEL,
+        AddedIn(1),
+        "The id of the OpenTelemetry trace that it ran in, as 32 hex digits.",
+    ]
 
     event_operator: Annotated[Column, RunKind.PER_EVENT]  # A position in the profile's operators.
     event_start_ns: Annotated[Column, RunKind.PER_EVENT]  # From the run's start, or ABSENT.

@@ -63,6 +63,7 @@ class Run:
     _page_faults: int | None = field(default=None, repr=False)
     _strided_input: bool = field(default=False, repr=False)
     _launch_only: bool = field(default=False, repr=False)
+    trace_id: str | None = None
 
     if not TYPE_CHECKING:
         __getattr__ = default_of_field
