@@ -2,15 +2,14 @@
 
 import contextlib
 import os
-import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 from datetime import datetime, timezone
 from types import SimpleNamespace
-
-import pytest
+from urllib.request import urlopen
 
 from opscope._folder.reader import ModelStatus
 from opscope._profile.columns import frozen
@@ -49,9 +48,20 @@ def eventually(find):
     return found
 
 
-def prometheus_tool(name):
-    path = shutil.which(name, path=ROOT / "build" / "prometheus") or shutil.which(name)
-    return path or pytest.skip(f"{name} is not installed: scripts/fetch_prometheus.sh fetches it")
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def fetched(url):
+    with urlopen(url, timeout=60) as response:
+        return response.read().decode()
+
+
+def text_if_up(url):
+    """The answer, or None while the server is starting."""
+    with contextlib.suppress(OSError):
+        return fetched(url)
 
 
 def counters(durations_ns=(), failed=0, **operators):

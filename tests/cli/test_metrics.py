@@ -1,40 +1,22 @@
-import json
-import re
 import signal
 import socket
 import subprocess
-from urllib.error import URLError
-from urllib.parse import urlencode
-from urllib.request import urlopen
 
 import pytest
 
 import opscope
 from opscope._cli.main import main
 from tests.backends_under_test import X
-from tests.following import OPSCOPE, eventually, prometheus_tool, started
+from tests.following import eventually
+from tests.prometheus import exporter_of, prometheus, prometheus_tool, scrape, value
 from tests.support import ROOT, run_python
 
 
 @pytest.fixture
 def exporter(folder):
     """`opscope metrics` on a folder that does not exist yet."""
-    pytest.importorskip("prometheus_client")
-    with started(
-        *OPSCOPE, "metrics", folder, "--port", 0, "--operators", 2, "--classes"
-    ) as process:
-        (address,) = re.findall(r"http://(127\.0\.0\.1:\d+)/metrics", process.stdout.readline())
-        yield process, address
-
-
-def scrape(address):
-    with urlopen(f"http://{address}/metrics") as response:
-        return response.read().decode()
-
-
-def value(text, name):
-    (found,) = re.findall(rf"^opscope_{name}{{.*}} (\S+)$", text, re.MULTILINE)
-    return float(found)
+    with exporter_of(folder, "--operators", 2, "--classes") as process_and_address:
+        yield process_and_address
 
 
 @pytest.mark.parametrize("backend", ["tflite"], indirect=True)
@@ -77,7 +59,7 @@ def test_it_follows_a_folder_through_a_death_and_a_damaged_file(exporter, folder
 
 @pytest.mark.parametrize("backend", ["onnxruntime"], indirect=True)
 def test_a_real_prometheus_scrapes_it_and_answers_a_p99(exporter, folder, backend, tmp_path):
-    prometheus, promtool = map(prometheus_tool, ("prometheus", "promtool"))
+    promtool = prometheus_tool("promtool")
     _, address = exporter
     session = backend.session(directory=folder, name="chain")
     for _ in range(2000):
@@ -91,19 +73,11 @@ def test_a_real_prometheus_scrapes_it_and_answers_a_p99(exporter, folder, backen
         "scrape_interval": "1s",
         "static_configs": [{"targets": [address]}],
     }
-    (tmp_path / "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        server = f"127.0.0.1:{free.getsockname()[1]}"
+    with prometheus(tmp_path, job) as ask:
 
-    def answer(query):
-        try:
-            with urlopen(f"http://{server}/api/v1/query?{urlencode({'query': query})}") as response:
-                return [float(row["value"][1]) for row in json.load(response)["data"]["result"]]
-        except (URLError, ConnectionError):  # It is still starting.
-            return []
+        def answer(query):
+            return [float(row["value"][1]) for row in ask("query", query=query)["result"]]
 
-    options = f"--config.file={tmp_path}/config.yml", f"--storage.tsdb.path={tmp_path}/data"
-    with started(prometheus, *options, f"--web.listen-address={server}", stderr=None):
         assert eventually(lambda: answer('opscope_runs_total{model="chain"}')) == [2000]
         (p99_s,) = answer("histogram_quantile(0.99, opscope_run_duration_seconds_bucket)")
     # Both lie in one bucket, whose bounds are at most a quarter apart.

@@ -12,7 +12,8 @@ from opscope._profile.counters import Counters
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.stats import Stats
 from tests.backends_under_test import X
-from tests.following import counters, prometheus_tool
+from tests.following import counters
+from tests.prometheus import prometheus_tool
 
 client = pytest.importorskip("prometheus_client")
 parser = pytest.importorskip("prometheus_client.parser")
