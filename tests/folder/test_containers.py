@@ -1,15 +1,19 @@
 """Real file systems and namespaces, as a container has them."""
 
 import functools
+import os
+import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import opscope
 from opscope._folder.reader import read_status
 from tests.backends_under_test import ONNX, installed
+from tests.following import OPSCOPE, started
 from tests.support import ROOT, fetched_model
 
 UNSHARE = [
@@ -244,3 +248,12 @@ def test_as_pid_1_the_program_has_no_child_of_ours(folder, records):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.returncode) == ("no child\n", 0), done.stderr
     assert ("nothing was recorded" in done.stderr) != records
+
+
+def test_metrics_stops_at_sigterm_as_the_first_process(folder):
+    pytest.importorskip("prometheus_client")
+    with started(*contained(*OPSCOPE, "metrics", str(folder), "--port=0")) as unshare:
+        assert "Serving" in unshare.stdout.readline()
+        first = int(Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text())
+        os.kill(first, signal.SIGTERM)
+        assert unshare.wait(60) == 0

@@ -1,6 +1,8 @@
 """`opscope metrics DIR`"""
 
 import argparse
+import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -56,6 +58,10 @@ def run(args: argparse.Namespace) -> int:
     # Imported here, because it needs the optional package prometheus-client.
     from opscope._metrics.collector import ReadingCollector, serve
 
+    if os.getpid() == 1:
+        # The kernel gives a container's first process only the signals that it has a handler for.
+        # Without one, a pod would wait for this sidecar until its grace period is over.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if args.port >= 1 << 16:
         raise UsageError(f"--port must be at most 65535, not {args.port}")
     read = FolderReader(folder_to_follow(args.folder))
