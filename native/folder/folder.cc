@@ -185,4 +185,14 @@ bool is_on_a_disk(const std::string& path) {
 
 bool is_slot_held(int descriptor) { return folder::is_held(descriptor); }
 
+bool seize_slot(int descriptor) {
+  struct stat status;
+  folder::checked(fstat(descriptor, &status));
+  if (!folder::try_to_hold(descriptor)) return false;
+  if (status.st_size == 0 || status.st_size % kPageBytes) return true;  // It is packed.
+  if (const auto block = Block::open(Pages(descriptor, status.st_size)))
+    folder::send_last_session_away(*block);
+  return true;
+}
+
 }  // namespace opscope

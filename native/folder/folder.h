@@ -20,4 +20,8 @@ bool is_on_a_disk(const std::string& path);
 // Whether a session holds the slot that this descriptor refers to. Asking takes no lock.
 bool is_slot_held(int descriptor);
 
+// Locks the slot that this descriptor refers to, unless a session holds it. From then on nobody
+// writes to the slot, until the descriptor is closed. It must be open for reading and writing.
+bool seize_slot(int descriptor);
+
 }  // namespace opscope

@@ -98,6 +98,8 @@ class FileLease : public Lease {
 
 bool is_held(int descriptor) { return is_locked(descriptor, kSessionByte); }
 
+bool try_to_hold(int descriptor) { return try_lock(descriptor, kSessionByte); }
+
 std::optional<LockedFile> lock_existing(const std::string& path) {
   LockedFile file{path, {path, O_RDWR}, {}};
   struct stat named;

@@ -18,6 +18,8 @@ namespace opscope::folder {
 
 // Whether a session holds this file.
 bool is_held(int descriptor);
+// Takes a session's lock, unless somebody has it.
+bool try_to_hold(int descriptor);
 
 struct LockedFile {
   std::string path;

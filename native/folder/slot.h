@@ -46,11 +46,13 @@ class FreeSlot {
  private:
   FreeSlot(LockedFile file, std::unique_ptr<Block> block, bool is_packed)
       : file_(std::move(file)), block_(std::move(block)), is_packed_(is_packed) {}
-  void send_last_session_away() const;
 
   LockedFile file_;
   std::unique_ptr<Block> block_;
   bool is_packed_;
 };
+
+// Makes sure that a session which has lost its lock writes to this block no more.
+void send_last_session_away(const Block& block);
 
 }  // namespace opscope::folder

@@ -18,6 +18,7 @@ std::unique_ptr<Storage> folder_at(const std::string&, uint64_t) {
 
 bool is_on_a_disk(const std::string&) { return false; }
 bool is_slot_held(int) { return false; }
+bool seize_slot(int) { return false; }
 
 }  // namespace opscope
 

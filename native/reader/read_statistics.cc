@@ -217,20 +217,23 @@ class ClassRowsCopy {
   std::vector<uint64_t> versions_;
 };
 
-// Appends each minute's number of runs in each shape class. It works like `copy_minutes`.
-void copy_minute_classes(Reading& reading, uint64_t first, uint64_t end) {
-  const ArrayView marks = reading.block.array("minute.classes");
-  const uint64_t classes = reading.latest_class_marks.size();
+// Appends each minute's figures for the shape classes, or for the subsets. It works like
+// `copy_minutes`. `Value` is the type in which the block stores a mark.
+template <class Value>
+void copy_minute_parts(Reading& reading, const char* name, const Column& earlier,
+                       const Column& latest, uint64_t first, uint64_t end) {
+  const ArrayView marks = reading.block.array(name);
+  const uint64_t parts = latest.size();
   const uint64_t minutes = reading.block.array("minute.number").size();
-  const auto mark = [&](uint64_t position, uint64_t i) -> uint32_t {
-    if (position == end) return reading.latest_class_marks[i];
+  const auto mark = [&](uint64_t position, uint64_t i) -> Value {
+    if (position == end) return latest[i];
     const bool is_shared = reading.is_of_one_session() && position < reading.session_first_minute;
-    return is_shared ? reading.earlier_classes[i] : marks.get(position % minutes * classes + i);
+    return is_shared ? earlier[i] : marks.get(position % minutes * parts + i);
   };
-  Column& column = reading.column("minute.classes");
+  Column& column = reading.column(name);
   for (uint64_t position = first; position < end; ++position) {
-    for (uint64_t i = 0; i < classes; ++i) {
-      column.push_back(marks.size() ? uint32_t(mark(position + 1, i) - mark(position, i)) : 0);
+    for (uint64_t i = 0; i < parts; ++i) {
+      column.push_back(marks.size() ? Value(mark(position + 1, i) - mark(position, i)) : 0);
     }
   }
 }
@@ -261,7 +264,10 @@ void copy_minutes(Reading& reading, uint64_t first, uint64_t end) {
         column.push_back(mark(position + 1, i) - mark(position, i));
     }
   }
-  copy_minute_classes(reading, first, end);
+  copy_minute_parts<uint32_t>(reading, "minute.classes", reading.earlier_classes,
+                              reading.latest_class_marks, first, end);
+  copy_minute_parts<uint64_t>(reading, "minute.subsets", reading.earlier_subsets,
+                              reading.latest_subset_marks, first, end);
   Distributions distributions(reading, "minute");
   for (uint64_t position = first; position < end; ++position) {
     const bool is_shared = position + 1 == reading.session_first_minute;
@@ -368,7 +374,9 @@ void read_totals(Reading& reading) {
   const Baseline& baseline = reading.baseline();
   const uint64_t written = series.totals[kCount][kRunSeries];
   reading.set_counter("runs_written", written);
-  reading.set_counter("process", block.counter("process").get(0));
+  reading.set_counter("cleared_runs", written - series.of_all_sessions(kCount, kRunSeries));
+  for (const char* name : {"process", "slot", "session", "first_minute", "used_at_ns"})
+    reading.set_counter(name, block.counter(name).get(0));
   reading.set_counter("first_run_ns",
                       written ? block.counter("first_run_ns", kAbsent).get(0) : kAbsent);
   for (uint64_t subset = 0; subset < kSubsets; ++subset) {
@@ -379,6 +387,14 @@ void read_totals(Reading& reading) {
     reading.set_counter("lifetime_" + name, whole - baseline.subset_runs[subset]);
   }
   reading.set_counter("timed_ns", subsets.visible(kTotal, kTimedRuns));
+  if (block.array("minute.subsets").size() && subsets.totals[kCount].size() == kSubsets) {
+    for (uint64_t mark = 0; mark < kSubsetMarks; ++mark) {
+      const int field = mark < kSubsets ? kCount : kTotal;
+      const uint64_t subset = mark < kSubsets ? mark : kTimedRuns;
+      reading.earlier_subsets.push_back(subsets.earlier[field][subset]);
+      reading.latest_subset_marks.push_back(subsets.of_all_sessions(field, subset));
+    }
+  }
 
   const uint64_t size = series.totals[kCount].size();
   for (const int field : {kCount, kTotal}) {

@@ -18,7 +18,8 @@ struct Reading {
   // By series, the two fields of a Mark: what the earlier sessions left, and the totals of all
   // sessions in the form that the history's marks have.
   Column earlier[2]{}, latest_marks[2]{};
-  Column earlier_classes{}, latest_class_marks{};  // The same by shape class, for the counts.
+  Column earlier_classes{}, latest_class_marks{};   // The same by shape class, for the counts.
+  Column earlier_subsets{}, latest_subset_marks{};  // The same for the kSubsetMarks.
 
   // True if the writer was killed or stopped inside `clear`. The snapshot must then leave out the
   // data that `clear` had not yet removed.

@@ -113,6 +113,7 @@ void lay_out(Planner& plan, BlockArrays& block, const BlockSizes& sizes) {
 
   plan.records(block.minutes, sizes.minutes, "minute");
   plan.values(block.minute_classes, sizes.minutes * sizes.classes, "minute.classes");
+  plan.values(block.minute_subsets, sizes.minutes * kSubsetMarks, "minute.subsets");
   plan.records(block.minute_marks, sizes.minutes * series, "minute.marks");
   plan.records(block.side_totals, side_series, "side.totals");
   plan.records(block.side_earlier, side_series, "earlier.side.totals");
@@ -176,6 +177,7 @@ std::unique_ptr<Block> Block::create(const BlockSizes& sizes, Pages pages) {
   std::memcpy(memory + sizeof header, plan.entries.data(), plan.entry_count * sizeof(ArrayEntry));
   block->stored_sizes[0] = sizes;
   block->counters[0].first_run_ns.set(kAbsent);
+  block->counters[0].slot.set(random_id());
   return block;
 }
 

@@ -82,7 +82,8 @@ struct BlockArrays {
   Array<MinuteRecord> minutes;
   // For each minute and class, the low 32 bits of what `minute_marks` has as a count.
   Array<Cell32> minute_classes;
-  Array<Mark> minute_marks;  // One row for each minute, with a mark for each series.
+  Array<Cell> minute_subsets;  // kSubsetMarks for each minute.
+  Array<Mark> minute_marks;    // One row for each minute, with a mark for each series.
   Array<Totals> side_totals;
   Array<Earlier> side_earlier;
   HistogramStore side_histograms;

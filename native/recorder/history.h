@@ -63,6 +63,13 @@ class History {
       block_.minute_classes[row * block_.sizes.classes + i].set(
           block_.classes.totals[i].count.get() - block_.classes.cleared[i].count.get());
     }
+    const TotalsStore& subsets = block_.subsets;
+    Cell* const marks = &block_.minute_subsets[row * kSubsetMarks];
+    for (uint64_t i = 0; i < kSubsets; ++i)
+      marks[i].set(subsets.totals[i].count.get() - subsets.cleared[i].count.get());
+    marks[kSubsets].set(subsets.totals[kTimedRuns].total_ns.get() -
+                        subsets.cleared[kTimedRuns].total_ns.get());
+    if (!counters.first_minute.get()) counters.first_minute.set(minute);
     series_ = kFirstMinuteSeries + row;
     side_.reset_distribution(series_);
     block_.side_earlier[series_].inverted_min_ns.set(0);

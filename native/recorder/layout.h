@@ -122,6 +122,10 @@ OPSCOPE_RECORD(BlockSizes, FIELDS);
   X(Cell, minutes_written) X(Cell, oldest_minute) \
   /* The duration of the latest run that was its session's first, or kAbsent. */ \
   X(Cell, first_run_ns) \
+  /* A random number that the block keeps for life, also when it is copied or packed. */ \
+  X(Cell, slot) \
+  /* The number of the minute in which the block's very first run ended, or 0. */ \
+  X(Cell, first_minute) \
   /* Random numbers that identify the session and its process, also across containers. */ \
   X(Cell, session) X(Cell, process) \
   /* `host` is a position in the ring of host names. */ \
@@ -267,6 +271,10 @@ enum FlightState : uint64_t { kFree, kActive, kLeftBehind };
 // Subsets of the runs that have totals of their own. A timed run is a run whose operators were
 // timed. For the last two, see Recorder::set_may_replay and Run::note_launch_only.
 enum Subset : uint64_t { kFailedRuns, kTimedRuns, kReplayedRuns, kLaunchOnlyRuns, kSubsets };
+
+// For each minute, the block has the number of runs in each subset, and then the time of the timed
+// runs. Like the other marks, they are the totals at the minute's start.
+constexpr uint64_t kSubsetMarks = kSubsets + 1;
 
 // The side series are extra histograms of run durations. Side series 0 and 1 are for the runs that
 // `clear` removed. Each `clear` writes to the one that is not in use, so an interrupted `clear`

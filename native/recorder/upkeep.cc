@@ -209,6 +209,7 @@ void give_up_ring_and_history(const Block& block) {
   zero(block.minutes);
   zero(block.minute_marks);
   zero(block.minute_classes);
+  zero(block.minute_subsets);
   Statistics side(block.side_totals.items, block.side_histograms.counts());
   for (uint64_t series = kFirstMinuteSeries; series < block.side_totals.size; ++series) {
     side.reset_distribution(series);

@@ -43,6 +43,9 @@ Copy = tuple[dict[str, NDArray[np.int64]], dict[str, bytes]]
 ModelSize = dict[str, int]
 """What a recorder must have room for; see native/recorder/sizes.h."""
 
+def seize_slot(descriptor: int) -> bool:
+    """Lock a slot until the descriptor is closed. Return False if a session holds the slot."""
+
 def read_block(
     block: object, status_only: bool, descriptor: int = -1, has_flock: bool = False
 ) -> tuple[Copy, bool]:

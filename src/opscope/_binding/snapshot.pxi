@@ -37,6 +37,14 @@ cdef extern from * nogil:
     string try_read_file(const Byte*, size_t, cpp_bool, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
 
 
+cdef extern from "folder/folder.h" nogil:
+    cpp_bool try_seize_slot "opscope::seize_slot"(int) except +
+
+
+def seize_slot(int descriptor):
+    return try_seize_slot(descriptor)
+
+
 cdef tuple copy_of(Snapshot& snapshot):
     cdef cnp.ndarray column
     cdef vector[int64_t]* values

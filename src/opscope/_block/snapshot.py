@@ -154,6 +154,12 @@ class Snapshot:
         return self._counter("process")
 
     @property
+    def slot_id(self) -> str | None:
+        """The id that the block keeps for life, or None in a file of opscope 0.2.0."""
+        number = self._counter("slot")
+        return f"{number:016x}" if number else None
+
+    @property
     def shortfalls(self) -> list[str]:
         """What was not recorded, because of a fault or for lack of room."""
         return [text_of(self._texts[name]) for name in ("fault", "cut") if self._texts[name]]

@@ -45,7 +45,7 @@ def _warn_once(place: str, reason: str) -> None:
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[int]:
+def opened(path: Path, access: int = os.O_RDONLY) -> Iterator[int]:
     """Open a regular file, and yield its descriptor.
 
     Other kinds of file are refused. A symbolic link could point anywhere, and a pipe could block
@@ -53,7 +53,7 @@ def opened(path: Path) -> Iterator[int]:
     """
     if sys.platform == "win32":
         raise OSError("recording folders need a system with flock")
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    descriptor = os.open(path, access | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise OSError("it is not a plain file")
