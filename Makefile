@@ -10,7 +10,7 @@ export DENO_NO_UPDATE_CHECK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install tools demo test test-firefox test-gpu node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
+.PHONY: help install tools demo test test-firefox test-gpu check-kubernetes node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -64,6 +64,11 @@ test-gpu: tools ## Run the tests and the benchmark that need an NVIDIA GPU; fail
 	$(BIN)/python scripts/fetch_models.py minilm
 	$(BIN)/pytest -m gpu tests/session tests/backends/tensorrt/test_on_gpu.py
 	$(BIN)/python -m benchmarks tensorrt
+
+check-kubernetes: tools ## Put the Kubernetes example before a real API server; needs micromamba
+	test -d build/kubernetes || micromamba create --quiet --yes --prefix $(CURDIR)/build/kubernetes \
+		--channel conda-forge kubernetes-server kubernetes-client etcd prometheus
+	$(BIN)/pytest tests/deploy/check_kubernetes.py $(ARGS)
 
 node-cases: tools ## Compare with stock ONNX Runtime on every node test of the onnx package
 	$(BIN)/python -m tests.backends.onnxruntime.node_cases

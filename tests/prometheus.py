@@ -18,7 +18,7 @@ def prometheus_tool(name):
 
 
 @contextlib.contextmanager
-def prometheus(folder, *jobs):
+def prometheus(folder, *jobs, program=None):
     """Starts a server with its data in `folder/data`. Gives a function that calls its API."""
     (folder / "config.yml").write_text(json.dumps({"scrape_configs": jobs}))
     address = f"127.0.0.1:{free_port()}"
@@ -28,7 +28,7 @@ def prometheus(folder, *jobs):
         return json.loads(fetched(url))["data"]
 
     with started(
-        prometheus_tool("prometheus"),
+        program or prometheus_tool("prometheus"),
         f"--config.file={folder}/config.yml",
         f"--storage.tsdb.path={folder}/data",
         f"--web.listen-address={address}",
