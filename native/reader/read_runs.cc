@@ -22,7 +22,9 @@ void read_ring(Reading& reading) {
     return std::min(std::max({oldest.recheck(), first, start}), end);
   };
 
-  const uint64_t first = whole_from(reading.request.status_only ? end : reading.request.since);
+  const Request& request = reading.request;
+  const uint64_t first =
+      whole_from(request.status_only && !request.with_runs ? end : request.since);
   ring.copy_records(first, end - first);
   const uint64_t sound = whole_from(first);
   ring.drop_records(0, sound - first);

@@ -83,7 +83,8 @@ void read_hosts(Reading& reading) {
   std::map<int64_t, int64_t> indexes;
   std::string& names = reading.snapshot.texts["hosts"];
   int64_t listed = 0;
-  for (const char* column : {"run.host", "kept.run.host"}) {
+  reading.set_counter("host", reading.block.counter("host", kAbsent).get(0));
+  for (const char* column : {"run.host", "kept.run.host", "counters.host"}) {
     for (int64_t& host : reading.column(column)) {
       const auto [found, is_new] = indexes.try_emplace(host, -1);
       const uint64_t back = static_cast<uint16_t>(written - 1 - host);

@@ -21,8 +21,9 @@ using Column = std::vector<int64_t>;
 struct Snapshot {
   // The columns, by name:
   //   counters.*                 first_run_ns, runs_written, overwritten_runs, timed_ns,
-  //                              minutes_written, process; failed_runs, timed_runs, replayed_runs
-  //                              and launch_only_runs, each also with the prefix lifetime_
+  //                              minutes_written, process, host; failed_runs, timed_runs,
+  //                              replayed_runs and launch_only_runs, each also with the prefix
+  //                              lifetime_
   //   operator.*                 the fields of OperatorRecord
   //   totals.*                   count, total_ns, min_ns, max_ns and octaves of each series, since
   //                              the last `clear`
@@ -54,6 +55,8 @@ struct Request {
   std::optional<uint64_t> dead_session{};
   // Set by the block's own session, to get only its part of the block.
   const Baseline* baseline = nullptr;
+  // Adds the ring's runs to a quick read, without their events.
+  bool with_runs = false;
 };
 
 // Both throw DamagedBlock if the block is not valid.

@@ -47,12 +47,16 @@ def seize_slot(descriptor: int) -> bool:
     """Lock a slot until the descriptor is closed. Return False if a session holds the slot."""
 
 def read_block(
-    block: object, status_only: bool, descriptor: int = -1, has_flock: bool = False
+    block: object, status_only: bool, descriptor: int = -1, has_flock: bool = False, since: int = -1
 ) -> tuple[Copy, bool]:
     """Take a snapshot of a file's content, and tell whether its writer is alive.
 
-    Raise DamagedFileError if the content is invalid.
+    If `since` is given, the snapshot has the ring's runs from that position on, also with
+    `status_only`. Raise DamagedFileError if the content is invalid.
     """
+
+def ring_backlog(block: object, since: int) -> tuple[int, float]:
+    """See native/reader/backlog.h."""
 
 def rules_of_settings() -> dict[str, tuple[str, range | None, int]]:
     """For each setting: what it must be in words, and for a count also its range and default."""

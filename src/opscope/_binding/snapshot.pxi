@@ -12,10 +12,11 @@ cdef extern from * nogil:
     """
     #include "folder/folder.h"
     #include "folder/packing.h"
+    #include "reader/backlog.h"
 
     // Cython cannot catch a C++ exception by its class. Every other exception passes through.
     static std::string try_read_file(const std::byte* block, size_t size, bool status_only,
-                                     int descriptor, bool has_flock, bool& is_alive,
+                                     int64_t since, int descriptor, bool has_flock, bool& is_alive,
                                      opscope::Snapshot& snapshot) {
       try {
         std::optional<opscope::Pages> unpacked;
@@ -24,6 +25,8 @@ cdef extern from * nogil:
           size = unpacked->size();
         }
         opscope::Request request{0, status_only, opscope::session_in(block, size)};
+        request.with_runs = since >= 0;
+        if (request.with_runs) request.since = since;
         is_alive = has_flock || (!unpacked && opscope::is_slot_held(descriptor));
         if (is_alive) request.dead_session.reset();
         snapshot = opscope::take_snapshot(block, size, request);
@@ -32,9 +35,22 @@ cdef extern from * nogil:
         return damage.what();
       }
     }
+
+    // The snapshot that follows says what is wrong with a damaged block.
+    static std::pair<uint64_t, double> try_backlog(const std::byte* block, size_t size,
+                                                   uint64_t since) {
+      try {
+        if (opscope::is_packed(block, size)) return {};
+        const opscope::Backlog backlog = opscope::backlog_in(block, size, since);
+        return {backlog.runs, backlog.share};
+      } catch (const opscope::DamagedBlock&) {
+        return {1, 1};
+      }
+    }
     """
+    pair[uint64_t, double] try_backlog(const Byte*, size_t, uint64_t) except +
     # Returns what is wrong with the block, or an empty string if the snapshot succeeded.
-    string try_read_file(const Byte*, size_t, cpp_bool, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
+    string try_read_file(const Byte*, size_t, cpp_bool, int64_t, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
 
 
 cdef extern from "folder/folder.h" nogil:
@@ -63,7 +79,7 @@ cdef tuple copy_of(Snapshot& snapshot):
 
 def read_block(
     const unsigned char[::1] block not None, bint status_only, int descriptor=-1,
-    bint has_flock=False,
+    bint has_flock=False, int64_t since=-1,
 ):
     cdef Snapshot snapshot
     cdef string damage
@@ -71,7 +87,13 @@ def read_block(
     cdef const Byte* data = <const Byte*>&block[0]
     cdef size_t size = len(block)
     with nogil:
-        damage = try_read_file(data, size, status_only, descriptor, has_flock, is_alive, snapshot)
+        damage = try_read_file(
+            data, size, status_only, since, descriptor, has_flock, is_alive, snapshot
+        )
     if not damage.empty():
         raise DamagedFileError(damage.decode())
     return copy_of(snapshot), is_alive
+
+
+def ring_backlog(const unsigned char[::1] block not None, uint64_t since):
+    return try_backlog(<const Byte*>&block[0], len(block), since)

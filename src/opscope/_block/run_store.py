@@ -1,7 +1,7 @@
 """Reads the runs in one of the block's two stores: the ring, or the kept (slow and usual) runs."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -65,6 +65,27 @@ class RunStore:
     def _detail(self, run: int, part: int) -> bytes:
         start = self._starts[run, part]
         return self._details[start : start + self._sizes[run, part]]
+
+    def keys(self) -> dict[str, Sequence[Hashable]]:
+        """For some columns of `table`, a key for each run. Runs with one key have one value.
+
+        The keys are far quicker to get than the values. They do not hold for abandoned runs.
+        """
+
+        def details(part: int) -> list[bytes]:
+            starts, sizes = self._starts[:, part], self._sizes[:, part]
+            if not sizes.any():
+                return [b""] * len(sizes)
+            places = map(slice, starts.tolist(), (starts + sizes).tolist())
+            return list(map(self._details.__getitem__, places))
+
+        return {
+            "host": self["run.host"].tolist(),
+            "session_id": self["run.session"].tolist(),
+            "shape_class": self["run.shape_class"].tolist(),
+            "input_shapes": details(1),
+            "error": details(2),
+        }
 
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
         shapes = _numbered_shapes(self._detail(run, 1))

@@ -5,19 +5,20 @@ this process (_capture/capture.py), or from `read_block` for a file (_folder/rec
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from opscope import _native
-from opscope._block.classes import class_labels
+from opscope._block.classes import class_labels, names_in
 from opscope._block.described_runs import described_runs
 from opscope._block.metadata import Metadata
 from opscope._block.operator_table import OperatorTable
 from opscope._block.run_store import RunStore
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
-from opscope._profile.counters import Counters
+from opscope._profile.counters import Counters, OperatorKey
 from opscope._profile.data import ProfileData
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.history import MinuteRow, by_minute
@@ -56,6 +57,18 @@ def _summed(labels: Sequence[str], values: Column) -> dict[str, int]:
     for at in np.flatnonzero(values).tolist():
         sums[labels[at]] += int(values[at])
     return dict(sums)
+
+
+@dataclass(frozen=True)
+class SeriesTotals:
+    """Calls and total times, as two rows. Each has whole runs and then every operator by its id."""
+
+    lifetime: Column  # Of all sessions, with the runs that they cleared. They only grow.
+    cleared_runs: int
+    minutes: Sequence[int]  # The numbers of the history's minutes, in the order of their recording.
+    history: Column  # The two rows for each of those minutes.
+    operators: Sequence[OperatorKey]
+    parents: Sequence[int]
 
 
 class Snapshot:
@@ -114,6 +127,10 @@ class Snapshot:
         names = LazySequence(lambda op: keys[op][0], range(len(keys)))
         return store.table(metadata, positions, names, self._class_labels(metadata.dimensions))
 
+    def ring(self, metadata: Metadata) -> tuple[RunTable, dict[str, Sequence[Hashable]]]:
+        """Return the runs that were copied from the ring, and their `RunStore.keys`."""
+        return self._runs(self._ring, metadata), self._ring.keys()
+
     def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
         """Return the slow runs and the usual runs. Neither table has the same run twice."""
         kept = self._runs(self._kept, metadata)
@@ -152,6 +169,30 @@ class Snapshot:
     def process(self) -> int:
         """A number that tells the latest writer's process from all others, or 0 in an old file."""
         return self._counter("process")
+
+    @property
+    def runs_written(self) -> int:
+        """The position in the ring that the next run gets."""
+        return self._counter("runs_written")
+
+    def host(self, metadata: Metadata) -> str | None:
+        """The host of the latest session."""
+        return [*names_in(self._texts["hosts"]), metadata.host][self._counter("host")]
+
+    def series_totals(self) -> SeriesTotals:
+        lifetime, history = (
+            np.stack([self._columns[f"{part}.{name}"] for name in ("count", "total_ns")])
+            for part in ("lifetime", "minute")
+        )
+        minutes = self._columns["minute.number"].tolist()
+        return SeriesTotals(
+            lifetime,
+            self._counter("cleared_runs"),
+            minutes,
+            history.reshape(2, len(minutes), lifetime.shape[1]).swapaxes(0, 1),
+            self._table.keys,
+            self._table.parents,
+        )
 
     @property
     def slot_id(self) -> str | None:

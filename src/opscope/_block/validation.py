@@ -4,19 +4,22 @@ The native reader has already checked that every read stays inside the file. The
 damaged value from causing a wrong profile or an exception later.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from opscope import _native
 from opscope._block.run_store import POSITION_BITS
 from opscope._errors import DamagedFileError
-from opscope._profile.columns import ABSENT
+from opscope._profile.columns import ABSENT, Column
 from opscope._profile.history import MINUTE_NS
 from opscope._profile.operator import MAX_OPERATOR_DEPTH
 from opscope._profile.run_table import RUN_COLUMNS, RunKind
 
 _MAX_VALUE = 1 << 62  # As nanoseconds since the Unix epoch, this is in the year 2116.
+_SHORT = 4096
 _MAY_BE_ABSENT = (
-    *("parent", "index", "reached", "first_run_ns", "run.session", "run.host", "arena_bytes"),
+    *("parent", "index", "reached", "first_run_ns", "run.session", "host", "arena_bytes"),
     *(
         each.name
         for each in RUN_COLUMNS
@@ -31,17 +34,35 @@ _MAX_DETAILS = {
 
 
 def _require(holds: object, what: str) -> None:
-    if not np.all(holds):  # type: ignore[call-overload]
+    if not (holds.all() if isinstance(holds, np.ndarray) else holds):
         raise DamagedFileError(f"the recording's {what} is unsound")
+
+
+def _check_ranges(columns: Mapping[str, Column]) -> None:
+    # One pass over all short columns, because a call of numpy costs more than a short column does.
+    groups: dict[int, list[str]] = {0: [], ABSENT: []}
+    for name, column in columns.items():
+        least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
+        if name.endswith("event.start_ns"):
+            _require(_is_in_range(column & POSITION_BITS, least), name)
+        elif len(column) > _SHORT:
+            _require(_is_in_range(column, least), name)
+        else:
+            groups[least].append(name)
+    for least, names in groups.items():
+        if not _is_in_range(np.concatenate([columns[name] for name in names]), least):
+            for name in names:
+                _require(_is_in_range(columns[name], least), name)
+
+
+def _is_in_range(values: Column, least: int) -> bool:
+    return bool(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE)
 
 
 def check(copy: "_native.Copy") -> None:
     """Raise DamagedFileError if the snapshot has an impossible value."""
     columns, texts = copy
-    for name, column in columns.items():
-        values = column & POSITION_BITS if name.endswith("event.start_ns") else column
-        least = ABSENT if name.endswith(_MAY_BE_ABSENT) else 0
-        _require(values.min(initial=0) >= least and values.max(initial=0) < _MAX_VALUE, name)
+    _check_ranges(columns)
 
     later_flags = _native.FLAG_STRIDED_INPUT | _native.FLAG_LAUNCH_ONLY
     _require(columns["run.flags"] & ~later_flags < _native.FLAG_USUAL, "run.flags")
