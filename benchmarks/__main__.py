@@ -18,6 +18,7 @@ from benchmarks.parts import parts
 from benchmarks.report import report
 from benchmarks.saving import saving
 from benchmarks.scaling import scaling
+from benchmarks.shipping import shipping
 from benchmarks.tensorrt import tensorrt
 from benchmarks.top import top
 from benchmarks.traffic import traffic
@@ -45,6 +46,7 @@ GROUPS = {
     "folder": folder_cost,
     "while-read": while_read,
     "top": top,
+    "shipping": shipping,
     "diff-onnx": partial(diff.unchanged, "magika.onnx"),
     "diff-tflite": partial(diff.unchanged, "face_detection.tflite"),
     "diff-slowed": diff.slowed,

@@ -35,6 +35,7 @@ MAY_IMPORT = {
     "_text": "_profile _analysis",
     "_export": "_profile _analysis _storage _text",
     "_report": "_profile _analysis _storage _text",
+    "_ship": "_native _profile _analysis _storage _block _folder _text",
     "_loading": "_profile _folder _importers",
     "_api": "_profile _analysis _storage _text _export _report _loading",
     "_capture": "_native _profile _block _api",

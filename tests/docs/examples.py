@@ -17,7 +17,7 @@ _BLOCK = re.compile(
     r" *(?P<fence>`{3,})(?P<language>\w*).*\n(?P<code>(?:.*\n)*?) *(?P=fence) *$",
     re.MULTILINE,
 )
-_ENDLESS = ("run", "top", "metrics")
+_ENDLESS = ("run", "top", "metrics", "ship")
 
 
 @dataclass(frozen=True)

@@ -92,11 +92,11 @@ def loop() -> bytes:
     )
 
 
-def long_chain(nodes: int) -> bytes:
+def long_chain(nodes: int, shape: Shape = (4,)) -> bytes:
     """x [4] -> y. step_0 = Neg, step_1 = Abs, step_2 = Neg and so on; the last node is named y."""
     names = ["x", *(f"step_{index}" for index in range(nodes - 1)), "y"]
     steps = [_node("Abs" if i % 2 else "Neg", [names[i]], names[i + 1]) for i in range(nodes)]
-    return _model(steps, [_value("x")], [_value("y")])
+    return _model(steps, [_value("x", shape)], [_value("y", shape)])
 
 
 def scan() -> bytes:

@@ -31,6 +31,7 @@ VERBS = (
     "export",
     "top",
     "metrics",
+    "ship",
     "doctor",
 )
 
