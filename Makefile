@@ -32,7 +32,7 @@ tools: install .venv/tools ## Add what the tests, the linters and the benchmarks
 .venv/tools: .venv/ready
 	$(BIN)/pip install --quiet --group test --group lint --group models --group matrix \
 		--group programs --group service --group tensorrt --group tflite-micro \
-		--group viewers --group examples --group report --group freezing onnx
+		--group viewers --group examples --group report --group freezing --group tracing onnx
 	touch $@
 
 demo: install ## Profile a real ONNX model and a real TFLite model

@@ -21,6 +21,7 @@ from benchmarks.scaling import scaling
 from benchmarks.shipping import shipping
 from benchmarks.tensorrt import tensorrt
 from benchmarks.top import top
+from benchmarks.tracing import tracing
 from benchmarks.traffic import traffic
 from benchmarks.while_read import while_read
 from opscope._capture.machine import describe_machine
@@ -47,6 +48,7 @@ GROUPS = {
     "while-read": while_read,
     "top": top,
     "shipping": shipping,
+    "tracing": tracing,
     "diff-onnx": partial(diff.unchanged, "magika.onnx"),
     "diff-tflite": partial(diff.unchanged, "face_detection.tflite"),
     "diff-slowed": diff.slowed,

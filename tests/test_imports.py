@@ -16,9 +16,11 @@ SOURCE, NATIVE = ROOT / "src", ROOT / "native"
 
 # Every package may import these, and they import only each other.
 COMMON = {"_arguments", "_descriptors", "_errors", "_interruptions", "_log", "_version", "_words"}
+COMMON |= {"_tracing_switch"}
 # The entry points. They may import anything.
 TOP = {"__init__", "__main__", "_bootstrap", "_cli", "_patch", "_session"}
 TOP |= {"_pyinstaller", "onnxruntime", "prometheus", "tflite"}
+TOP |= {"_auto_instrumentation", "opentelemetry"}
 # What each of the other packages may import.
 MAY_IMPORT = {
     "_formats": "",
@@ -30,6 +32,7 @@ MAY_IMPORT = {
     "_storage": "_profile",
     "_metrics": "_profile",
     "_importers": "_profile _work _storage",
+    "_tracing": "_native _profile",
     "_block": "_native _profile _work",
     "_folder": "_native _profile _storage _block",
     "_text": "_profile _analysis",

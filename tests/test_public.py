@@ -37,12 +37,15 @@ def members(name, kind):
 
 
 def names():
+    import opscope.opentelemetry
     import opscope.prometheus
 
     modules = [each.name for each in pkgutil.iter_modules(opscope.__path__)]
     yield from (f"module {name}" for name in modules if not name.startswith("_"))
     values = {name: getattr(opscope, name) for name in opscope.__all__}
     values["prometheus.Collector"] = opscope.prometheus.Collector
+    for name in opscope.opentelemetry.__all__:
+        values[f"opentelemetry.{name}"] = getattr(opscope.opentelemetry, name)
     made_by_users = ("Recording", "Session", "prometheus.Collector")
     for name, value in values.items():
         is_class = inspect.isclass(value) and name != "tag"
@@ -77,6 +80,7 @@ def earlier_forms(line):
 
 def test_the_names_signatures_commands_and_flags_are_those_listed():
     pytest.importorskip("prometheus_client")
+    pytest.importorskip("opentelemetry.trace")
     found, listed = {*names(), *commands(_parser())}, set(LISTED.read_text().splitlines())
     assert not listed - found - {*chain(*map(earlier_forms, found))}, "users rely on these"
     assert not found - listed, f"if these are meant to stay for good, add them to {LISTED.name}"
@@ -84,7 +88,7 @@ def test_the_names_signatures_commands_and_flags_are_those_listed():
 
 def test_the_package_shows_no_other_name():
     shown = {name for name in vars(opscope) if not name.startswith("_")}
-    assert shown - {"onnxruntime", "tflite", "prometheus"} == set(opscope.__all__)
+    assert shown - {"onnxruntime", "opentelemetry", "tflite", "prometheus"} == set(opscope.__all__)
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,10 @@ struct FlightCopy {
       record.tag_bytes.set(0);
       record.shape_words.set(0);
     }
+    record.flags.set(words.size() ? record.flags.get() & kTraced : 0);
     const uint64_t share = words.size() / flights;
-    const uint64_t wanted = words_for(record.tag_bytes.get()) + record.shape_words.get();
+    const uint64_t wanted = words_for(record.tag_bytes.get()) + record.shape_words.get() +
+                            trace_id_words(record.flags.get());
     is_too_large = record.tag_bytes.get() > kTagBytes || wanted > share;
     if (!is_too_large) append(details, words, number * share, wanted);
   }
@@ -111,7 +113,7 @@ void add_run(Reading& reading, StoreCopy& kept, const FlightCopy& flight,
            {"started_at_ns", started_at_ns},
            {"duration_ns", duration_ns},
            {"event_count", reading.request.status_only ? 0 : events.size()},
-           {"flags", flags}}) {
+           {"flags", flags | record.flags.get()}}) {
     kept.run(name).back() = value;
   }
 }

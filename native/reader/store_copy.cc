@@ -137,11 +137,12 @@ uint64_t StoreCopy::events_in(uint64_t first, uint64_t end) {
 
 uint64_t StoreCopy::words_in(uint64_t first, uint64_t end) {
   const Column &tags = run("tag_bytes"), &shapes = run("shape_words"), &errors = run("error_bytes");
+  const Column& flags = run("flags");
   const uint64_t most = words_.size() * sizeof(uint64_t);
   uint64_t words = 0;
   for (uint64_t i = first; i < end; ++i) {
     words += words_for(within(tags[i], most)) + within(shapes[i], most) +
-             words_for(within(errors[i], most));
+             words_for(within(errors[i], most)) + (most ? trace_id_words(flags[i]) : 0);
   }
   return words;
 }

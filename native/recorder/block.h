@@ -30,7 +30,8 @@ constexpr uint64_t kShapeWords = 1024;
 constexpr uint64_t kMaxFieldBytes = 4096;  // For one field of an operator, such as its name.
 constexpr uint64_t kNoteBytes = 256;       // For the block's `fault`, and for its `cut`.
 
-constexpr uint64_t kMaxDetailWords = words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes);
+constexpr uint64_t kMaxDetailWords =
+    words_for(kTagBytes) + kShapeWords + words_for(kErrorBytes) + kTraceIdWords;
 constexpr uint64_t kMaxFlights = 32, kFlightDetailWords = 256;
 
 // Finished runs, and the details and events to which their records point.

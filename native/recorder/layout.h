@@ -206,6 +206,7 @@ OPSCOPE_RECORD(MinuteRecord, FIELDS);
   X(Cell, idle_ns) X(Cell, cpu_ns) X(Cell, usual_ns) \
   /* A run's details are its tag, input shapes and error, in that order. Each of the three is */ \
   /* padded to whole 64-bit words. A shape is the input's number, its rank, and its dimensions. */ \
+  /* If the run has the flag kTraced, two more words follow: its trace id, high half first. */ \
   X(Cell, events_at) X(Cell, details_at) X(Cell32, event_count) \
   X(Cell32, thread) X(Cell32, pid) X(Cell32, shapes_hash) \
   X(Cell16, concurrency) X(Cell16, flags) X(Cell16, host) \
@@ -246,7 +247,9 @@ OPSCOPE_RECORD(Event, FIELDS);
   /* kAbsent until the run is committed, and then its position in the ring plus one. Once the */ \
   /* totals count that many runs, this one is over, even if the flight is still active. */ \
   X(Cell, id) \
-  X(Cell, thread) X(Cell, concurrency) X(Cell32, tag_bytes) X(Cell32, shape_words)
+  X(Cell, thread) X(Cell, concurrency) \
+  /* The details are laid out as a RunRecord's. The only flag is kTraced. */ \
+  X(Cell16, tag_bytes) X(Cell16, flags) X(Cell32, shape_words)
 OPSCOPE_RECORD(FlightRecord, FIELDS);
 #undef FIELDS
 
@@ -296,7 +299,11 @@ enum RunFlag : uint64_t {
   kCleared = 128,       // Removed by `clear`. Readers leave it out.
   kStridedInput = 256,  // An input was not contiguous, so the runtime had to copy it.
   kLaunchOnly = 512,    // It may have ended before the device had done its work.
+  kTraced = 1024,       // Its details end in a trace id.
 };
+
+constexpr uint64_t kTraceIdWords = 2;
+constexpr uint64_t trace_id_words(uint64_t flags) { return flags & kTraced ? kTraceIdWords : 0; }
 
 // This bit is set in an event's start time if only the event's duration was measured.
 constexpr uint64_t kStartUnknown = uint64_t{1} << 63;

@@ -47,6 +47,7 @@ class OperatorTable {
   uint64_t input_number(const std::string& name);
 
   uint64_t size() const { return entries_.size(); }
+  const std::string& description(OperatorId op) const { return entries_[op].description; }
   uint64_t text_bytes() const;
   uint64_t input_bytes() const { return input_names_.size(); }
   uint64_t hash() const;  // Of the operators' keys.

@@ -79,7 +79,7 @@ Run* Recorder::take_run() try {
   return nullptr;
 }
 
-void Recorder::end(Run* finished, Ticks end) noexcept {
+void Recorder::end(Run* finished, Ticks end, RunSummary* summary) noexcept {
   if (!finished) return;
   std::unique_ptr<Run> run(finished);
   const ThreadUse use = run->use_until(end);
@@ -98,6 +98,7 @@ void Recorder::end(Run* finished, Ticks end) noexcept {
   }
   if (writer_ && run->is_described()) keep_description(*run);
   if (writer_) commit(*run, end, use);
+  if (writer_ && summary) summarize(*run, *summary);
   if (run->flight_) run->flight_.owner->give_back(run->flight_);
   if (has_moved_) drop_unused_blocks();
   if (run->lost_events_ || run->lost_details_) note_fault_locked(kOutOfMemory);
@@ -133,6 +134,25 @@ void Recorder::commit(const Run& run, Ticks end, const ThreadUse& use) {
     if (!is_slowed_by_timing) usual_.learn(run.size_, duration_ns);
   }
   writer_->commit(run, outcome);
+}
+
+// Call this right after `commit`. It is not inlined, so that it does not spread out the code of
+// runs that need no summary.
+[[gnu::noinline]] void Recorder::summarize(const Run& run, RunSummary& summary) noexcept try {
+  const Block& block = writer_->block();
+  const RunRecord& record = block.ring.runs.wrapped(block.runs_written() - 1);
+  summarizer_.summarize(block, run, record, writer_->usual_run_for(record), summary);
+} catch (const std::bad_alloc&) {
+  note_fault_locked(kOutOfMemory);
+}
+
+std::vector<std::string> Recorder::operator_descriptions() {
+  std::lock_guard lock(mutex_);
+  std::vector<std::string> descriptions;
+  for (OperatorId op = 0; op < operators_.size(); ++op) {
+    descriptions.push_back(operators_.description(op));
+  }
+  return descriptions;
 }
 
 // A run that has failed, or whose operators are not known, leaves its class to a later run.

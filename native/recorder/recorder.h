@@ -24,6 +24,7 @@
 #include "recorder/fork_guard.h"
 #include "recorder/operator_table.h"
 #include "recorder/run.h"
+#include "recorder/run_summary.h"
 #include "recorder/sizes.h"
 #include "recorder/storage.h"
 #include "recorder/thread_runs.h"
@@ -66,11 +67,14 @@ class Recorder {
                 std::map<std::string, std::string>& texts);
 
   uint64_t block_bytes();
+  // By id; see OperatorRecord. Throws std::bad_alloc.
+  std::vector<std::string> operator_descriptions();
 
   // `begin` returns null while the recorder is paused, or if it is out of memory. Every method of
   // Recorder that takes a Run accepts that null. `end` commits the run and takes the Run back.
+  // It also fills in `summary`, if that is not null.
   Run* begin() noexcept;
-  void end(Run* run, Ticks end) noexcept;
+  void end(Run* run, Ticks end, RunSummary* summary = nullptr) noexcept;
 
   // Call `enter` before this thread executes `run`, and `leave` afterwards. `run` may be null.
   // A run with a key does not become the thread's current run. Other threads add events to it too,
@@ -143,6 +147,7 @@ class Recorder {
 
   Run* take_run();
   void commit(const Run& run, Ticks end, const ThreadUse& use);
+  void summarize(const Run& run, RunSummary& summary) noexcept;
   void keep_description(const Run& run) noexcept;
   void write_operator(OperatorId op);
   void forget_key(Run* run);
@@ -191,6 +196,7 @@ class Recorder {
   bool has_told_of_storage_ = false;
   Description description_;
   OperatorTable operators_;
+  Summarizer summarizer_;
   std::vector<News> news_;
   std::unordered_map<uintptr_t, std::vector<Run*>> keyed_runs_;
   std::atomic<size_t> keyed_count_{0};

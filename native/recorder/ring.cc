@@ -40,8 +40,8 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
       run.shares_key_ ? 0 : std::min(run.event_count(), block_->ring.events.size);
   const bool truncated =
       !run.shares_key_ && (event_count < run.event_count() || run.overflow_ || run.lost_events_);
-  const uint64_t detail_words =
-      words_for(run.tag_.size()) + run.shapes_.size() + words_for(run.error_.size());
+  const uint64_t detail_words = words_for(run.tag_.size()) + run.shapes_.size() +
+                                words_for(run.error_.size()) + trace_id_words(run.trace_flag());
   runs_ahead_.reach(block_->ring.runs, block_->runs_written(), block_->runs_written() + 1);
   events_ahead_.reach(block_->ring.events, events_written_, events_written_ + event_count);
   details_ahead_.reach(block_->ring.details, details_written_, details_written_ + detail_words);
@@ -54,7 +54,7 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
   record.concurrency.set(std::min<uint64_t>(run.concurrency_, 0xffff));
   record.flags.set((truncated ? uint64_t{kTruncated} : 0) |
                    (run.is_strided_ ? uint64_t{kStridedInput} : 0) |
-                   (run.is_launch_only_ ? uint64_t{kLaunchOnly} : 0));
+                   (run.is_launch_only_ ? uint64_t{kLaunchOnly} : 0) | run.trace_flag());
   record.events_at.set(events_written_);
   record.event_count.set(event_count);
   record.details_at.set(details_written_);
@@ -66,6 +66,7 @@ RunRecord& Ring::write(const Run& run, Statistics statistics) {
   if (!run.tag_.empty()) write_text(run.tag_);
   write_details(run.shapes_.size(), [&](uint64_t i) { return run.shapes_[i]; });
   if (!run.error_.empty()) write_text(run.error_);
+  if (run.is_traced_) write_details(kTraceIdWords, [&](uint64_t i) { return run.trace_id_[i]; });
   return record;
 }
 

@@ -35,7 +35,8 @@ void choose_events(const Block& block, uint64_t available, uint64_t count, OpAt 
 }
 
 inline uint64_t detail_words_of(const RunRecord& run) {
-  return words_for(run.tag_bytes.get()) + run.shape_words.get() + words_for(run.error_bytes.get());
+  return words_for(run.tag_bytes.get()) + run.shape_words.get() + words_for(run.error_bytes.get()) +
+         trace_id_words(run.flags.get());
 }
 
 // Maps the pages of a circular buffer ahead of a session's first pass through it. After a real

@@ -68,7 +68,7 @@ void Run::start() noexcept {
   if (is_described()) begin_description();
   const uint64_t usual_ns = usual_.ns(size_);
   if (flight_) describe_flight(usual_ns);
-  start_.set(watch_.start(usual_ns, serial_, follows_outlier_));
+  start_.set(watch_.start(usual_ns, serial_, follows_outlier_, wants_summary_));
   if (!flight_) return;
   flight_.record->start.set(start_.get());
   flight_.record->is_active.publish(kActive);  // Releases the flight's other fields.
@@ -92,10 +92,13 @@ void Run::take_flight(Flight flight) noexcept {
 
 void Run::describe_flight(uint64_t usual_ns) noexcept {
   const uint64_t tag_words = words_for(tag_.size());
+  const uint64_t trace_words = trace_id_words(trace_flag());
   const uint64_t shape_words =
-      tag_words + shapes_.size() <= kFlightDetailWords ? shapes_.size() : 0;
+      tag_words + shapes_.size() + trace_words <= kFlightDetailWords ? shapes_.size() : 0;
   tag_.copy(reinterpret_cast<char*>(flight_.details), tag_.size());
   std::copy_n(shapes_.data(), shape_words, flight_.details + tag_words);
+  std::copy_n(trace_id_.data(), trace_words, flight_.details + tag_words + shape_words);
+  flight_.record->flags.set(trace_flag());
   flight_.record->tag_bytes.set(tag_.size());
   flight_.record->shape_words.set(shape_words);
   flight_.record->usual_ns.set(usual_ns);
@@ -174,7 +177,7 @@ void Run::reset() noexcept {
   enclosing = kNoOperator;
   key_.reset();
   failed_ = is_strided_ = lost_events_ = lost_details_ = shares_key_ = false;
-  is_launch_only_ = is_replayed_ = false;
+  is_launch_only_ = is_replayed_ = is_traced_ = wants_summary_ = false;
   tag_.clear();
   error_.clear();
   shapes_.clear();

@@ -6,6 +6,7 @@
 // events than that scratch has held before.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -79,6 +80,14 @@ class alignas(64) Run {
   void set_tag(std::string_view tag) noexcept;
   void set_error(std::string_view error) noexcept;
   void add_input(uint64_t number, const intptr_t* shape, size_t rank) noexcept;
+  void set_trace_id(uint64_t high, uint64_t low) noexcept {
+    trace_id_ = {high, low};
+    is_traced_ = true;
+  }
+  // Says that the caller will ask Recorder::end for a RunSummary. The run's CPU time is then always
+  // measured. Call this before `start`.
+  void want_summary() noexcept { wants_summary_ = true; }
+  bool wants_summary() const { return wants_summary_; }
   void note_strided_input() noexcept { is_strided_ = true; }
   // The run leaves its outputs on a device, so it may end as soon as the work has been launched.
   void note_launch_only() noexcept { is_launch_only_ = true; }
@@ -95,6 +104,7 @@ class alignas(64) Run {
   friend class Recorder;
   friend class Ring;
   friend class ShapeClasses;
+  friend class Summarizer;
   friend class Writer;
 
   // Statistics of the events for which a very long run had no room.
@@ -128,6 +138,7 @@ class alignas(64) Run {
     return idle_since_ ? elapsed_ns(*idle_since_, start_.get()) : 0;
   }
 
+  uint64_t trace_flag() const { return is_traced_ ? uint64_t{kTraced} : 0; }
   uint64_t event_count() const { return next_ - first_; }
   bool has_called_no_operator() const {
     return timed_ && !event_count() && !(failed_ || overflow_ || lost_events_ || shares_key_);
@@ -168,7 +179,7 @@ class alignas(64) Run {
   uint64_t thread_ = 0, concurrency_ = 0, forks_ = 0, serial_ = 0;
   std::optional<uintptr_t> key_;
   bool follows_another_ = false, timed_ = false, failed_ = false, is_strided_ = false;
-  bool is_launch_only_ = false, is_replayed_ = false;
+  bool is_launch_only_ = false, is_replayed_ = false, is_traced_ = false, wants_summary_ = false;
   bool follows_outlier_ = false;                     // The run began soon after an outlier.
   bool lost_events_ = false, lost_details_ = false;  // Lost because memory ran out.
   bool shares_key_ = false;  // Another run had the same key, so their events cannot be told apart.
@@ -181,6 +192,8 @@ class alignas(64) Run {
   // These two have a meaning only in a described run.
   std::unique_ptr<CallLog> calls_;  // Null if the description has failed.
   uint64_t arena_bytes_ = kAbsent;
+
+  std::array<uint64_t, kTraceIdWords> trace_id_{};  // Only if `is_traced_`.
 };
 
 }  // namespace opscope

@@ -16,7 +16,7 @@ constexpr uint64_t kEventsPerRun = 16, kMinRuns = 4096;
 // The ring of a model with many operators fills with events long before it fills with runs. It
 // still has room for this many, because a run that fails early has few events.
 constexpr uint64_t kMinRunsOfLargeModel = 2048;
-// On average. That is enough for a short tag and three inputs.
+// On average. That is enough for a short tag or a trace id, and three inputs.
 constexpr uint64_t kDetailWordsPerRun = 14;
 // The history covers six hours. For a model with very many operators it covers less, but at least
 // one hour.

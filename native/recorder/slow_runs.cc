@@ -103,13 +103,24 @@ void SlowRuns::keep(uint64_t place, const RunRecord& run) {
   // Remove the old usual run first, so that the slow run can use the spare events that it held.
   remove_kept_run(block_, 2 * place + 1);
   write(2 * place, block_.runs_written(), 0);
-  if (const uint64_t usual = find_usual_run(run)) write(2 * place + 1, usual, kUsual);
+  // By the time of a snapshot, the ring may hold no run to compare with. So one is kept too.
+  if (const uint64_t usual = find_usual_run(run, Alike::kInShapes))
+    write(2 * place + 1, usual, kUsual);
 }
 
-// Finds a recent usual run of this session with the same input shapes as `run`. Returns its serial,
-// or 0. It is kept with the slow run because, by the time of a snapshot, the ring may hold no such
-// run to compare with.
-uint64_t SlowRuns::find_usual_run(const RunRecord& run) const {
+const RunRecord* SlowRuns::usual_run_for(const RunRecord& run) const {
+  if (!is_outlier(run.duration_ns.get(), run.usual_ns.get())) return nullptr;
+  for (const Alike alike : {Alike::kInShapes, Alike::kInSize}) {
+    if (const uint64_t serial = find_usual_run(run, alike)) {
+      return &block_.ring.runs.wrapped(serial - 1);
+    }
+  }
+  return nullptr;
+}
+
+// Finds a recent usual run of this session that is like `run`. Returns its serial, or 0. Runs are
+// alike in size if they have the same shape class, and about the same usual duration.
+uint64_t SlowRuns::find_usual_run(const RunRecord& run, Alike alike) const {
   const uint64_t usual_ns = run.usual_ns.get(), newest = block_.runs_written() - 1;
   if (usual_ns == kAbsent) return 0;
   const Counters& counters = block_.counters[0];
@@ -117,8 +128,11 @@ uint64_t SlowRuns::find_usual_run(const RunRecord& run) const {
   uint64_t found = 0;
   for (uint64_t back = 1; back <= std::min(newest - first, kMaxUsualRunDistance); ++back) {
     const RunRecord& other = block_.ring.runs.wrapped(newest - back);
-    if (other.shapes_hash.get() == run.shapes_hash.get() && !other.error_bytes.get() &&
-        !(other.flags.get() & unusual_flags_) &&
+    const bool is_alike = alike == Alike::kInShapes
+                              ? other.shapes_hash.get() == run.shapes_hash.get()
+                              : other.shape_class.get() == run.shape_class.get() &&
+                                    other.duration_ns.get() >= usual_ns - usual_ns / 4;
+    if (is_alike && !other.error_bytes.get() && !(other.flags.get() & unusual_flags_) &&
         (other.event_count.get() || !run.event_count.get()) &&
         other.duration_ns.get() <= usual_ns + usual_ns / 4) {
       // Only some runs have a CPU time. If the slow run has one, prefer a usual run that has one

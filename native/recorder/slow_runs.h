@@ -50,6 +50,10 @@ class SlowRuns {
       keep(outlier_to_replace(run), run);
   }
 
+  // Returns a run in the ring to compare an outlier with, or null. `run` must be the newest run. If
+  // no recent run had just its shapes, one of about its size will do.
+  const RunRecord* usual_run_for(const RunRecord& run) const;
+
   // Reads again which runs the block keeps, after some were removed.
   void resume();
 
@@ -68,7 +72,8 @@ class SlowRuns {
   uint64_t outlier_to_replace(const RunRecord& newcomer) const;
 
   void keep(uint64_t place, const RunRecord& run);
-  uint64_t find_usual_run(const RunRecord& run) const;
+  enum class Alike { kInShapes, kInSize };
+  uint64_t find_usual_run(const RunRecord& run, Alike alike) const;
   void write(uint64_t index, uint64_t serial, uint64_t flags);
   Range room_for(uint64_t index, uint64_t events);
 

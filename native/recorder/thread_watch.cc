@@ -73,13 +73,16 @@ void explain(ThreadUse& use, Ticks start, Ticks end, int64_t cpu_at_start_ns) {
 
 }  // namespace
 
-Ticks ThreadWatch::start(uint64_t usual_ns, uint64_t serial, bool follows_outlier) noexcept {
+Ticks ThreadWatch::start(uint64_t usual_ns, uint64_t serial, bool follows_outlier,
+                         bool needs_cpu_time) noexcept {
   const Ticks at = now();
   usual_ns_ = usual_ns;
   cpu_at_start_ns_ = -1;
   // An unknown usual duration is kAbsent, the largest value, so such a run counts as long.
   const bool is_long = usual_ns >= (follows_outlier ? kLongRunAfterOutlierNs : kLongRunNs);
-  if (!is_long) {
+  if (needs_cpu_time) {
+    least_ns_ = 0;
+  } else if (!is_long) {
     least_ns_ = 2 * usual_ns + kLostNs;
     if (latest.forks == ForkGuard::forks() && is_within(latest.cpu_at, at, kCpuReadingLifeNs)) {
       return at;

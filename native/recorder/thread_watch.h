@@ -21,8 +21,10 @@ struct ThreadUse {
 class ThreadWatch {
  public:
   // Takes the readings that the run needs, and returns the run's start time. `usual_ns` may be
-  // kAbsent. `serial` counts the session's runs.
-  Ticks start(uint64_t usual_ns, uint64_t serial, bool follows_outlier) noexcept;
+  // kAbsent. `serial` counts the session's runs. With `needs_cpu_time`, even a short run is
+  // measured.
+  Ticks start(uint64_t usual_ns, uint64_t serial, bool follows_outlier,
+              bool needs_cpu_time = false) noexcept;
 
   // Call this on the thread that called `start`.
   ThreadUse finish(Ticks start, Ticks end) const noexcept {

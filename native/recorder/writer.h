@@ -51,6 +51,9 @@ class Writer {
   // miss. Call this as early as possible, so that the misses overlap.
   void prefetch(uint64_t duration_ns) const;
   void commit(const Run& run, const Outcome& outcome);
+  const RunRecord* usual_run_for(const RunRecord& run) const {
+    return slow_runs_.usual_run_for(run);
+  }
   void clear();
 
   // Call this in the child of a fork. Nothing but the destructor may be called afterwards.

@@ -17,8 +17,10 @@ from opscope._descriptors import BACKENDS
 _Error = TypeVar("_Error", bound=BaseException)
 
 # The packages whose code opscope calls.
-_CALLED = {"opscope", "numpy", "cuda", *sys.stdlib_module_names}
+_CALLED = {"opscope", "numpy", "cuda", "opentelemetry", *sys.stdlib_module_names}
 _CALLED |= {each.module.split(".")[0] for backend in BACKENDS.values() for each in backend.packages}
+# The modules in those packages that are plugins of OpenTelemetry, or stand in for one.
+_PLUGINS = ("opentelemetry.exporter", "unittest.mock")
 
 
 def failures(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
@@ -38,11 +40,29 @@ def imported(name: str) -> ModuleType:
 
 def is_interruption(error: BaseException) -> bool:
     frames = list(_frames_of(error))
-    if any(_is_signal_handler(each) for each in frames if not _is_called_code(each)):
-        return True
-    # A planted exception has no frame of its own. It appears in code that does not raise its class.
-    if not frames or not _is_called_code(frames[-1]):
-        return False
+    is_in_called_code = bool(frames) and _is_called_code(frames[-1])
+    return _has_signal_handler(frames) or (is_in_called_code and _is_planted(error))
+
+
+def is_interruption_among_plugins(error: BaseException) -> bool:
+    """Like `is_interruption`, for a call into OpenTelemetry.
+
+    OpenTelemetry calls the application's samplers, processors and exporters. Those may raise
+    anything, also from inside the standard library, as a socket does when it times out. So an
+    exception counts as planted only if no such plugin was running.
+    """
+    frames = list(_frames_of(error))
+    modules = [str(each.f_globals.get("__name__")) for each in frames]
+    has_plugin = any(name.startswith(_PLUGINS) or not _is_called(name) for name in modules)
+    return _has_signal_handler(frames) or (not has_plugin and _is_planted(error))
+
+
+def _has_signal_handler(frames: list[FrameType]) -> bool:
+    return any(_is_signal_handler(each) for each in frames if not _is_called_code(each))
+
+
+def _is_planted(error: BaseException) -> bool:
+    """A planted exception has no frame. It appears in code that never raises its class."""
     is_timeout = isinstance(error, TimeoutError) and error.errno is None
     return is_timeout or not _is_called(type(error).__module__)
 

@@ -19,6 +19,7 @@ HAS_HOOKS: bool
 MAX_TAG_BYTES: int
 MAX_ERROR_BYTES: int
 MAX_SHAPE_WORDS: int
+TRACE_ID_WORDS: int
 MAX_FIELD_BYTES: int
 RUN_SERIES: int
 CLASS_SHAPE_BYTES: int
@@ -34,6 +35,7 @@ FLAG_ABANDONED: int
 FLAG_IN_FLIGHT: int
 FLAG_STRIDED_INPUT: int
 FLAG_LAUNCH_ONLY: int
+FLAG_TRACED: int
 
 current_tag: ContextVar[bytes]
 
@@ -75,6 +77,8 @@ class Recorder:
 
     on_news: Callable[[bool, str], object] | None
     """Called with True and a fault of the recording, or with False and why it has no file."""
+    description: Any
+    """The session's `Description`. The runs of a recorder that has none are not traced."""
 
     @staticmethod
     def allocate(

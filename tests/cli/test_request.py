@@ -223,3 +223,24 @@ def test_a_recorded_request_across_models(backend, folder, capsys):
         "aa",
         "bb",
     ]
+
+
+TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
+
+
+@pytest.mark.parametrize(
+    "given", [TRACE_ID, TRACE_ID.upper(), f"00-{TRACE_ID}-00f067aa0ba902b7-01"]
+)
+def test_a_trace_is_one_request_whatever_its_tags_and_pauses(explain, given):
+    detects = [at(0, 100, None, trace_id=TRACE_ID), at(30_000, 100, "b", trace_id=TRACE_ID)]
+    reads = [at(150, 52, "a", trace_id=TRACE_ID), at(300, 90, "a", trace_id="f" * 32)]
+    out = words(explain([model("detect", 100, detects), model("read", 10, reads)], "--tag", given))
+    assert out.startswith(f'Request "{TRACE_ID}" took 30.1 s, with 3 runs of 2 models')
+    assert 'Run 21 (tag "a") took 52.0 ms' in out and f"Trace {TRACE_ID}" in out
+    assert "several requests" not in out
+
+
+def test_a_tag_may_look_like_a_trace_id(explain):
+    profiles = [model("read", 10, [at(0, 52, TRACE_ID, trace_id="f" * 32)])]
+    assert words(explain(profiles, "--tag", TRACE_ID)).startswith(f'Run 21 (tag "{TRACE_ID}")')
+    assert "no run with tag or trace id 'eee" in explain(profiles, "--tag", "e" * 32, status=2)

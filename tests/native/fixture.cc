@@ -61,6 +61,11 @@ std::vector<SeenRun> runs_in(const Seen& seen, const std::string& prefix, const 
   const auto take_text = [&](uint64_t bytes) {
     return details.take(words_for(bytes) * sizeof(int64_t)).substr(0, bytes);
   };
+  const auto take_words = [&](uint64_t count) {
+    Numbers words(count);
+    for (int64_t& word : words) std::memcpy(&word, take_text(sizeof word).data(), sizeof word);
+    return words;
+  };
   for (size_t i = 0; i < runs.size(); ++i) {
     const auto field = [&](const char* name) { return seen.column(prefix + name).at(i); };
     SeenRun& run = runs[i];
@@ -72,9 +77,9 @@ std::vector<SeenRun> runs_in(const Seen& seen, const std::string& prefix, const 
     run.starts_ns = starts.take(field("run.event_count"));
     run.durations_ns = durations.take(field("run.event_count"));
     run.tag = take_text(field("run.tag_bytes"));
-    run.shapes.resize(field("run.shape_words"));
-    for (int64_t& word : run.shapes) std::memcpy(&word, take_text(sizeof word).data(), sizeof word);
+    run.shapes = take_words(field("run.shape_words"));
     run.error = take_text(field("run.error_bytes"));
+    run.trace_id = take_words(trace_id_words(run.flags));
   }
   return runs;
 }

@@ -26,7 +26,7 @@ inline int64_t wall_offset_ns = 1'700'000'000 * kSecond;
 
 struct SeenRun {
   int64_t id, duration_ns, thread, flags;
-  Numbers operators, starts_ns, durations_ns, shapes;
+  Numbers operators, starts_ns, durations_ns, shapes, trace_id;
   std::string tag, error;
 };
 

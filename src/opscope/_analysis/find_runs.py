@@ -1,6 +1,7 @@
 """Finds runs among a profile's slow runs and the runs in its ring."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from operator import itemgetter
 
@@ -14,6 +15,8 @@ from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Novelty, Run, is_abandoned, novelty_of
 
 _MAX_CANDIDATES = 32
+# A trace id, alone or in the value of a `traceparent` header.
+_TRACE_ID = re.compile(r"(?:[\da-f]{2}-)?([\da-f]{32})(?:-[\da-f]{16}-[\da-f]{2})?", re.ASCII)
 
 
 def find_runs(
@@ -24,9 +27,12 @@ def find_runs(
     pid: int | None = None,
     session: str | None = None,
 ) -> RunTable:
-    """Return the runs that match all the given filters: first the slow runs, then the ring's."""
+    """Return the runs that match all the given filters: first the slow runs, then the ring's.
+
+    `tag` may also be a trace id.
+    """
     tables = profile.slow_table, profile.run_table
-    rows = (_matching(table, tag, run_id, pid, session) for table in tables)
+    rows = (matching_rows(table, tag, run_id, pid, session) for table in tables)
     # Each table is cut down first, because joining a whole ring would copy all of its events.
     parts = [
         table.take(frozen([row for _, row in places]))
@@ -99,18 +105,26 @@ def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> 
     return sorted(table.take(shortlist).runs(profile.operators), key=severity, reverse=True)
 
 
-def _matching(
+def matching_rows(
     table: RunTable, tag: str | None, run_id: int | None, pid: int | None, session: str | None
 ) -> list[int]:
     wanted = np.ones(len(table.id), np.bool_)
     for column, value in ((table.id, run_id), (table.pid, pid)):
         if value is not None:
             wanted &= column == value
+    trace_id = trace_id_in(tag)
     return [
         at
         for at in np.flatnonzero(wanted).tolist()
-        if (tag is None or table.tag[at] == tag) and is_of_session(table.session_id[at], session)
+        if (tag is None or table.tag[at] == tag or (trace_id and table.trace_id[at] == trace_id))
+        and (session is None or is_of_session(table.session_id[at], session))
     ]
+
+
+def trace_id_in(text: str | None) -> str | None:
+    """Return the trace id that a user gave in place of a tag, as `Run.trace_id` has it."""
+    found = _TRACE_ID.fullmatch((text or "").strip().lower())
+    return found[1] if found else None
 
 
 def is_of_session(session_id: str | None, wanted: str | None) -> bool:

@@ -1,11 +1,12 @@
-"""Puts the runs that share a tag in order of time, across models. Start at `find_requests`.
+"""Puts the runs that share a tag or a trace in order of time, across models.
 
-A model is given by its position in the list of profiles. docs/requests.md has the rules.
+Start at `find_requests`. A model is given by its position in the list of profiles.
+docs/requests.md has the rules.
 """
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_low
@@ -14,7 +15,7 @@ import numpy as np
 
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
-from opscope._analysis.find_runs import each_run_once, is_of_session
+from opscope._analysis.find_runs import each_run_once, matching_rows, trace_id_in
 from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run
@@ -64,7 +65,7 @@ class Request:
     and after that is not recorded.
     """
 
-    tag: str
+    tag: str  # Or a trace id.
     started_at_ns: int  # Since the Unix epoch.
     runs: tuple[RequestRun, ...]
     # The models whose rings have overwritten runs from this time, which may have had this tag.
@@ -100,7 +101,7 @@ class Request:
         after pauses that add up to more than the runs. One request can do all of that too.
         """
         first = self.runs[0]
-        return any(
+        return not _is_one_trace(self.runs) and any(
             run.model == first.model
             and (
                 before.model != first.model
@@ -117,31 +118,35 @@ def run_of(profiles: Sequence[ProfileData], run: RequestRun) -> Run:
 
 def find_requests(
     profiles: Sequence[ProfileData],
-    tags: Collection[str] | None = None,
+    tag: str | None = None,
     *,
     pid: int | None = None,
     session: str | None = None,
 ) -> list[Request]:
-    """Return the requests with one of `tags`, or with any tag if it is None, oldest first.
+    """Return the requests with this tag or trace id, oldest first.
 
-    A tag that was used again after a long pause gives several requests.
+    If `tag` is None, return all requests. A run that has no tag then goes by its trace id. A tag
+    that was used again after a long pause gives several requests.
     """
-    wanted = None if tags is None else set(tags)
+    trace_id = trace_id_in(tag)
     by_tag: dict[str, list[RequestRun]] = defaultdict(list)
     for model, profile in enumerate(profiles):
         tables = profile.slow_table, profile.run_table
-        rows = (_tagged_rows(table, wanted, pid, session) for table in tables)
+        rows = (matching_rows(table, tag, None, pid, session) for table in tables)
         for table, row in each_run_once(profile, *rows):
+            name = table.tag[row] if tag in (None, table.tag[row]) else trace_id
+            if (name := name or table.trace_id[row]) is None:
+                continue
             start_ns, duration_ns = int(table.started_at_ns[row]), int(table.duration_ns[row])
             has_failed = table.error[row] is not None
-            by_tag[table.tag[row] or ""].append(
+            by_tag[name].append(
                 RequestRun(
                     model, table, row, int(table.id[row]), start_ns, duration_ns, 0, has_failed
                 )
             )
     rings = [_RingStarts(profile) for profile in profiles]
     requests = [
-        _request(tag, runs, rings) for tag, tagged in by_tag.items() for runs in _split(tagged)
+        _request(name, runs, rings) for name, tagged in by_tag.items() for runs in _split(tagged)
     ]
     return sorted(requests, key=lambda request: request.started_at_ns)
 
@@ -193,17 +198,10 @@ def _shortlist(runs: Sequence[RequestRun]) -> list[RequestRun]:
     return list(dict.fromkeys(run for group in groups for run in group[:_MAX_DIAGNOSED]))
 
 
-def _tagged_rows(
-    table: RunTable, tags: set[str] | None, pid: int | None, session: str | None
-) -> list[int]:
-    return [
-        row
-        for row, tag in enumerate(table.tag)
-        if tag is not None
-        and (tags is None or tag in tags)
-        and (pid is None or table.pid[row] == pid)
-        and (session is None or is_of_session(table.session_id[row], session))
-    ]
+def _is_one_trace(runs: Sequence[RequestRun]) -> bool:
+    """A trace id is never used again, so such runs are one request, whatever their pauses."""
+    first = runs[0].table.trace_id[runs[0].row]
+    return first is not None and all(run.table.trace_id[run.row] == first for run in runs)
 
 
 def _split(tagged: list[RequestRun]) -> Iterator[list[RequestRun]]:
@@ -211,7 +209,8 @@ def _split(tagged: list[RequestRun]) -> Iterator[list[RequestRun]]:
     runs: list[RequestRun] = []
     end_ns = 0
     for run in sorted(tagged, key=lambda run: run.start_ns):
-        if runs and run.model == runs[0].model and run.start_ns - end_ns >= NEW_REQUEST_PAUSE_NS:
+        is_late = run.start_ns - end_ns >= NEW_REQUEST_PAUSE_NS
+        if runs and run.model == runs[0].model and is_late and not _is_one_trace([runs[-1], run]):
             yield runs
             runs = []
         runs.append(run)

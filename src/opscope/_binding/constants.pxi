@@ -4,11 +4,13 @@ cdef extern from "recorder/block.h" namespace "opscope":
     const uint64_t kTagBytes, kErrorBytes, kShapeWords, kMaxFieldBytes, kStartUnknown
     const uint64_t kRunSeries, kClassShapeBytes, kWholeShare, kStridedInput, kLaunchOnly
     const uint64_t kSampled, kTruncated, kNewShape, kFirstRun, kUsual, kAbandoned, kInFlight
+    const uint64_t kTraced, kTraceIdWords
     const char kFieldSeparator
 
 MAX_TAG_BYTES = kTagBytes
 MAX_ERROR_BYTES = kErrorBytes
 MAX_SHAPE_WORDS = kShapeWords
+TRACE_ID_WORDS = kTraceIdWords
 MAX_FIELD_BYTES = kMaxFieldBytes
 RUN_SERIES = kRunSeries
 CLASS_SHAPE_BYTES = kClassShapeBytes
@@ -25,3 +27,4 @@ FLAG_ABANDONED = kAbandoned
 FLAG_IN_FLIGHT = kInFlight
 FLAG_STRIDED_INPUT = kStridedInput
 FLAG_LAUNCH_ONLY = kLaunchOnly
+FLAG_TRACED = kTraced

@@ -7,7 +7,7 @@ at call_method in methods.pxi.
 
 cimport cython
 cimport numpy as cnp
-from cpython.contextvars cimport get_value
+from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
@@ -29,7 +29,8 @@ from contextvars import ContextVar
 import numpy as np
 
 from opscope._errors import DamagedFileError
-from opscope._interruptions import is_interruption
+from opscope._interruptions import is_interruption, is_interruption_among_plugins
+from opscope._tracing_switch import switch, writing_span
 
 cnp.import_array()
 
@@ -37,6 +38,7 @@ include "constants.pxi"
 include "snapshot.pxi"
 include "settings.pxi"
 include "recorder.pxi"
+include "tracing.pxi"
 include "session.pxi"
 include "tensorrt.pxi"
 include "tflite_runner.pxi"

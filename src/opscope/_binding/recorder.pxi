@@ -62,12 +62,30 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         void forgo_timing()
         void add_duration(OperatorId, Ticks after, uint64_t duration_ns)
         void set_tag(string_view)
+        void set_trace_id(uint64_t high, uint64_t low)
+        void want_summary()
+        bint wants_summary()
         void set_error(const string&)
         void add_input(uint64_t number, const intptr_t* shape, size_t rank)
         void note_strided_input()
         void note_launch_only()
         void note_arena(uint64_t)
         void start()
+
+    const uint64_t kAbsent
+
+    cppclass Ranking:
+        size_t size
+        string text(const vector[string]& labels, const char* sign) except +
+
+    cppclass RunSummary:
+        uint64_t id, started_at_ns, duration_ns, cpu_ns, usual_ns, operators
+        cpp_bool is_slow, is_launch_only
+        string tag
+        vector[uint64_t] shapes
+        Ranking costliest, slower
+        string name() except +
+        string shapes_text(const cpp_map[uint64_t, string]& names) except +
 
     cppclass Entry "opscope::ThreadRuns::Entry":
         pass
@@ -82,6 +100,8 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         vector[News] take_news() except +
         Run* begin()
         void end(Run*, Ticks)
+        void end(Run*, Ticks, RunSummary*)
+        vector[string] operator_descriptions() except +
         Entry enter(Run*)
         void leave(const Entry&)
         void set_key(Run*, uintptr_t)
@@ -196,9 +216,15 @@ cdef class Recorder:
     cdef shared_ptr[CRecorder] recorder  # Null if this Recorder records nothing.
     cdef dict input_numbers
     cdef public object on_news
+    cdef public object description  # None for the recorder of a self-check, which is not traced.
+    # These are for tracing.pxi.
+    cdef dict parents  # The parent span of each run in flight that is to get a span, by its address.
+    cdef object span_names
+    cdef cpp_map[uint64_t, string] input_names
+    cdef vector[string] operator_labels
 
     def __cinit__(self):
-        self.input_numbers = {}
+        self.input_numbers, self.parents = {}, {}
 
     @staticmethod
     def allocate(
@@ -220,6 +246,7 @@ cdef class Recorder:
             self.input_numbers[name] = (
                 self.recorder.get().input_number(encoded(name)) if self.recorder else 0
             )
+            self.input_names[self.input_numbers[name]] = encoded(name)
         return self.input_numbers[name]
 
     @property
@@ -285,11 +312,14 @@ cdef class Recorder:
         return [copy_of(parts[i]) for i in range(parts.size())]
 
     cdef inline Run* open(self) except? NULL:
-        """Begin a run and set its tag. Return NULL if the run is not recorded.
+        """Begin a run and set its tag and trace. Return NULL if the run is not recorded.
 
         The caller adds the inputs and starts the run.
         """
-        cdef Run* run = self.recorder.get().begin() if self.recorder else NULL
+        if not self.recorder:
+            return NULL
+        cdef bint is_traced = is_tracing() and self.description is not None
+        cdef Run* run = begin_traced(self) if is_traced else self.recorder.get().begin()
         if run == NULL:
             return NULL
         cdef bytes tag = get_value(tag_variable)
@@ -326,12 +356,17 @@ cdef class Recorder:
     # statistics. `error` is None for a run that succeeded.
     cdef inline int end(self, Run* run, error) except -1:
         cdef Ticks end = now()
+        cdef bytes message = None
         if run != NULL:
             try:
                 if error is not None:
-                    run.set_error(error_text(error))
+                    message = error_text(error)
+                    run.set_error(message)
             finally:
-                self.recorder.get().end(run, end)
+                if run.wants_summary():
+                    end_traced(self, run, end, error, message)
+                else:
+                    self.recorder.get().end(run, end)
         if self.recorder and self.recorder.get().has_news():
             self.report_news()
         return 0
@@ -391,4 +426,6 @@ cdef class PendingRun:
     def __dealloc__(self):
         if self.run:
             self.run.set_error(b"the run was abandoned")
+            if self.owner.parents is not None:  # The garbage collector may have cleared it.
+                self.owner.parents.pop(<uintptr_t>self.run, None)
             self.owner.recorder.get().end(self.run, now())

@@ -50,8 +50,10 @@ class RunStore:
         self._columns, self._texts = copy
         self._prefix = prefix
         self._details = self._texts[f"{prefix}details"]
-        # A run's tag, input shapes and error are stored in that order, each padded to whole words.
+        # A run's tag, input shapes, error and trace id are stored in that order, each padded to
+        # whole words.
         sizes = [self["run.tag_bytes"], self["run.shape_words"] * _WORD, self["run.error_bytes"]]
+        sizes.append(self.flagged(_native.FLAG_TRACED) * _native.TRACE_ID_WORDS * _WORD)
         self._sizes = np.stack(sizes, axis=1)
         padded = -(-self._sizes // _WORD) * _WORD
         self._starts = padded.cumsum().reshape(padded.shape) - padded
@@ -90,6 +92,11 @@ class RunStore:
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
         shapes = _numbered_shapes(self._detail(run, 1))
         return {names[number]: shape for number, shape in shapes if number < len(names)}
+
+    def _trace_id(self, run: int) -> str | None:
+        return (
+            "".join(f"{half:016x}" for half in memoryview(self._detail(run, 3)).cast("Q")) or None
+        )
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
         if not self["run.flags"][run] & _native.FLAG_ABANDONED:
@@ -150,6 +157,7 @@ class RunStore:
             host=LazySequence(lambda at: hosts[self["run.host"][at]], rows),
             session_id=LazySequence(lambda at: _session_id(int(self["run.session"][at])), rows),
             tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
+            trace_id=LazySequence(self._trace_id, rows),
             error=LazySequence(lambda at: self._error(at, operator_names), rows),
             input_shapes=LazySequence(lambda at: self._input_shapes(at, inputs), rows),
             event_operator=frozen(operator[order]),

@@ -64,7 +64,7 @@ def check(copy: "_native.Copy") -> None:
     columns, texts = copy
     _check_ranges(columns)
 
-    later_flags = _native.FLAG_STRIDED_INPUT | _native.FLAG_LAUNCH_ONLY
+    later_flags = _native.FLAG_STRIDED_INPUT | _native.FLAG_LAUNCH_ONLY | _native.FLAG_TRACED
     _require(columns["run.flags"] & ~later_flags < _native.FLAG_USUAL, "run.flags")
     for field, most in _MAX_DETAILS.items():
         for name in (f"run.{field}", f"kept.run.{field}"):

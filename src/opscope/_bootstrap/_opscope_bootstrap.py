@@ -30,13 +30,26 @@ opscope: nothing was recorded in {folder}. The likely reasons:
 """
 
 
-def _is_disabled() -> bool:
+def is_disabled() -> bool:
     """Read the variable as native/recorder/settings.cc does."""
     return os.environ.get("OPSCOPE_DISABLE", "").strip().upper() in ("1", "TRUE", "YES")
 
 
+def _is_patched() -> bool:
+    """Whether the program has called `patch`. A second call would replace its Recording."""
+    return any(type(finder).__module__ == "opscope._patch" for finder in sys.meta_path)
+
+
+def patch_when_needed() -> None:
+    """Call `opscope.patch()` now if a runtime is imported, and otherwise when one is."""
+    if not any(name in sys.modules for name in RUNTIME_MODULES):
+        sys.meta_path.insert(0, _Trigger())  # type: ignore[arg-type]
+    elif not (is_disabled() or _is_patched()):
+        _patch()
+
+
 def install() -> None:
-    sys.meta_path.insert(0, _Trigger())  # type: ignore[arg-type]
+    patch_when_needed()
     pid, _, address = os.environ.get("OPSCOPE_RUN_WATCHER", "").partition(":")
     if pid == str(os.getpid()) and address:
         atexit.register(_wait_for_watcher, os.getpid(), address)
@@ -47,31 +60,32 @@ def install() -> None:
 
 class _Trigger:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name not in RUNTIME_MODULES or _is_disabled():
-            return None
-        # The program may already have called `patch`. A second call would replace its Recording.
-        if any(type(finder).__module__ == "opscope._patch" for finder in sys.meta_path):
-            return None
-        try:
-            import opscope
-
-            opscope.patch()
-        except Exception as error:
-            if _is_interruption(error):
-                raise
-            import logging
-
-            logging.getLogger("opscope").warning(
-                "opscope: %s is not recorded, as it cannot import opscope (%s). "
-                "Install it there; it needs Python 3.10 or later",
-                sys.executable,
-                " ".join(str(error).split()),
-            )
+        if name not in RUNTIME_MODULES or is_disabled() or _is_patched() or not _patch():
             return None
         import importlib.util
 
         # Search again, through the finder that `patch` has just installed.
         return importlib.util.find_spec(name)
+
+
+def _patch() -> bool:
+    try:
+        import opscope
+
+        opscope.patch()
+    except Exception as error:
+        if _is_interruption(error):
+            raise
+        import logging
+
+        logging.getLogger("opscope").warning(
+            "opscope: %s is not recorded, as it cannot import opscope (%s). "
+            "Install it there; it needs Python 3.10 or later",
+            sys.executable,
+            " ".join(str(error).split()),
+        )
+        return False
+    return True
 
 
 def _is_interruption(error: Exception) -> bool:

@@ -142,6 +142,7 @@ class Capture:
             dimensions=session_info.dimensions,
             options=dict(session_info.options),
         )
+        recorder.description = self.description
         folder = None if level == "off" else settings.directory
         recorder.on_news = self._warnings = _Warnings(session_info.model.name, folder)
         if folder is not None:

@@ -4,7 +4,7 @@ import argparse
 
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
-from opscope._analysis.find_runs import find_runs, is_of_session, worst_first
+from opscope._analysis.find_runs import find_runs, is_of_session, trace_id_in, worst_first
 from opscope._analysis.request import Request, find_requests, lost_most
 from opscope._analysis.request_steps import steps_of
 from opscope._capture.tags import as_recorded
@@ -29,7 +29,9 @@ _OTHER_MATCHES = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
-    parser.add_argument("--tag", metavar="TEXT", help="the request whose runs have this tag")
+    parser.add_argument(
+        "--tag", metavar="TEXT", help="the request whose runs have this tag or trace id"
+    )
     parser.add_argument("--run", metavar="ID", type=int, help="the run with this id")
     parser.add_argument("--pid", metavar="PID", type=int, help="a run of this process")
     parser.add_argument("--session", metavar="ID", help="a run of the session whose id starts so")
@@ -40,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     tag = None if args.tag is None else as_recorded(args.tag)
     requests = []
     if tag is not None:
-        requests = find_requests(profiles, [tag], pid=args.pid, session=args.session)
+        requests = find_requests(profiles, tag, pid=args.pid, session=args.session)
     is_request = sum(len(request.runs) for request in requests) > 1
     texts = []
     for profile in profiles:
@@ -86,7 +88,8 @@ def _explain_request(
 
 
 def _is_wanted(run: Run, tag: str | None, args: argparse.Namespace) -> bool:
-    filters = ((tag, run.tag), (args.run, run.id), (args.pid, run.pid))
+    is_in_trace = run.trace_id is not None and run.trace_id == trace_id_in(tag)
+    filters = ((None if is_in_trace else tag, run.tag), (args.run, run.id), (args.pid, run.pid))
     is_match = all(wanted in (None, value) for wanted, value in filters)
     return is_match and is_of_session(run.session_id, args.session)
 
@@ -124,7 +127,8 @@ def _explain_matches(profile: ProfileData, tag: str | None, args: argparse.Names
 
 
 def _nothing_matches(profiles: list[ProfileData], args: argparse.Namespace) -> str:
-    given = {"tag": args.tag, "id": args.run, "pid": args.pid, "session": args.session}
+    kind = "tag or trace id" if trace_id_in(args.tag) else "tag"
+    given = {kind: args.tag, "id": args.run, "pid": args.pid, "session": args.session}
     wanted = " and ".join(f"{name} {value!r}" for name, value in given.items() if value is not None)
     latest = sum(len(profile.runs) for profile in profiles)
     slow = sum(len(profile.slow_runs) for profile in profiles)
@@ -146,6 +150,8 @@ def _facts(run: Run, *, has_inputs: bool) -> list[tuple[str, str]]:
         facts.append(("Process", f"{run.pid}{host}{thread}"))
     if run.session_id is not None:
         facts.append(("Session", run.session_id))
+    if run.trace_id is not None:
+        facts.append(("Trace", run.trace_id))
     if has_inputs:
         facts.append(("Inputs", shorten(shapes_text(run.input_shapes.items()), 500) or "none"))
     return facts

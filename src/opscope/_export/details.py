@@ -17,6 +17,7 @@ def of_run(span: Span) -> Details:
         "model": span.kept.model,
         "id": run.id,
         "tag": run.tag,
+        "trace_id": run.trace_id,
         "started_at": run.started_at and run.started_at.isoformat(),
         "input_shapes": shapes_text(run.input_shapes.items()) or None,
         "error": run.error,

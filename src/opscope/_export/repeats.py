@@ -32,7 +32,9 @@ def check_events(
     of_shapes = functools.cache(lambda items: len(shapes_text(items)))
     size = 0.0
     for profile, table in tables:
-        runs = zip(table.input_shapes, table.host, table.tag, table.error, strict=True)
+        runs = zip(
+            table.input_shapes, table.host, table.tag, table.error, table.trace_id, strict=True
+        )
         of_run = [of_shapes(tuple(shapes.items())) + text_size(texts) for shapes, *texts in runs]
         of_event = np.array([text_size(of_operator(each)) for each in profile.operators], float)
         uses = 1 + table.event_count * each_has_its_run

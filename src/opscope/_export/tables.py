@@ -71,6 +71,7 @@ _EVENTS: dict[str, Kind] = {
     **dict.fromkeys(("start_ns", "duration_ns", "self_ns"), "integer"),
     "session_id": "text",
     "launch_only": "flag",
+    "trace_id": "text",
 }
 
 
@@ -191,6 +192,7 @@ def _event_cells(kept: KeptRun) -> Iterator[_Cells]:
         "truncated": run.truncated,
         "session_id": run.session_id,
         "launch_only": is_launch_only(run),
+        "trace_id": run.trace_id,
         "model": kept.model,
     }
     # The events of one run form a tree as operators do, so OperatorTree can give their own times.

@@ -21,7 +21,7 @@ class Explanations:
     """The explanations of one profile's runs, by each run's position in the page."""
 
     def __init__(self, runs: PageRuns, limit: int) -> None:
-        """Explain up to `limit` runs: first the slow runs, then other runs that have a tag."""
+        """Explain up to `limit` runs: first the slow runs, then runs with a tag or a trace."""
         self.runs = runs
         self.baselines = Baselines(runs.profile)
         self._operators = positions_by_name(runs.profile.operators)
@@ -84,7 +84,7 @@ class Explanations:
         for row in np.argsort(np.maximum(ring.usual_ns, 0) - ring.duration_ns, kind="stable"):
             if len(self._by_position) >= limit:
                 return
-            if ring.tag[row] is not None:
+            if ring.tag[row] is not None or ring.trace_id[row] is not None:
                 position = self.runs.include(ring, row)
                 if position not in self._by_position:
                     self._explain(position, runs[row])

@@ -76,7 +76,8 @@ export function requestsSection({ requests, leftOut }, showInTimeline) {
     show(wanted ?? found.find((request) => request.tag.toLowerCase() === query) ?? found[0]);
   }
 
-  function linkTo({ tag, startedAt }) {
+  function linkTo(run) {
+    const [tag, startedAt] = [run.tag ?? run.traceId, run.startedAt];
     const request = requests.find((each) => {
       const since = startedAt - each.started_at_ms;
       return each.tag === tag && since >= 0 && since <= each.duration_ns / 1e6 + 1;
@@ -92,7 +93,7 @@ export function requestsSection({ requests, leftOut }, showInTimeline) {
   update();
   const content = [
     note(
-      "Runs that share a tag, from the start of the first to the end of the last.",
+      "Runs that share a tag or a trace, from the start of the first to the end of the last.",
       leftOut > 0 && ` The page leaves out ${counted(leftOut, "request")} with less lost time.`,
     ),
     element("div.controls", {}, labelled("Tagged", search), count),

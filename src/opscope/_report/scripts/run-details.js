@@ -41,6 +41,7 @@ export function runFacts(run) {
     ["Started", run.startedAt !== null && `${moment(run.startedAt)} UTC`],
     ["Process", run.pid !== null && `${run.pid}${host}${thread}`],
     ["Session", run.session],
+    ["Trace", run.traceId],
     ["Size", run.shapeClass],
     ["Inputs", run.inputs],
     ["On the CPU", run.cpu !== null && duration(run.cpu)],

@@ -1,4 +1,4 @@
-// Lets the user choose a kept run, from a plot of all runs or by its id or tag.
+// Lets the user choose a kept run, from a plot of all runs or by its id, tag or trace id.
 
 import { legend } from "./canvas.js";
 import { bottomAxis, chart, leftAxis } from "./chart.js";
@@ -74,7 +74,8 @@ export function runPicker({ runs }, onPick) {
 
   function matches() {
     const wanted = search.value.trim().toLowerCase();
-    const isExact = (run) => String(run.id) === wanted || run.tag?.toLowerCase() === wanted;
+    const isExact = (run) =>
+      String(run.id) === wanted || run.tag?.toLowerCase() === wanted || run.traceId === wanted;
     const isPartial = (run) =>
       !isExact(run) && (!wanted || run.tag?.toLowerCase().includes(wanted));
     return [...worstFirst.filter(isExact), ...worstFirst.filter(isPartial)];

@@ -39,7 +39,7 @@ export function readRuns(saved, where, operators) {
   );
   const [host, tag, error] = ["host", "tag", "error"].map((key) => lookedUp(key, printable));
   // Files of format 1.0 lack these columns.
-  const [session, shapeClass] = ["session_id", "shape_class"].map((key) =>
+  const [session, shapeClass, traceId] = ["session_id", "shape_class", "trace_id"].map((key) =>
     key in saved ? lookedUp(key, printable) : []
   );
   const [waiting, throttled, pageFaults, launchOnly] = [
@@ -69,6 +69,7 @@ export function readRuns(saved, where, operators) {
       pid: pid[at],
       thread: thread[at],
       tag: tag[at],
+      traceId: traceId[at] ?? null,
       error: error[at],
       inputs: inputs[at],
       shapesKey: shapesKeys[at],

@@ -1,0 +1,104 @@
+"""What the spans of runs need from OpenTelemetry. _binding/tracing.pxi writes each span."""
+
+import logging
+from collections.abc import Callable
+from contextvars import Token
+from typing import Any
+
+from opscope._errors import MissingRuntimeError
+from opscope._interruptions import is_interruption_among_plugins
+from opscope._log import logger
+from opscope._tracing_switch import writing_span
+from opscope._version import __version__
+from opscope._words import text_of, well_formed
+
+try:
+    from opentelemetry import context as contexts
+    from opentelemetry import trace
+except ImportError as error:
+    raise MissingRuntimeError(
+        "tracing needs opentelemetry-api: pip install 'opscope[opentelemetry]'"
+    ) from error
+
+
+class SessionNames:
+    """What is the same in all spans of one session."""
+
+    def __init__(self, description: Any) -> None:
+        # A session has already imported these two. Before that, they would import numpy.
+        from opscope._native import FIELD_SEPARATOR
+        from opscope._profile.operator import unique_names
+
+        self._separator, self._unique_names = FIELD_SEPARATOR, unique_names
+        model, facts = well_formed(description.model.name), description.environment
+        runtime = facts.get("runtime") or description.backend, facts.get("runtime_version")
+        self.span_name = f"run {model}"
+        self.attributes: dict[str, str | int] = {
+            "opscope.model": model,
+            "opscope.runtime": " ".join(filter(None, runtime)),
+        }
+
+    def operator_labels(self, descriptions: list[bytes]) -> list[bytes]:
+        """Return each operator's name, as a profile has it, and its type."""
+        fields = [list(map(text_of, each.split(self._separator)[:2])) for each in descriptions]
+        names = self._unique_names([name for name, _ in fields])
+        return [
+            (f"{name} ({op_type})" if op_type else name).encode()
+            for name, (_, op_type) in zip(names, fields, strict=True)
+        ]
+
+
+class Spans:
+    def __init__(self, provider: trace.TracerProvider | None) -> None:
+        self.tracer = trace.get_tracer("opscope", __version__, provider)
+        self._has_warned = False
+        # A run finds its parent span with these. `trace.get_current_span` does the same, but would
+        # take most of the microsecond that an unsampled run may cost.
+        self.current_context = _context_reader()
+        (self.span_key,) = trace.set_span_in_context(trace.INVALID_SPAN, contexts.Context())
+        # Set while an exporter works, and by `suppress_instrumentation`. It has no public name.
+        self.suppress_key = vars(contexts).get("_SUPPRESS_INSTRUMENTATION_KEY")
+        for name in ("opentelemetry.sdk.trace", "opentelemetry.sdk.trace.export"):
+            logging.getLogger(name).addFilter(_raise_interruptions)  # This adds it only once.
+
+    names_for = SessionNames
+
+    def mark_failed(self, span: trace.Span, error: BaseException | str, message: bytes) -> None:
+        span.set_attribute("error.type", _error_type(error))
+        span.set_status(trace.Status(trace.StatusCode.ERROR, text_of(message)))
+
+    def note_failure(self, error: Exception) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "a run could not be traced, because OpenTelemetry raised %r. Runs are not "
+                "affected, and later failures are not logged",
+                error,
+                exc_info=error,
+            )
+
+
+def _raise_interruptions(record: logging.LogRecord) -> bool:
+    """The SDK catches any Exception in a processor or an exporter, and only logs it.
+
+    That may be the application's own, such as a time limit. While the span is ours, raise it again.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    if error is not None and writing_span.get() and is_interruption_among_plugins(error):
+        raise error
+    return True
+
+
+def _context_reader() -> Callable[[], contexts.Context]:
+    """Return `get_current`, or the same without its Python code if the context is a ContextVar."""
+    token = contexts.attach(contexts.get_current())
+    contexts.detach(token)
+    return token.var.get if isinstance(token, Token) else contexts.get_current
+
+
+def _error_type(error: BaseException | str) -> str:
+    """As OpenTelemetry's conventions name it. `run_async` reports a failure only as text."""
+    if isinstance(error, str):
+        return "_OTHER"
+    kind = type(error)
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
