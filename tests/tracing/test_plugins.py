@@ -112,7 +112,7 @@ def by_a_signal(kind):
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, TimeoutError, DeadlineError, ValueError])
 def test_a_signal_handlers_exception_arrives_from_every_call(session, spans, tracer, kind):
-    def calls_until(wanted):
+    def is_interrupted_at(wanted):
         calls = 0
 
         def watch(frame, event, _):
@@ -123,19 +123,18 @@ def test_a_signal_handlers_exception_arrives_from_every_call(session, spans, tra
         sys.setprofile(watch)
         try:
             session.run(X)
+        except kind:
+            return True
         finally:
             sys.setprofile(None)
-        return calls
+        assert calls < wanted, "the exception was lost"
+        return False
 
     before = signal.getsignal(signal.SIGUSR1)
     try:
         with trace.use_span(tracer.start_span("request")):
             session.run(X)
-            count = calls_until(None)
-            for wanted in range(1, count + 1):
-                with pytest.raises(kind):
-                    calls_until(wanted)
-            assert calls_until(None) >= count > 20
+            assert sum(map(is_interrupted_at, range(1, 300))) > 50
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert {run.concurrency for run in session.profile().runs} == {1}  # None was left in flight.
