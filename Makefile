@@ -10,7 +10,7 @@ export DENO_NO_UPDATE_CHECK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install tools demo test test-firefox test-gpu check-kubernetes node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
+.PHONY: help install tools demo test test-firefox test-gpu test-spark check-kubernetes node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -32,7 +32,7 @@ tools: install .venv/tools ## Add what the tests, the linters and the benchmarks
 .venv/tools: .venv/ready
 	$(BIN)/pip install --quiet --group test --group lint --group models --group matrix \
 		--group programs --group service --group tensorrt --group tflite-micro \
-		--group viewers --group examples --group report --group freezing --group tracing onnx
+		--group viewers --group examples --group report --group freezing --group shipping --group tracing onnx
 	touch $@
 
 demo: install ## Profile a real ONNX model and a real TFLite model
@@ -52,6 +52,7 @@ test: tools ## Run the tests; those that need a real model or another's program 
 		--target build/tensorrt-11 'tensorrt-cu13-bindings==11.*'
 	-scripts/fetch_prometheus.sh
 	-scripts/fetch_viewers.sh
+	-scripts/fetch_seaweedfs.sh
 	$(BIN)/pytest $(ARGS)
 
 test-firefox: tools ## Run the tests of the report in Firefox, which must be on PATH
@@ -69,6 +70,10 @@ check-kubernetes: tools ## Put the Kubernetes example before a real API server; 
 	test -d build/kubernetes || micromamba create --quiet --yes --prefix $(CURDIR)/build/kubernetes \
 		--channel conda-forge kubernetes-server kubernetes-client etcd prometheus
 	$(BIN)/pytest tests/deploy/check_kubernetes.py $(ARGS)
+
+test-spark: tools ## Run the SQL of docs/fleet.md on Spark; needs Java 17 or later
+	$(BIN)/pip install --quiet --group spark
+	$(BIN)/pytest -m spark tests/ship $(ARGS)
 
 node-cases: tools ## Compare with stock ONNX Runtime on every node test of the onnx package
 	$(BIN)/python -m tests.backends.onnxruntime.node_cases

@@ -32,8 +32,8 @@ void read_ring(Reading& reading) {
   const uint64_t whole = whole_from(0);
   const Column& flags = ring.run("flags");
   ring.drop_runs(0, [&](uint64_t i) { return sound + i < whole || flags[i] & kCleared; });
-  // The runs that were not asked for are still in the ring.
-  const uint64_t left_out = std::min(sound - std::min(whole, sound), counted);
+  // The runs that were not asked for are still in the ring. Some of them may have been cleared.
+  const uint64_t left_out = std::min(sound - std::min(whole, sound), counted - ring.size());
   reading.set_counter("overwritten_runs", counted - left_out - ring.size());
 }
 
