@@ -56,7 +56,7 @@ spec:
             - {name: store, mountPath: /store}
           resources:
             # No limit on CPU: while it is throttled, a ring could wrap.
-            requests: {cpu: 50m, memory: 200Mi}
+            requests: {cpu: 50m, memory: 200Mi, ephemeral-storage: 320Mi}
             limits: {memory: 384Mi}
           securityContext: *restricted
 
@@ -87,7 +87,7 @@ spec:
                     saves=/store/saves/`date -u +%F`;
                     mkdir -p "$saves" &&
                     timeout 20 opscope save "$OPSCOPE_DIRECTORY"
-                    -o "$saves/$HOSTNAME-`date -u +%H%M%S`.save"
+                    -o "$saves/$HOSTNAME-`date -u +%H%M%S`.opscope-save"
           volumeMounts:
             - {name: recordings, mountPath: /recordings}
             - {name: store, mountPath: /store}
@@ -103,6 +103,7 @@ spec:
         - name: recordings
           emptyDir: {medium: Memory, sizeLimit: 256Mi}
         # On the node's disk. It outlives a restart of the sidecar, but not the pod.
+        # It has no sizeLimit, since `ship` bounds it, and passing one would evict the pod.
         - name: spool
           emptyDir: {}
         - name: tmp
