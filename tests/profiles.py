@@ -270,4 +270,6 @@ def contents(profile: Profile) -> dict:
     ]
     classes = [(c.label, c.latency, c.timed_runs, list(c.operator_ns)) for c in data.classes]
     plain = {"environment": dict(profile.environment), "minutes": minutes, "classes": classes}
-    return values | tables | plain
+    # A folder tells only that its snapshot is of all sessions, where a session names itself.
+    origins = [each._replace(session=None) for each in data.origins]
+    return values | tables | plain | {"origins": origins, "reach": data.ends}

@@ -1,15 +1,23 @@
 """Reads profiles from a path. `opscope.load` and the commands (_cli/reading.py) both use it."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 
 from opscope._errors import OpscopeError, UsageError
-from opscope._folder.reader import is_recording, read_folder, read_lone_file
+from opscope._folder.reader import is_recording, read_lone_file
+from opscope._gathering import reading
+from opscope._gathering.selection import Selection
+from opscope._gathering.sources import is_save
+from opscope._importers import detection, layer_info, ticks
 from opscope._importers.source import Progress, open_source
 from opscope._profile.data import ProfileData
+from opscope._saves.layout import MAGIC
 from opscope._words import counted
 
 PathName = str | os.PathLike[str]
+_ALL = Selection()
 
 
 def with_reading_options(
@@ -19,8 +27,6 @@ def with_reading_options(
 
     Return all the profiles, changed or not, in their original order.
     """
-    from opscope._importers import detection, layer_info, ticks
-
     changed: dict[ProfileData, ProfileData] = {}
     if tick_rate is not None:
         ticks.check_rate(tick_rate)
@@ -39,26 +45,44 @@ def with_reading_options(
     return [changed.get(each, each) for each in profiles]
 
 
-def read_path(path: PathName, progress: Progress | None = None) -> list[ProfileData]:
-    """Return the profiles in a file or a recording folder.
+def read_path(
+    path: PathName, progress: Progress | None = None, selection: Selection = _ALL
+) -> list[ProfileData]:
+    """Return the profiles in a file or below a folder.
 
-    A folder, or a file from one, goes to _folder/reader.py. Any other file goes to
-    _importers/detection.py, which finds out
-    whether it is a saved profile or another tool's profile.
+    A folder or a save goes to _gathering/reading.py, and a file from a recording folder to
+    _folder/reader.py. Any other file goes to _importers/detection.py, which finds out whether it is
+    a saved profile or another tool's profile.
     """
-    # Imported here, because a program that only records does not need the importers.
-    from opscope._importers import detection
-
     name = os.fspath(path)
     try:
-        if os.path.isdir(name):  # noqa: PTH112 (a Path would take "" for the current folder)
-            return read_folder(name)
-        if is_recording(name):
-            return [read_lone_file(name)]
-        with open_source(name, progress) as source:
-            return detection.read(source)
+        with opened(name, progress) as found:
+            if isinstance(found, list) and not selection.window:
+                return found
+            return reading.read(name, found, selection)
     except MemoryError as error:
         raise OpscopeError(f"cannot read {name}: out of memory; read it with more") from error
+
+
+@contextlib.contextmanager
+def opened(name: str, progress: Progress | None = None) -> Iterator[reading.Input]:
+    """Yield the path of a folder or of a save, or else the profiles that the file holds."""
+    if os.path.isdir(name) or is_save(name):  # noqa: PTH112 (a Path would take "" for a folder)
+        yield name
+    elif is_recording(name):
+        yield [read_lone_file(name)]
+    else:
+        with contextlib.ExitStack() as stack:
+            with open_source(name, progress) as source:
+                found: reading.Input
+                if source.raw_head.startswith(MAGIC):  # A save is not read in order, as a pipe is.
+                    copy = stack.enter_context(tempfile.NamedTemporaryFile())
+                    copy.writelines(source.raw_chunks())
+                    copy.flush()
+                    found = copy.name
+                else:
+                    found = detection.read(source)
+            yield found
 
 
 def at_least_one(profiles: list[ProfileData], path: PathName) -> list[ProfileData]:
@@ -97,4 +121,5 @@ def _setup_suffix(profile: ProfileData, profiles: Sequence[ProfileData]) -> str:
     if sum(each.model == profile.model for each in profiles) == 1:
         return ""
     operators = counted(len(profile.operators), "operator")
-    return f" ({profile.backend}, capture {profile.capture}, {operators})"
+    window = f", {profile.window}" if profile.window else ""
+    return f" ({profile.backend}, capture {profile.capture}, {operators}{window})"

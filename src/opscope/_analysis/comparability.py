@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from opscope._analysis.change_rows import Row
 from opscope._analysis.class_pairs import Pairs
+from opscope._analysis.coverage import window_text
 from opscope._analysis.devices import device_caveats
 from opscope._analysis.estimates import STRETCHES
 from opscope._analysis.typical import Typical
@@ -36,6 +37,12 @@ def warnings(
     new: Typical,
     unpaired: tuple[float, float],
 ) -> Iterator[str]:
+    was_cut, is_cut = window_text(before), window_text(after)
+    if was_cut and was_cut == is_cut:
+        yield f"Both sides cover {was_cut}."
+    elif was_cut or is_cut:
+        whole = "the whole recording"
+        yield f"Before covers {was_cut or whole}. After covers {is_cut or whole}."
     for key, what in _SETTINGS.items():
         was, now = before.environment.get(key), after.environment.get(key)
         if None not in (was, now) and was != now:

@@ -5,6 +5,7 @@ What the user could change is in the package `advice`, which uses the public fun
 
 from dataclasses import dataclass
 
+from opscope._analysis.coverage import gaps_text, left_out_text
 from opscope._analysis.devices import unused_providers_texts
 from opscope._descriptors import BACKENDS
 from opscope._profile.data import ProfileData
@@ -33,7 +34,10 @@ def notices(profile: ProfileData) -> list[Notice]:
         _copies,
     )
     unused = map(Notice, unused_providers_texts(profile.unused_providers))
-    return [*unused, *(notice for check in checks if (notice := check(profile)))]
+    gaps, left_out = (
+        [Notice(text)] if text else [] for text in (gaps_text(profile), left_out_text(profile))
+    )
+    return [*gaps, *unused, *(notice for check in checks if (notice := check(profile))), *left_out]
 
 
 def excess_threads(profile: ProfileData) -> tuple[int, float] | None:
@@ -74,7 +78,7 @@ def _in_ticks(profile: ProfileData) -> Notice | None:
 
 
 def _only_operators(profile: ProfileData) -> Notice | None:
-    if profile.remainder_ns is not None:
+    if not profile.has_only_operators:
         return None
     return Notice(
         "The file does not time whole runs. Totals and shares are of the operators' sum, and the "

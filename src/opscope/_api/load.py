@@ -11,7 +11,7 @@ from opscope._profile.data import ProfileData
 def load(
     path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
 ) -> Profile:
-    """Read a saved profile, another tool's profile, or a recording folder that holds one model.
+    """Read a saved profile, another tool's profile, a save, or a folder that holds one model.
 
     `tick_rate` is the number of ticks per second in a TFLite Micro log. `layer_info` is the file
     that trtexec's --exportLayerInfo wrote for the same engine. Raises `OpscopeError` if the path
@@ -29,7 +29,7 @@ def load(
 def load_all(
     path: PathName, *, tick_rate: float | None = None, layer_info: PathName | None = None
 ) -> list[Profile]:
-    """Like `load`, but return a profile for each model in a recording folder or a log."""
+    """Like `load`, but return a profile for each model in a folder, a save or a log."""
     return [Profile(data) for data in _read(path, tick_rate, layer_info)]
 
 

@@ -150,8 +150,9 @@ class Profile:
     def __repr__(self) -> str:
         runs = self.latency.count or self._data.timed_runs
         ticks = ", in ticks" if self.time_unit == "ticks" else ""
+        window = f" {self._data.window}" if self._data.window else ""
         return (
-            f"<Profile of {self.model.name!r} on {self.backend}: {runs} runs, "
+            f"<Profile of {self.model.name!r} on {self.backend}: {runs} runs{window}, "
             f"{len(self.operators)} operators, capture={self.capture!r}{ticks}>"
         )
 
@@ -164,7 +165,8 @@ def merge(profiles: Iterable[Profile]) -> Profile:
     """Add up profiles that have the same model, backend and operators.
 
     Use it to combine the workers of a service, for example. Totals stay exact. Runs keep their ids,
-    so only `session_id` and `id` together identify a run.
+    so only `session_id` and `id` together identify a run. Of several snapshots of one session,
+    only the latest counts, unless the session was cleared between them.
     """
     parts = list(profiles) if isinstance(profiles, Iterable) else []
     if not parts or not all(isinstance(part, Profile) for part in parts):

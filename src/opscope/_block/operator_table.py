@@ -92,7 +92,8 @@ class OperatorTable:
     """The operators, indexed by the recorder's ids. A parent has a lower id than its children."""
 
     def __init__(self, columns: Mapping[str, Column], text: bytes) -> None:
-        self._columns = columns
+        # A profile keeps this table. It must not keep the snapshot's events alive.
+        self._columns = {k: v for k, v in columns.items() if k.startswith("operator.")}
         self._text = text
         self.parents: list[int] = columns["operator.parent"].tolist()
         self._descriptions = self._texts("description")

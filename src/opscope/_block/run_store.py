@@ -141,6 +141,9 @@ class RunStore:
             metadata.host,
         ]  # ABSENT is the index of the last item.
         inputs = names_in(self._texts["input_names"]) or metadata.input_names
+        # The lazy columns use a store without events, so that those are not in memory twice.
+        of_runs = {k: v for k, v in self._columns.items() if k.startswith(f"{self._prefix}run.")}
+        lean = RunStore((of_runs, self._texts), self._prefix)
         return RunTable.of(
             **stored,
             is_dated=True,
@@ -153,13 +156,13 @@ class RunStore:
             launch_only=self.flagged(_native.FLAG_LAUNCH_ONLY),
             waiting_ns=self._part_of_duration("waiting"),
             throttled_ns=self._part_of_duration("throttled"),
-            shape_class=LazySequence(lambda at: labels[self["run.shape_class"][at]], rows),
-            host=LazySequence(lambda at: hosts[self["run.host"][at]], rows),
-            session_id=LazySequence(lambda at: _session_id(int(self["run.session"][at])), rows),
-            tag=LazySequence(lambda at: text_of(self._detail(at, 0)) or None, rows),
-            trace_id=LazySequence(self._trace_id, rows),
-            error=LazySequence(lambda at: self._error(at, operator_names), rows),
-            input_shapes=LazySequence(lambda at: self._input_shapes(at, inputs), rows),
+            shape_class=LazySequence(lambda at: labels[lean["run.shape_class"][at]], rows),
+            host=LazySequence(lambda at: hosts[lean["run.host"][at]], rows),
+            session_id=LazySequence(lambda at: _session_id(int(lean["run.session"][at])), rows),
+            tag=LazySequence(lambda at: text_of(lean._detail(at, 0)) or None, rows),
+            error=LazySequence(lambda at: lean._error(at, operator_names), rows),
+            input_shapes=LazySequence(lambda at: lean._input_shapes(at, inputs), rows),
+            trace_id=LazySequence(lean._trace_id, rows),
             event_operator=frozen(operator[order]),
             event_start_ns=frozen(np.maximum(start_ns, ABSENT)[order]),
             event_duration_ns=frozen(self["event.duration_ns"][order]),

@@ -21,18 +21,22 @@ from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, prese
 from opscope._profile.counters import Counters, OperatorKey
 from opscope._profile.data import ProfileData
 from opscope._profile.dimensions import Dimensions
-from opscope._profile.history import MinuteRow, by_minute
+from opscope._profile.history import MINUTE_NS, SUBSET_COUNT, MinuteRow, Subsets, by_minute
 from opscope._profile.operator import Operator, TimedOn, link_operators
+from opscope._profile.origins import Origin
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import RunInFlight
 from opscope._profile.shape_classes import ClassRow, by_label
 from opscope._profile.stats import Histogram, Stats, make_stats
 from opscope._profile.tree import OperatorTree
+from opscope._profile.window import EARLIEST, Reach
 from opscope._words import text_of
 
 _RUNS = _native.RUN_SERIES  # The series of whole runs. An operator's series is its id plus one.
 # A run in flight is shown once it has taken this long, and twice as long as usual.
 _HANGING_NS = 100_000_000
+# A block notes about once a second that it is in use. Its last run ended within this time of that.
+_USE_NOTED_NS = 2 * 10**9
 
 
 class _Distributions:
@@ -200,6 +204,19 @@ class Snapshot:
         number = self._counter("slot")
         return f"{number:016x}" if number else None
 
+    def origin(self, slot_id: str | None = None) -> Origin:
+        """A folder's reader gives the id, and sees all sessions. Otherwise this is one session."""
+        session = None if slot_id else f"{self._counter('session'):016x}"
+        counts = self._counter("runs_written"), self._counter("cleared_runs")
+        return Origin(slot_id or self.slot_id or "", session, *counts)
+
+    def _reach(self, minutes: Sequence[MinuteRow]) -> Reach | None:
+        first, used_at_ns = self._counter("first_minute") or EARLIEST, self._counter("used_at_ns")
+        if minutes:
+            return Reach(min(first, minutes[0].number), minutes[0].number - 1)
+        last = used_at_ns // MINUTE_NS + (used_at_ns % MINUTE_NS >= MINUTE_NS - _USE_NOTED_NS)
+        return Reach(min(first, last), last) if used_at_ns and self._stats(_RUNS).count else None
+
     @property
     def shortfalls(self) -> list[str]:
         """What was not recorded, because of a fault or for lack of room."""
@@ -238,6 +255,7 @@ class Snapshot:
         distributions = _Distributions(self._columns, "minute", "minute.histogram")
         series = np.array(self._ids, np.int64) + 1
         class_runs = self._columns["minute.classes"].reshape(len(numbers), len(labels))
+        subsets = self._columns["minute.subsets"].reshape(-1, SUBSET_COUNT).tolist()
         return [
             MinuteRow(
                 number,
@@ -245,15 +263,20 @@ class Snapshot:
                 frozen(counts[row, series]),
                 frozen(totals_ns[row, series]),
                 _summed(labels, class_runs[row]),
+                Subsets(*subsets[row]) if subsets else None,
             )
             for row, number in enumerate(numbers)
             if counts[row, _RUNS]
         ]
 
-    def profile(self, metadata: Metadata) -> ProfileData:
+    def profile(self, metadata: Metadata, slot_id: str | None = None) -> ProfileData:
+        """`slot_id` is as for `origin`."""
         slow, usual = self.kept_runs(metadata)
         labels = self._class_labels(metadata.dimensions)
+        minutes = by_minute(self._minutes(labels))
         return ProfileData(
+            origins=(self.origin(slot_id),),
+            reach=self._reach(minutes),
             model=metadata.model,
             backend=metadata.backend,
             environment=dict(metadata.environment),
@@ -271,7 +294,7 @@ class Snapshot:
             run_table=self._runs(self._ring, metadata),
             slow_table=slow,
             usual_table=usual,
-            minutes=by_minute(self._minutes(labels)),
+            minutes=minutes,
             dimensions=metadata.dimensions,
             classes=self._classes(labels, metadata.dimensions or {}),
             replayed_runs=self._counter("replayed_runs"),

@@ -1,15 +1,24 @@
 """`opscope explain PATH`"""
 
 import argparse
+from functools import partial
 
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import Diagnosis, diagnose
-from opscope._analysis.find_runs import find_runs, is_of_session, trace_id_in, worst_first
+from opscope._analysis.coverage import window_text
+from opscope._analysis.find_runs import (
+    find_runs,
+    is_of_session,
+    matching_rows,
+    trace_id_in,
+    worst_first,
+)
 from opscope._analysis.request import Request, find_requests, lost_most
 from opscope._analysis.request_steps import steps_of
 from opscope._capture.tags import as_recorded
 from opscope._cli.reading import add_source, read_source
 from opscope._errors import OpscopeError
+from opscope._gathering.selection import Selection
 from opscope._loading import label
 from opscope._profile.data import ProfileData
 from opscope._profile.operator_names import known_name
@@ -38,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    profiles = read_source(args)
     tag = None if args.tag is None else as_recorded(args.tag)
+    profiles = read_source(args, _selection(tag, args))
     requests = []
     if tag is not None:
         requests = find_requests(profiles, tag, pid=args.pid, session=args.session)
@@ -56,8 +65,19 @@ def run(args: argparse.Namespace) -> int:
         texts.append("\n\n".join(parts))
     if not texts:
         raise OpscopeError(_nothing_matches(profiles, args))
+    if window := next(filter(None, map(window_text, profiles)), None):
+        texts[0] = f"{fields([('Window', window)])}\n\n{texts[0]}"
     print("\n\n\n".join(texts))
     return 0
+
+
+def _selection(tag: str | None, args: argparse.Namespace) -> Selection:
+    """Have the reader keep the runs that are asked for, whichever file holds them."""
+    if {tag, args.run, args.pid, args.session} == {None}:
+        return Selection(lists_runs=False)
+    run_id = args.run if tag is None else None  # A request is shown with all of its runs.
+    wanted = partial(matching_rows, tag=tag, run_id=run_id, pid=args.pid, session=args.session)
+    return Selection(lists_runs=False, wanted=wanted)
 
 
 def _heading(profile: ProfileData, profiles: list[ProfileData]) -> list[str]:
@@ -134,8 +154,13 @@ def _nothing_matches(profiles: list[ProfileData], args: argparse.Namespace) -> s
     slow = sum(len(profile.slow_runs) for profile in profiles)
     if not latest and all(profile.is_imported for profile in profiles):
         return f"{args.file} has only totals, and no single runs; `opscope summary` shows those"
+    when = f" that ended {profiles[0].window}" if all(each.window for each in profiles) else ""
+    if not latest and not slow and when:
+        return f"{args.file} has only totals of the runs{when}; `opscope summary` shows those"
     if not latest and not slow:
         return f"{args.file} holds no runs; record some first"
+    if when or any(profile.left_out for profile in profiles):
+        return f"{args.file} holds no run with {wanted}{when}; `opscope summary` lists slow runs"
     return (
         f"{args.file} has no run with {wanted} among the latest {latest:,} and the "
         f"{slow:,} kept as slow; `opscope summary` lists slow runs"

@@ -9,6 +9,7 @@ from opscope._cli.reading import add_source, read_source
 from opscope._cli.writing import check_output
 from opscope._errors import UsageError
 from opscope._export.formats import FORMATS, TABLES, check_choice, export
+from opscope._gathering.selection import Selection
 from opscope._loading import label
 from opscope._words import printable
 
@@ -27,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     name = args.format or _format_of(args.output)
     check_choice(name, args.table)
     check_output(args.output, [args.file, *args.layer_info])
-    profiles = read_source(args)
+    profiles = read_source(args, Selection())
     named = [replace(p, model=replace(p.model, name=label(p, profiles))) for p in profiles]
     for note in export(named, args.output, name, args.table):
         print(printable(note), file=sys.stderr)  # The file may be standard output.

@@ -5,16 +5,29 @@ import os
 from pathlib import Path
 
 from opscope._errors import OpscopeError, UsageError
-from opscope._folder.reader import ModelStatus, read_status
+from opscope._folder.reader import ModelStatus, holds_recordings, read_status, status_of
+from opscope._gathering import reading
+from opscope._gathering.selection import Selection
+from opscope._gathering.sources import is_save
 from opscope._log import logger
 
 
 def folder_to_follow(name: str) -> Path:
     """Check the folder's name. The folder need not exist, because the first worker creates it."""
     folder = Path(name)
-    if not name or (folder.exists() and not folder.is_dir()):
+    if not name or (folder.exists() and not folder.is_dir() and not is_save(name)):
         raise UsageError(f"{name!r} is not a folder: name the one given to `opscope run -o`")
     return folder
+
+
+def _statuses(path: Path) -> list[ModelStatus]:
+    """A save, or a tree of saves, reads like a folder whose workers have all ended."""
+    if not is_save(str(path)) and holds_recordings(path):
+        return read_status(path)
+    profiles = reading.read(str(path), str(path), Selection(lists_runs=False))
+    if any(each.window or each.is_imported for each in profiles):
+        raise UsageError(f"{str(path)!r} holds more than whole recordings; use `opscope summary`")
+    return list(map(status_of, profiles))
 
 
 def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
@@ -29,7 +42,7 @@ def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
 
     logger.addFilter(keep)
     try:
-        return read_status(folder), problems
+        return _statuses(folder), problems
     except OpscopeError as error:
         return [], [*problems, str(error)]
     finally:

@@ -29,6 +29,7 @@ VERBS = (
     "diff",
     "report",
     "export",
+    "save",
     "top",
     "metrics",
     "ship",

@@ -7,12 +7,15 @@ import argparse
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 
 import rich.progress
 from rich.console import Console
 
+from opscope._cli.times import add_window_options, window_of
 from opscope._errors import UsageError
+from opscope._gathering.selection import Selection
 from opscope._importers.source import Progress
 from opscope._loading import at_least_one, listed, read_path, with_reading_options
 from opscope._profile.data import ProfileData
@@ -22,13 +25,14 @@ from opscope._words import printable
 _LARGE_BYTES = 32 << 20
 _PATH_WIDTH = 30
 _MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_FOR_ANALYSIS = Selection(lists_runs=False)
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="PATH",
-        help="a saved profile, a recording folder, or another tool's profile",
+        help="a recording folder, a save, a folder of saves, a saved profile, or another tool's",
     )
     add_reading_options(parser)
 
@@ -36,6 +40,7 @@ def add_source(parser: argparse.ArgumentParser) -> None:
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", metavar="NAME", help="only the model of this name or fingerprint")
+    add_window_options(parser)
     add(
         "--tick-rate",
         type=_hertz,
@@ -51,22 +56,27 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_source(args: argparse.Namespace) -> list[ProfileData]:
+def read_source(
+    args: argparse.Namespace, selection: Selection = _FOR_ANALYSIS
+) -> list[ProfileData]:
     """Return the profiles in `args.file`. There is always at least one."""
-    return read_paths(args, [args.file])[0]
+    return read_paths(args, [args.file], selection=selection)[0]
 
 
 def read_paths(
-    args: argparse.Namespace, paths: Sequence[str], models: Sequence[str | None] = ()
+    args: argparse.Namespace,
+    paths: Sequence[str],
+    models: Sequence[str | None] = (),
+    selection: Selection = _FOR_ANALYSIS,
 ) -> list[list[ProfileData]]:
     """Return a list of profiles for each path. No list is empty.
 
     `models` may name a model for each path, which then takes the place of `--model`.
     """
-    groups = []
+    groups, selection = [], replace(selection, window=window_of(args))
     for path, model in zip_longest(paths, models):
         with _progress_bar(path) as progress:
-            profiles = at_least_one(read_path(path, progress), path)
+            profiles = at_least_one(read_path(path, progress, selection), path)
         groups.append(_chosen(profiles, path, args.model if model is None else model))
     every = [profile for group in groups for profile in group]
     done = iter(with_reading_options(every, args.tick_rate, args.layer_info))
@@ -119,12 +129,16 @@ def _progress_bar(path: str) -> Iterator[Progress]:
             bar.stop()
 
 
+def is_chosen(profile: ProfileData, model: str | None) -> bool:
+    return model is None or model in (profile.model.name, profile.model.fingerprint)
+
+
+def no_such_model(profiles: Sequence[ProfileData], path: str, model: str | None) -> UsageError:
+    when = f" that ran {profiles[0].window}" if all(each.window for each in profiles) else ""
+    return UsageError(f"{path} has no model {model!r}{when}; it holds {listed(profiles)}")
+
+
 def _chosen(profiles: list[ProfileData], path: str, model: str | None) -> list[ProfileData]:
-    chosen = [
-        each
-        for each in profiles
-        if model is None or model in (each.model.name, each.model.fingerprint)
-    ]
-    if not chosen:
-        raise UsageError(f"{path} has no model {model!r}; it holds {listed(profiles)}")
-    return chosen
+    if chosen := [each for each in profiles if is_chosen(each, model)]:
+        return chosen
+    raise no_such_model(profiles, path, model)

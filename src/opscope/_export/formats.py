@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from opscope._analysis.coverage import gaps_text, left_out_text, window_sentence
 from opscope._analysis.devices import launch_only_text
 from opscope._errors import UsageError
 from opscope._export.models import Models, labelled
@@ -53,6 +54,12 @@ def export(
             f"with --model, or give another format ({others})"
         )
     notes = [
+        labelled(models.label(each), text)
+        for each in models.profiles
+        for text in (window_sentence(each), gaps_text(each), left_out_text(each))
+        if text
+    ]
+    notes += [
         labelled(models.label(each), launch_only_text(each.launch_only_runs, each.latency.count))
         for each in models.profiles
         if each.launch_only_runs

@@ -24,9 +24,10 @@ def encode(models: Models, notes: list[str]) -> Iterator[bytes]:
     unit = "none" if models.time_unit == "ticks" else "nanoseconds"
     totals = stacks(models, notes)
     weighed = [each for each in totals if each.self_ns]
+    title = "Totals." if any(each.window for each in models.profiles) else "Lifetime totals."
     lifetime = {
         "type": "sampled",
-        "name": " ".join(["Lifetime totals.", *notes]),
+        "name": " ".join([title, *notes]),
         "unit": unit,
         "startValue": 0,
         "endValue": sum(each.self_ns for each in weighed),

@@ -46,7 +46,7 @@ def require_totals(profile: ProfileData, notes: list[str]) -> None:
     if profile.operators and profile.timed_runs < profile.latency.count:
         timed = f"{profile.timed_runs:,} of {counted(profile.latency.count, 'run')}"
         notes.append(f"Operators were timed on {timed}. Totals cover only those.")
-    if profile.operators and profile.remainder_ns is None:
+    if profile.operators and profile.has_only_operators:
         notes.append("Whole runs were not timed, so the total is that of the operators.")
     if any(each.timed_on == "device" for each in profile.operators):
         notes.append("Operators were timed on the device.")

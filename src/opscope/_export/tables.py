@@ -73,6 +73,7 @@ _EVENTS: dict[str, Kind] = {
     "launch_only": "flag",
     "trace_id": "text",
 }
+_WINDOW: dict[str, Kind] = {"window_since": "instant", "window_until": "instant"}
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def table_of(models: Models, notes: list[str], name: str) -> Table:
         )
         columns = _OPERATORS
         cells = (
-            each | {"model": models.label(profile)}
+            each | {"model": models.label(profile)} | _window_cells(profile)
             for profile in profiles
             for each in _operator_cells(profile)
         )
@@ -108,11 +109,17 @@ def table_of(models: Models, notes: list[str], name: str) -> Table:
         check_events(models, tables, lambda op: _identity(op).values(), each_has_its_run=True)
         columns = _EVENTS
         cells = (each for kept in kept_runs(models, tables) for each in _event_cells(kept))
+    if any(profile.window for profile in models.profiles):
+        columns = columns | _WINDOW
     if models.are_several:
         columns = columns | {"model": "text"}
     unit = f"_{models.time_unit}"
     named = {column.replace("_ns", unit): kind for column, kind in columns.items()}
     return Table(named, (tuple(map(each.get, columns)) for each in cells))
+
+
+def _window_cells(profile: ProfileData) -> _Cells:
+    return dict(zip(_WINDOW, profile.window.ends_ns, strict=True)) if profile.window else {}
 
 
 def _operator_cells(profile: ProfileData) -> Iterator[_Cells]:
@@ -176,7 +183,7 @@ def _class_cells(profile: ProfileData) -> dict[str, _Cells]:
 def _event_cells(kept: KeptRun) -> Iterator[_Cells]:
     run = kept.run
     # The duration of an abandoned run is not its real one, and some sources do not time runs.
-    is_timed = not is_abandoned(run) and kept.profile.remainder_ns is not None
+    is_timed = not is_abandoned(run) and not kept.profile.has_only_operators
     of_run: _Cells = {
         "host": run.host,
         "pid": run.pid,
@@ -194,6 +201,7 @@ def _event_cells(kept: KeptRun) -> Iterator[_Cells]:
         "launch_only": is_launch_only(run),
         "trace_id": run.trace_id,
         "model": kept.model,
+        **_window_cells(kept.profile),
     }
     # The events of one run form a tree as operators do, so OperatorTree can give their own times.
     tree = OperatorTree([ABSENT if event.parent is None else event.parent for event in kept.events])

@@ -1,7 +1,7 @@
 """Reads the archives of opscope 0.2.0. Each sums what dead workers left of one model."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +12,8 @@ from opscope._folder import files
 from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
+from opscope._profile.limits import MAX_LABEL_LENGTH
+from opscope._profile.origins import FINAL, Origin
 from opscope._storage import document, json_reader
 from opscope._storage.json_values import Integer, Natural
 from opscope._storage.saved_stats import SavedStats
@@ -69,4 +71,9 @@ def _decoded(content: bytes, name: str) -> Archive:
         frozen([row[3] for row in saved.operators]),
         frozen([row[4] for row in saved.operators]),
     )
-    return Archive(json_reader.profile_of(saved.profile, name), counters, saved.absorbed)
+    profile, written = json_reader.profile_of(saved.profile, name), counters.latency.count
+    origins = (
+        Origin(name, None, written, max(written - profile.latency.count, 0)),
+        *(Origin(each[:MAX_LABEL_LENGTH], None, FINAL, 0) for each in saved.absorbed if each),
+    )
+    return Archive(replace(profile, origins=origins), counters, saved.absorbed)

@@ -34,7 +34,9 @@ def pruning(path: Path) -> Iterator[RecordingContent | None]:
             stack.close()
             yield None
             return
-        yield content
+        # The caller may hold many slots at once, so this must not keep their content alive.
+        handed, content = [content], None
+        yield handed.pop()
         path.unlink(missing_ok=True)
 
 

@@ -14,12 +14,13 @@ from opscope._folder import files
 from opscope._folder.archives import Archive, read_archive
 from opscope._folder.recordings import UNREADABLE, read_recording
 from opscope._log import logger
+from opscope._profile.columns import frozen
 from opscope._profile.counters import Counters
 from opscope._profile.data import ProfileData
-from opscope._profile.merge import by_model, merge
 from opscope._profile.model_info import ModelInfo, UnusedProviders
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight, utc_time
+from opscope._saves.layout import MAGIC
 
 _Part = TypeVar("_Part")
 _MAGICS = (b"opscope\0", b"opscopz\1")  # Of a block, and of a packed block.
@@ -48,16 +49,35 @@ def _listed(folder: Path, suffix: str) -> list[Path]:
         ) from error
 
 
-def _read_each(
-    folder: Path, suffix: str, read: Callable[[Path], _Part]
-) -> Iterator[tuple[str, _Part]]:
-    for path in _listed(folder, suffix):
+def read_each(paths: Sequence[Path], read: Callable[[Path], _Part]) -> Iterator[tuple[Path, _Part]]:
+    for path in paths:
         try:
-            yield path.name, read(path)
+            yield path, read(path)
         except FileNotFoundError:
             pass  # The file was folded or deleted after it was listed.
         except UNREADABLE as error:
             logger.warning("%r is skipped: %s", str(path), reason_of(error))
+
+
+def slot_paths(folder: Path) -> list[Path]:
+    """A user may have given a save the same suffix. That is not a slot."""
+    found = _listed(folder, files.RECORDING)
+    return [path for path in found if first_bytes(str(path), len(MAGIC)) != MAGIC]
+
+
+def archives_in(folder: Path) -> list[tuple[Path, Archive]]:
+    """Call it after reading the slots. If a worker of 0.2.0 has folded one of them in the meantime,
+    its data is then in an archive, and that archive lists the file as absorbed."""
+    return list(read_each(_listed(folder, files.ARCHIVE), _archive))
+
+
+def holds_recordings(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a recording folder itself, and not only a folder above some."""
+    return bool(slot_paths(Path(path)) or _listed(Path(path), files.ARCHIVE))
+
+
+def warn_of_missing(folder: Path) -> None:
+    list(read_each(_listed(folder, files.MISSING), _warn_of_missing))
 
 
 def _warn_of_missing(marker: Path) -> None:
@@ -85,38 +105,22 @@ def _archive(path: Path) -> Archive:
     return _reader_of(path)((status.st_ino, status.st_size, status.st_ctime_ns))
 
 
-def _read_parts(
-    path: str | os.PathLike[str],
-    of_recording: Callable[[Path], _Part],
-    of_archive: Callable[[Archive], _Part],
-) -> list[_Part]:
-    list(_read_each(Path(path), files.MISSING, _warn_of_missing))
-    # Read the archives last. If a worker of 0.2.0 folds a recording in the meantime, its data is
-    # then in an archive, and that archive lists the recording as absorbed.
-    recordings = dict(_read_each(Path(path), files.RECORDING, of_recording))
-    archives = [archive for _, archive in _read_each(Path(path), files.ARCHIVE, _archive)]
-    absorbed = {name for archive in archives for name in archive.absorbed}
-    unfolded = (part for name, part in recordings.items() if name not in absorbed)
-    return [*map(of_archive, archives), *unfolded]
-
-
 def profile_in(file: Path) -> ProfileData:
-    recorded = read_recording(file)
-    return recorded.snapshot.profile(recorded.metadata)
+    return read_recording(file).profile()
+
+
+def first_bytes(path: str, count: int) -> bytes:
+    """Return the start of a regular file, or nothing. Reading a pipe would use up its content."""
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.isfile(path):  # noqa: PTH113 (a Path is slower)
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                return file.read(count)
+    return b""
 
 
 def is_recording(path: str) -> bool:
     """Whether this is one of a folder's recording files. It may have been copied and renamed."""
-    # Only a regular file is opened, because reading from a pipe would use up its content.
-    with contextlib.suppress(OSError, ValueError), files.opened(_regular(path)) as descriptor:
-        return os.pread(descriptor, len(_MAGICS[0]), 0) in _MAGICS
-    return False
-
-
-def _regular(path: str) -> Path:
-    if not Path(path).is_file():
-        raise OSError("it is not a plain file")
-    return Path(path).resolve()
+    return first_bytes(path, len(_MAGICS[0])) in _MAGICS
 
 
 def read_lone_file(path: str) -> ProfileData:
@@ -124,13 +128,6 @@ def read_lone_file(path: str) -> ProfileData:
         return profile_in(Path(path).resolve())
     except (DamagedFileError, OSError) as error:
         raise OpscopeError(f"cannot read {path}: {reason_of(error)}") from error
-
-
-def read_folder(path: str | os.PathLike[str]) -> list[ProfileData]:
-    """Return one merged profile for each model, sorted by the model's name."""
-    parts = _read_parts(path, profile_in, lambda archive: archive.profile)
-    profiles = [merge([parts[at] for at in group]) for group in by_model(parts)]
-    return sorted(profiles, key=lambda each: (each.model.name, each.model.fingerprint or ""))
 
 
 @dataclass(frozen=True)
@@ -166,10 +163,43 @@ def _dead_workers(archive: Archive) -> _Worker:
     return _Worker((profile.model, profile.backend), archive.counters, None, slow)
 
 
+def status_of(profile: ProfileData) -> ModelStatus:
+    """The status of a model that is no longer being recorded."""
+    operators, classes = profile.operators, profile.classes
+    counters = Counters(
+        profile.latency,
+        profile.failed_runs,
+        tuple((each.name, each.op_type or "", each.placement or "") for each in operators),
+        frozen([each.time.count for each in operators]),
+        frozen([each.self_ns for each in operators]),
+        {row.label: row.latency.count for row in classes},
+        {row.label: row.latency.total_ns for row in classes},
+        profile.replayed_runs,
+        profile.launch_only_runs,
+    )
+    return ModelStatus(
+        profile.model,
+        profile.backend,
+        counters,
+        live_workers=0,
+        slow_runs=profile.slow_runs,
+        unused_providers=profile.unused_providers,
+    )
+
+
+def _workers(folder: Path) -> list[_Worker]:
+    warn_of_missing(folder)
+    slots = list(read_each(slot_paths(folder), _worker))
+    archives = [archive for _, archive in archives_in(folder)]
+    absorbed = {name for archive in archives for name in archive.absorbed}
+    unfolded = (worker for path, worker in slots if path.name not in absorbed)
+    return [*map(_dead_workers, archives), *unfolded]
+
+
 def read_status(path: str | os.PathLike[str]) -> list[ModelStatus]:
-    """Return the status of each model, sorted by name. This is much faster than `read_folder`."""
+    """Return the status of each model, sorted by name. It is much faster than reading profiles."""
     models: dict[tuple[ModelInfo, str], list[_Worker]] = {}
-    for worker in _read_parts(path, _worker, _dead_workers):
+    for worker in _workers(Path(path)):
         models.setdefault(worker.key, []).append(worker)
     statuses = [
         ModelStatus(

@@ -31,7 +31,7 @@ class RecordingContent:
     slot_id: str
 
     def profile(self) -> ProfileData:
-        return self.snapshot.profile(self.metadata)
+        return self.snapshot.profile(self.metadata, self.slot_id)
 
 
 def read_recording(path: Path, *, status_only: bool = False) -> RecordingContent:

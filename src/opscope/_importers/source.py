@@ -49,6 +49,11 @@ class Source:
                 self._progress(self._done, self._size)
             chunk = self._file.read(_CHUNK_BYTES)
 
+    def raw_chunks(self) -> Iterator[bytes]:
+        """Yield the file's bytes as they are. Nothing but the head may have been read."""
+        yield self.raw_head
+        yield from iter(lambda: self._file.read(_CHUNK_BYTES), b"")
+
     def peek(self, limit: int) -> bytes:
         """Return the whole text without using it up, or only the head if the file is longer."""
         ahead: list[bytes] = []

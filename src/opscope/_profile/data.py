@@ -16,13 +16,16 @@ from opscope._profile.model_info import (
     UnusedProviders,
 )
 from opscope._profile.operator import Operator, tree_of
+from opscope._profile.origins import Origin
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Run, RunInFlight
 from opscope._profile.shape_classes import ClassRow, ShapeClass
 from opscope._profile.stats import Stats
 from opscope._profile.tree import OperatorTree
+from opscope._profile.window import EARLIEST, LATEST, Reach, Window
 
 TimeUnit = Literal["ns", "ticks"]
+LeftOut = Literal["runs", "slow runs", "minutes"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -64,6 +67,10 @@ class ProfileData:
     unused_providers: UnusedProviders = field(default_factory=dict)
     options: RuntimeOptions = field(default_factory=dict)
     machine_peak: MachinePeak | None = None  # Only `opscope bench` measures it.
+    origins: tuple[Origin, ...] = ()  # Empty for the JSON of opscope 0.2.0, and for other tools'.
+    window: Window | None = None  # None if the figures are of the whole recording.
+    reach: Reach | None = None  # Use `ends`.
+    left_out: tuple[LeftOut, ...] = ()  # Of what the reader kept only a part, to bound its memory.
     # Runs that seemed to hang when a folder was read. They are not saved.
     in_flight: tuple[RunInFlight, ...] = ()
 
@@ -99,14 +106,32 @@ class ProfileData:
         return LazySequence(lambda at: rows[at].minute(self.operators), range(len(rows)))
 
     @property
+    def unlisted_runs(self) -> int:
+        """How many runs are in the totals, and in no minute of the history."""
+        return max(self.latency.count - sum(row.latency.count for row in self.minutes), 0)
+
+    @property
+    def ends(self) -> Reach:
+        """When the runs ended, as far as `reach` and the history tell."""
+        if self.minutes and not self.unlisted_runs:
+            return Reach(self.minutes[0].number, self.minutes[0].number - 1)
+        return self.reach or Reach(EARLIEST, self.minutes[-1].number if self.minutes else LATEST)
+
+    @property
     def remainder_ns(self) -> int | None:
         """The time outside every operator, over the runs whose operators were timed.
 
-        None for another tool's profile that does not time whole runs.
+        None for another tool's profile that does not time whole runs, and for a window whose
+        minutes do not tell how long the timed runs took.
         """
-        if self.is_imported and not self.latency.count:
+        if self.has_only_operators or (self.window and not self.window.has_subsets):
             return None
         return self.timed_ns - sum(operator.self_ns for operator in self.operators)
+
+    @property
+    def has_only_operators(self) -> bool:
+        """Whether it is another tool's profile that does not time whole runs."""
+        return self.is_imported and not self.latency.count
 
     @property
     def is_imported(self) -> bool:

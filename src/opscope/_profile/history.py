@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import add
+from typing import NamedTuple
 
 from opscope._profile.columns import Column, added, frozen
 from opscope._profile.operator import Operator
@@ -26,6 +28,19 @@ class Minute:
     operator_ns: Mapping[str, int] = field(repr=False, hash=False)
 
 
+class Subsets(NamedTuple):
+    """The totals of some kinds of run. `ProfileData` has fields of the same names."""
+
+    failed_runs: int = 0
+    timed_runs: int = 0
+    replayed_runs: int = 0
+    launch_only_runs: int = 0
+    timed_ns: int = 0
+
+
+SUBSET_COUNT = len(Subsets())
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class MinuteRow:
     """The stored form of a `Minute`. Each column has a value for each operator of the profile."""
@@ -35,6 +50,7 @@ class MinuteRow:
     operator_calls: Column
     operator_ns: Column
     class_runs: Mapping[str, int] = field(default_factory=dict)  # By the shape class's label.
+    subsets: Subsets | None = None  # None in the files of opscope 0.2.0.
 
     def minute(self, operators: Sequence[Operator]) -> Minute:
         timed = self.operator_calls.nonzero()[0].tolist()
@@ -53,12 +69,14 @@ def by_minute(rows: Iterable[MinuteRow]) -> tuple[MinuteRow, ...]:
     sums: dict[int, MinuteRow] = {}
     for row in rows:
         if (other := sums.get(row.number)) is not None:
+            subsets = row.subsets and other.subsets and map(add, row.subsets, other.subsets)
             row = MinuteRow(
                 row.number,
                 row.latency + other.latency,
                 frozen(row.operator_calls + other.operator_calls),
                 frozen(row.operator_ns + other.operator_ns),
                 added(row.class_runs, other.class_runs),
+                Subsets(*subsets) if subsets else None,
             )
         sums[row.number] = row
     return tuple(sums[number] for number in sorted(sums))

@@ -1,6 +1,7 @@
 """Adds up the profiles of one model from several sessions or processes."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from opscope._descriptors import backend_named
 from opscope._errors import UsageError
+from opscope._log import logger
+from opscope._profile import origins
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, by_minute
@@ -22,10 +25,13 @@ from opscope._profile.operator import (
     rows_of,
 )
 from opscope._profile.operator_names import names_by_chance, stem
+from opscope._profile.periods import with_totals
+from opscope._profile.repeats import COUNTED_TWICE, TABLES, Seen
 from opscope._profile.run_table import RunTable
 from opscope._profile.shape_classes import ClassRow, by_label
 from opscope._profile.stats import sum_stats
 from opscope._profile.tree import OperatorTree
+from opscope._profile.window import Reach, Window
 
 _MAX_REASONS = 4
 
@@ -44,6 +50,8 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
         return f"their backends differ: {one.backend} and {other.backend}"
     if one.time_unit != other.time_unit:
         return "only one is in ticks; load it with a tick_rate"
+    if bool(one.window) != bool(other.window):
+        return "only one was cut to a window of time, and the other has lifetime totals"
     if one.is_imported and bool(one.latency.count) != bool(other.latency.count):
         return "only one has the time of whole runs"
     if one.latency.count and other.latency.count and one.capture != other.capture:
@@ -74,25 +82,6 @@ def why_incompatible(one: ProfileData, other: ProfileData) -> str | None:
         if extra := fewer - more:
             return f"their graphs were optimised differently: only one has {min(extra)!r}"
     return None
-
-
-def by_model(profiles: Sequence[ProfileData]) -> list[list[int]]:
-    """Group the profiles that a recording folder shows as one model. Return their positions.
-
-    The profiles in a group have the same model name, and can be merged.
-    """
-
-    def agree(one: ProfileData, other: ProfileData) -> bool:
-        return one.model == other.model and why_incompatible(one, other) is None
-
-    groups: list[list[int]] = []
-    for at, profile in enumerate(profiles):
-        fitting = (each for each in groups if all(agree(profile, profiles[p]) for p in each))
-        if (group := next(fitting, None)) is None:
-            groups.append([at])
-        else:
-            group.append(at)
-    return groups
 
 
 def _operators(profiles: Sequence[ProfileData]) -> tuple[Operator, ...]:
@@ -152,7 +141,10 @@ def _reference(parts: Sequence[ProfileData]) -> ProfileData:
 
 
 def merge(parts: Sequence[ProfileData]) -> ProfileData:
-    """Add up one or more profiles. Raises UsageError if they are not of the same model."""
+    """Add up one or more profiles. Raises UsageError if they are not of the same model.
+
+    A snapshot whose runs the other profiles count too adds nothing to the totals.
+    """
     if len(parts) == 1:
         return parts[0]
     reference, operators = _reference(parts), _operators(parts)
@@ -160,12 +152,52 @@ def merge(parts: Sequence[ProfileData]) -> ProfileData:
     for part in parts:
         if cause := why_incompatible(reference, part) or why_incompatible(whole, part):
             raise UsageError(f"these profiles cannot be merged: {cause}")
-    return _sum(parts, operators)
+    earlier = origins.replaced([part.origins for part in parts])
+    counted = [part for at, part in enumerate(parts) if at not in earlier]
+    if origins.count_runs_twice([part.origins for part in counted]):
+        logger.warning(COUNTED_TWICE)
+    if not earlier:
+        return _sum(parts, operators)
+    order = origins.latest_first([part.origins for part in parts])
+    remains = _remains(counted, [parts[at] for at in order if at in earlier])
+    found = sum(len(part.run_table.id) for part in remains)
+    return dataclasses.replace(
+        add_up([*counted, *remains]),
+        overwritten_runs=max(sum(part.overwritten_runs for part in counted) - found, 0),
+        origins=origins.joined([part.origins for part in counted]),
+    )
+
+
+def _remains(counted: Sequence[ProfileData], earlier: Sequence[ProfileData]) -> list[ProfileData]:
+    """Return, without any totals, the runs and the minutes that only the earlier snapshots have."""
+    seen, remains = Seen(), []
+    for at, part in enumerate([*counted, *earlier]):
+        if at >= len(counted):
+            tables: dict[str, Any] = {
+                name: (table := getattr(part, name)).take(seen.new_rows(name, table))
+                for name in TABLES
+            }
+            oldest = seen.oldest_minute(part.origins)
+            minutes = tuple(row for row in part.minutes if row.number < oldest)
+            part = dataclasses.replace(with_totals(part, None), **tables, minutes=minutes)
+            remains.append(part)
+        for name in TABLES:
+            seen.note_runs(name, getattr(part, name))
+        if part.minutes:
+            seen.note_minutes(part.origins, part.minutes[0].number)
+    return remains
 
 
 def add_up(parts: Sequence[ProfileData]) -> ProfileData:
-    """Add up the parts of one session. Its graph may have changed between them."""
+    """Add up parts that have no run in common, without any check. Their graphs may differ."""
     return parts[0] if len(parts) == 1 else _sum(parts, _operators(parts))
+
+
+def _reach(parts: Sequence[ProfileData]) -> Reach | None:
+    ends = [part.ends for part in parts if part.latency.count]
+    if not ends:
+        return None
+    return Reach(min(each.first for each in ends), max(each.unlisted_until for each in ends))
 
 
 def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> ProfileData:
@@ -175,12 +207,12 @@ def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> Profi
 
     def runs(name: str) -> RunTable:
         tables = [(getattr(part, name), positions) for part, positions in moves]
-        return RunTable.joined(
+        return RunTable.interleaved(
             [
                 dataclasses.replace(table, event_operator=positions[table.event_operator])
                 for table, positions in tables
             ]
-        ).oldest_first()
+        )
 
     def total(name: str) -> int:
         return sum(getattr(part, name) for part in parts)
@@ -189,8 +221,13 @@ def _sum(parts: Sequence[ProfileData], operators: tuple[Operator, ...]) -> Profi
         reason for part in (reference, *parts) for reason in part.capture_reason.split(" | ")
     )
     first_runs = [part.first_run_ns for part in parts if part.first_run_ns is not None]
+    windows = [part.window for part in parts if part.window]
     return dataclasses.replace(
         reference,
+        origins=origins.joined([part.origins for part in parts]),
+        window=functools.reduce(Window.__add__, windows) if windows else None,
+        reach=_reach(parts),
+        left_out=tuple(sorted({what for part in parts for what in part.left_out})),
         operators=operators,
         in_flight=tuple(run for part in parts for run in part.in_flight),
         environment=(

@@ -1,7 +1,7 @@
 """Runs and their events, stored as columns. The fields of `RunTable` declare the columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Annotated, Any
@@ -155,11 +155,47 @@ class RunTable:
                 columns[column.name] = chained(parts)
         return cls(**columns, is_dated=all(table.is_dated for table in tables))
 
-    def take(self, rows: Column) -> "RunTable":
-        """Return a table of the runs at these positions, in this order, with their events."""
+    @classmethod
+    def interleaved(cls, tables: Sequence["RunTable"]) -> "RunTable":
+        """Return `joined(tables).oldest_first()`, but copy each event only once."""
+        no_events: dict[str, Any] = dict.fromkeys(EVENT_COLUMNS, frozen([]))
+        runs = cls.joined([replace(table, **no_events) for table in tables])
+        counts = runs.event_count
+        order = np.argsort(runs.started_at_ns * runs.is_dated, kind="stable")
+        ends = np.empty_like(counts)
+        ends[order] = np.cumsum(counts[order])
+        events = {name: np.empty(counts.sum(), np.int64) for name in EVENT_COLUMNS}
+        first = 0
+        for table in tables:
+            shifts = ends[first : (first := first + len(table.id))] - table._event_ends
+            places = np.arange(len(table.event_operator)) + np.repeat(shifts, table.event_count)
+            for name, column in events.items():
+                column[places] = getattr(table, name)
+        columns: dict[str, Any] = {name: frozen(column) for name, column in events.items()}
+        return replace(runs.take(order, with_events=False), **columns)
+
+    def detached(self) -> "RunTable":
+        """Return a copy that does not keep alive the larger table that it was taken from."""
+        lazy = (column.name for column in RUN_COLUMNS if not _RULES[column.kind].is_array)
+        columns: dict[str, Any] = {name: tuple(getattr(self, name)) for name in lazy}
+        return replace(self, **columns)
+
+    @property
+    def every_row(self) -> Column:
+        return np.arange(len(self.id))
+
+    def events_of(self, rows: Column) -> Column:
+        """Return the positions of the events of these runs."""
         counts = self.event_count[rows]
         shifts = self._event_ends[rows] - np.cumsum(counts)
-        events = np.arange(counts.sum()) + np.repeat(shifts, counts)
+        return np.arange(counts.sum()) + np.repeat(shifts, counts)
+
+    def take(self, rows: Column, *, with_events: bool = True) -> "RunTable":
+        """Return a table of the runs at these positions, in this order.
+
+        Without its events the table is not complete, and the caller must add them.
+        """
+        events = self.events_of(rows if with_events else rows[:0])
         columns: dict[str, Any] = {}
         for column in RUN_COLUMNS:
             values = getattr(self, column.name)
@@ -202,6 +238,7 @@ class RunTable:
 
 
 RUN_COLUMNS = columns_of(RunTable, RunKind)
+EVENT_COLUMNS = [column.name for column in RUN_COLUMNS if column.kind is RunKind.PER_EVENT]
 # The columns for which Run has a field of the same name.
 _COLUMNS_IN_RUN = [
     (column.name, field, _RULES[column.kind].for_run)

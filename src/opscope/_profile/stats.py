@@ -151,16 +151,30 @@ def stats_since(now: Stats, earlier: Stats) -> Stats | None:
     The result is None if `now` lacks some of the samples in `earlier`. The minimum and the maximum
     of the new samples are known only to the nearest bucket.
     """
+    if now.count < earlier.count or (_bucket_differences(now, earlier) < 0).any():
+        return None
+    return stats_less(now, earlier)
+
+
+def _bucket_differences(now: Stats, earlier: Stats) -> Column:
     counts = np.zeros(BUCKET_COUNT, np.int64)
     if all(len(each._buckets) for each in (now, earlier) if each.count):
         counts[now._buckets] += now._bucket_counts
         counts[earlier._buckets] -= earlier._bucket_counts
-    if now.count < earlier.count or (counts < 0).any():
-        return None
-    histogram = _used_buckets(counts)
+    return counts
+
+
+def stats_less(now: Stats, earlier: Stats) -> Stats:
+    """Like `stats_since`, but no figure goes below zero.
+
+    A histogram that was read during a run may hold one sample more than its count says.
+    """
+    if not earlier.count or now.count <= earlier.count:
+        return Stats() if earlier.count else now
+    histogram = _used_buckets(np.maximum(_bucket_differences(now, earlier), 0))
     used = histogram.buckets.tolist()
     min_ns, max_ns = (now._middle_ns(used[end]) if used else None for end in (0, -1))
-    count, total_ns = now.count - earlier.count, now.total_ns - earlier.total_ns
+    count, total_ns = now.count - earlier.count, max(now.total_ns - earlier.total_ns, 0)
     return make_stats(count, total_ns, min_ns, max_ns, histogram)
 
 

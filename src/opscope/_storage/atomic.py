@@ -35,6 +35,15 @@ def sync(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
+def sync_folder_of(path: str | os.PathLike[str]) -> None:
+    """Wait until the file's name is on the disk too. Call it before deleting any other copy."""
+    descriptor = os.open(Path(path).resolve().parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes]) -> None:
     """Write a file that the user named. A replaced file keeps its permissions."""
     try:

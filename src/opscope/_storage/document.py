@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from opscope._profile.history import MINUTE_NS
+from opscope._profile.data import LeftOut
 from opscope._profile.model_info import WhyUnused
 from opscope._storage.json_values import MAX_INTEGER, Integer, Natural
 from opscope._storage.saved_classes import ClassRuns, SavedAxes, SavedClass
 from opscope._storage.saved_operators import SavedOperator
+from opscope._storage.saved_origins import MinuteNumber, SavedOrigin, SavedReach, SavedWindow
 from opscope._storage.saved_runs import SavedRuns
 from opscope._storage.saved_stats import SavedStats
 
@@ -23,7 +24,6 @@ MINOR_VERSION = 1
 MAX_FILE_BYTES = 512 << 20
 
 Positive = Annotated[int, Meta(ge=1, le=MAX_INTEGER)]
-MinuteNumber = Annotated[int, Meta(ge=-(MAX_INTEGER // MINUTE_NS), le=MAX_INTEGER // MINUTE_NS)]
 
 
 class Version(Struct):
@@ -47,6 +47,7 @@ class Minute(Struct):
     """The runs that ended in one minute, which is counted from the Unix epoch.
 
     The columns follow `operators`. A single count of calls holds for every operator.
+    `subsets` has its failed_runs, timed_runs, replayed_runs, launch_only_runs and timed_ns.
     """
 
     minute: MinuteNumber
@@ -54,6 +55,7 @@ class Minute(Struct):
     operator_calls: Natural | list[Natural]
     operator_ns: list[Natural]
     class_runs: list[ClassRuns] = field(default_factory=list)
+    subsets: Annotated[list[Natural], Meta(min_length=5, max_length=5)] | None = None
 
 
 class UnusedProvider(Struct):
@@ -107,3 +109,7 @@ class Document(Header):
     unused_providers: list[UnusedProvider] = field(default_factory=list)
     options: list[Option] = field(default_factory=list)
     machine_peak: SavedPeak | None = None
+    origins: list[SavedOrigin] = field(default_factory=list)
+    window: SavedWindow | None = None
+    reach: SavedReach | None = None
+    left_out: tuple[LeftOut, ...] = ()

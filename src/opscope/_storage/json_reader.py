@@ -12,13 +12,14 @@ from msgspec.structs import astuple
 from opscope._errors import OpscopeError
 from opscope._profile.columns import frozen
 from opscope._profile.data import ProfileData
-from opscope._profile.history import MinuteRow
+from opscope._profile.history import MinuteRow, Subsets
 from opscope._profile.model_info import MachinePeak, ModelInfo
 from opscope._profile.stats import Stats
 from opscope._storage import document
 from opscope._storage.json_values import MAX_INTEGER, InconsistentError, expanded, require
 from opscope._storage.saved_classes import read_classes
 from opscope._storage.saved_operators import read_operators
+from opscope._storage.saved_origins import read_origin, read_reach, read_window
 from opscope._storage.saved_runs import read_runs
 from opscope._storage.saved_stats import SavedStats, read_stats
 
@@ -56,7 +57,7 @@ def profile_of(saved: document.Document, file_name: str) -> ProfileData:
     """
     _check_version(saved, file_name)
     try:
-        return _profile(saved)
+        return checked_profile(saved)
     except InconsistentError as error:
         raise _damaged(file_name, error) from error
 
@@ -101,7 +102,8 @@ def _check_version(header: document.Header, file_name: str) -> None:
         raise _damaged(file_name, f"there is no format version {major}.{minor}")
 
 
-def _profile(saved: document.Document) -> ProfileData:
+def checked_profile(saved: document.Document) -> ProfileData:
+    """Like `profile_of`, but it raises InconsistentError, and does not look at the version."""
     environment = {
         key: value
         for key, value in saved.environment.items()
@@ -144,6 +146,10 @@ def _profile(saved: document.Document) -> ProfileData:
         unused_providers={each.name: each.reason for each in saved.unused_providers},
         options={each.name: each.value for each in saved.options},
         machine_peak=MachinePeak(*astuple(saved.machine_peak)) if saved.machine_peak else None,
+        origins=tuple(map(read_origin, saved.origins)),
+        window=read_window(saved.window) if saved.window else None,
+        reach=read_reach(saved.reach) if saved.reach else None,
+        left_out=saved.left_out,
     )
 
 
@@ -164,5 +170,6 @@ def _minute_rows(history: list[document.Minute], operator_count: int) -> tuple[M
         require(
             sum(class_runs.values()) <= MAX_INTEGER, f"history[{at}].class_runs add up past 64 bits"
         )
-        rows.append(MinuteRow(saved.minute, latency, *columns, class_runs))
+        subsets = Subsets(*saved.subsets) if saved.subsets else None
+        rows.append(MinuteRow(saved.minute, latency, *columns, class_runs, subsets))
     return tuple(rows)

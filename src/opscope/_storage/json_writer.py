@@ -13,6 +13,7 @@ from opscope._storage.atomic import write_atomically
 from opscope._storage.json_values import collapsed, optional_text
 from opscope._storage.saved_classes import ClassRuns, write_classes, write_dimensions
 from opscope._storage.saved_operators import write_operators
+from opscope._storage.saved_origins import write_origin, write_reach, write_window
 from opscope._storage.saved_runs import write_runs
 from opscope._storage.saved_stats import write_stats
 from opscope._words import well_formed
@@ -71,6 +72,10 @@ def document_of(profile: ProfileData) -> document.Document:
         ],
         options=[document.Option(*map(well_formed, each)) for each in profile.options.items()],
         machine_peak=document.SavedPeak(*astuple(peak)) if (peak := profile.machine_peak) else None,
+        origins=list(map(write_origin, profile.origins)),
+        window=write_window(profile.window) if profile.window else None,
+        reach=write_reach(profile.reach) if profile.reach else None,
+        left_out=profile.left_out,
     )
 
 
@@ -81,4 +86,5 @@ def _minute(row: MinuteRow) -> document.Minute:
         operator_calls=collapsed(row.operator_calls.tolist()),
         operator_ns=row.operator_ns.tolist(),
         class_runs=[ClassRuns(well_formed(label), runs) for label, runs in row.class_runs.items()],
+        subsets=list(row.subsets) if row.subsets else None,
     )

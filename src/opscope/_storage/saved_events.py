@@ -7,10 +7,11 @@ have no start are skipped when gaps are counted.
 
 import numpy as np
 from msgspec import Struct, structs
+from numpy.typing import NDArray
 
 from opscope._profile.columns import ABSENT, Column, frozen
 from opscope._profile.run_table import RunTable, run_of_each_event
-from opscope._storage.json_values import MAX_INTEGER, Integer, Natural, require, with_nulls
+from opscope._storage.json_values import Integer, Natural, require, with_nulls
 
 
 class SavedEvents(Struct):
@@ -24,7 +25,8 @@ class SavedEvents(Struct):
     duration_ns: list[Natural]
 
 
-def write_events(table: RunTable) -> SavedEvents:
+def gaps_of(table: RunTable) -> tuple[Column, NDArray[np.bool_]]:
+    """Return each event's gap, and whether the event has a start."""
     known = table.event_start_ns != ABSENT
     gap_ns = np.zeros(len(known), np.int64)
     gap_ns[known] = _gaps_from_starts(
@@ -32,6 +34,11 @@ def write_events(table: RunTable) -> SavedEvents:
         table.event_duration_ns[known],
         run_of_each_event(table.event_count)[known],
     )
+    return gap_ns, known
+
+
+def write_events(table: RunTable) -> SavedEvents:
+    gap_ns, known = gaps_of(table)
     return SavedEvents(
         operator=table.event_operator.tolist(),
         gap_ns=with_nulls(gap_ns, ~known),
@@ -46,28 +53,46 @@ def read_events(
     total = sum(event_count.tolist())
     for key, values in structs.asdict(saved).items():
         require(len(values) == total, f"{where}.{key} has {len(values)} values for {total} events")
-    require(sum(saved.duration_ns) <= MAX_INTEGER, f"{where}.duration_ns adds up past 64 bits")
-    operator, duration_ns = frozen(saved.operator), frozen(saved.duration_ns)
-    require(
-        np.all(operator < operator_count), f"{where}.operator has a position past the operators"
-    )
-
     gaps = np.array(saved.gap_ns, object)
     known = np.not_equal(gaps, np.array(None))
+    gaps[~known] = 0
+    columns = frozen(saved.operator), gaps.astype(np.int64), frozen(saved.duration_ns)
+    return checked_events(*columns, known, where, event_count, operator_count)
+
+
+def checked_events(
+    operator: Column,
+    gap_ns: Column,
+    duration_ns: Column,
+    known: NDArray[np.bool_],
+    where: str,
+    event_count: Column,
+    operator_count: int,
+) -> dict[str, Column]:
+    """Like `read_events`, for arrays of the right length. `known` marks the events with a start."""
+    # The first sum that overflows 64 bits wraps around to a negative value.
+    require(
+        np.all(duration_ns >= 0) and np.all(duration_ns.cumsum() >= 0),
+        f"{where}.duration_ns adds up past 64 bits",
+    )
+    require(
+        np.all((operator >= 0) & (operator < operator_count)),
+        f"{where}.operator has a position past the operators",
+    )
     known_start_ns = _starts_from_gaps(
-        gaps[known].astype(np.int64), duration_ns[known], run_of_each_event(event_count)[known]
+        gap_ns[known], duration_ns[known], run_of_each_event(event_count)[known]
     )
     # The first start or end that overflows 64 bits wraps around to a negative value.
     require(
         np.all(known_start_ns >= 0) and np.all(known_start_ns + duration_ns[known] >= 0),
         f"{where}.gap_ns puts an event before its run or past 64 bits",
     )
-    start_ns = np.full(total, ABSENT, np.int64)
+    start_ns = np.full(len(known), ABSENT, np.int64)
     start_ns[known] = known_start_ns
     return {
-        "event_operator": operator,
-        "event_start_ns": start_ns,
-        "event_duration_ns": duration_ns,
+        "event_operator": frozen(operator),
+        "event_start_ns": frozen(start_ns),
+        "event_duration_ns": frozen(duration_ns),
     }
 
 

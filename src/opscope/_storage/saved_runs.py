@@ -4,6 +4,7 @@ The ids, the starts and the events are saved as differences, under keys of their
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Annotated, Any
 
@@ -88,6 +89,8 @@ def _one_for_each_run(saved: Any, where: str, run_count: int) -> list[Any]:
 
 
 def _read_integers(saved: Any, where: str, run_count: int) -> Column:
+    if not isinstance(saved, list):
+        return frozen(np.full(run_count, ABSENT if saved is None else saved))
     values = _one_for_each_run(saved, where, run_count)
     return frozen([ABSENT if value is None else value for value in values])
 
@@ -163,7 +166,8 @@ SavedRuns: Any = defstruct(
 )
 
 
-def write_runs(table: RunTable) -> SavedRuns:
+def write_runs(table: RunTable, events: SavedEvents | None = None) -> SavedRuns:
+    """`events` takes the place of the table's events, if those are stored in another way."""
     # Counting from an origin keeps times below 2**53, where JavaScript and jq start to round.
     starts_ns = table.started_at_ns
     origin_s = int(starts_ns[0]) // NS_PER_S if len(table.id) and table.is_dated else 0
@@ -173,11 +177,20 @@ def write_runs(table: RunTable) -> SavedRuns:
         id_delta=np.diff(table.id, prepend=0).tolist(),
         started_at_delta_ns=deltas_ns if table.is_dated or np.any(starts_ns != ABSENT) else None,
         **{column.name: how.write(getattr(table, column.name)) for column, how in _COLUMNS.items()},
-        events=write_events(table),
+        events=events or write_events(table),
     )
 
 
 def read_runs(saved: SavedRuns, where: str, operator_count: int) -> RunTable:
+    table = read_run_columns(saved, where)
+    events: dict[str, Any] = read_events(
+        saved.events, f"{where}.events", table.event_count, operator_count
+    )
+    return replace(table, **events)
+
+
+def read_run_columns(saved: SavedRuns, where: str) -> RunTable:
+    """Return the runs without their events, which the caller must add."""
     run_count = len(saved.id_delta)
     require(
         saved.origin_s is None or saved.started_at_delta_ns is not None,
@@ -195,5 +208,4 @@ def read_runs(saved: SavedRuns, where: str, operator_count: int) -> RunTable:
     for column, how in _COLUMNS.items():
         if (value := getattr(saved, column.name)) is not UNSET:
             columns[column.name] = how.read(value, f"{where}.{column.name}", run_count)
-    columns |= read_events(saved.events, f"{where}.events", columns["event_count"], operator_count)
     return RunTable.of(**columns, is_dated=saved.origin_s is not None)

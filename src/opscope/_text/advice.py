@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from opscope._analysis.advice.finding import Finding
 from opscope._analysis.advice.rules import findings
+from opscope._analysis.coverage import lacks_details, window_sentence
 from opscope._analysis.totals import costliest
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator
@@ -46,6 +47,8 @@ def advice_report(profile: ProfileData) -> str:
     """All the advice for one model, as `opscope advise` prints it."""
     runs = profile.latency.count or profile.timed_runs
     parts = [paragraph(f"{profile.model.name} on {profile.backend}, {counted(runs, 'run')}")]
+    if window := window_sentence(profile):
+        parts[0] += f"\n{paragraph(window)}"
     for number, text in enumerate(advice_texts(profile), 1):
         stake = f"{text.share:.0%} of the time" if text.share else "no time"
         lines = [paragraph(text.paragraph.removesuffix(text.command or ""))]
@@ -64,6 +67,8 @@ def _not_recorded(profile: ProfileData) -> str | None:
         return "no operator was timed"
     if profile.is_imported:
         return "another tool's profile has less in it than a recording"
+    if lacks_details(profile):
+        return "a window of time has less in it than the whole recording"
     if profile.dimensions is None:
         return "an older opscope made this recording"
     return None

@@ -6,6 +6,8 @@ from typing import Any
 from opscope._analysis.changes import Changes, ClassChange, Row
 from opscope._analysis.work_changes import WorkChange, peak_change
 from opscope._profile.data import ProfileData
+from opscope._profile.runs import utc_time
+from opscope._profile.window import Window
 from opscope._text.diff_work import shown_name
 
 _VERSION = 1
@@ -53,7 +55,15 @@ def _side(profile: ProfileData, runs: int) -> dict[str, Any]:
         "environment": dict(profile.environment),
         "runs": runs,
         **{f"p{q}_ns": profile.latency.percentile(q) for q in (50, 90, 99)},
+        **({"window": _window(profile.window)} if profile.window else {}),
     }
+
+
+def _window(window: Window) -> dict[str, Any]:
+    since, until = (
+        None if ns is None else f"{utc_time(ns):%Y-%m-%dT%H:%M:%SZ}" for ns in window.ends_ns
+    )
+    return {"since": since, "until": until, "unplaced_runs": window.unplaced_runs}
 
 
 def _class(change: ClassChange) -> dict[str, Any]:

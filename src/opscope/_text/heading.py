@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opscope._analysis.coverage import window_text
 from opscope._analysis.devices import device_caveats
 from opscope._profile.data import ProfileData
 from opscope._profile.runs import is_abandoned
@@ -13,7 +14,8 @@ _IN_FLIGHT = 3
 
 
 def heading_fields(profile: ProfileData) -> list[tuple[str, str]]:
-    return [*_session_fields(profile), *_run_fields(profile), *_unfinished_fields(profile)]
+    window = [("Window", text)] if (text := window_text(profile)) else []
+    return [*_session_fields(profile), *window, *_run_fields(profile), *_unfinished_fields(profile)]
 
 
 def _session_fields(profile: ProfileData) -> list[tuple[str, str]]:
@@ -59,8 +61,9 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     unit = profile.time_unit
     given = (f"{name} {duration(ns, unit)}" for name, ns in figures.items() if ns is not None)
     failed = f"{profile.failed_runs:,}" if profile.failed_runs else "none"
+    is_untold = profile.is_imported or (profile.window and not profile.window.has_subsets)
     rows = [
-        ("Runs", f"{latency.count:,}" + ("" if profile.is_imported else f" ({failed} failed)")),
+        ("Runs", f"{latency.count:,}" + ("" if is_untold else f" ({failed} failed)")),
         ("Latency", "  ".join(given)),
     ]
     rows += device_caveats(profile)
@@ -71,7 +74,8 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
         rows.append(("Sampled", f"operators were timed on {timed}; their figures cover only those"))
     if profile.overwritten_runs:
         lost = counted(profile.overwritten_runs, "older run")
-        rows.append(("Ring", f"{lost} overwritten, {len(profile.runs):,} kept; totals count all"))
+        how = "overwritten or left out" if "runs" in profile.left_out else "overwritten"
+        rows.append(("Ring", f"{lost} {how}, {len(profile.runs):,} kept; totals count all"))
     if truncated := int(np.count_nonzero(profile.run_table.truncated)):
         runs = counted(truncated, "kept run")
         rows.append(("Events", f"truncated in {runs} that had more than fit; totals count all"))

@@ -27,7 +27,8 @@ export function headerOf(profile) {
       ["File", profile.file],
       ["Runtime", printable(backend) + (threads ? `, ${counted(threads, "thread")}` : "")],
       ["Capture", [printable(saved.capture), badgesOf(profile)]],
-      ["When", minutes.length > 0 && periodOf(minutes)],
+      ["When", !saved.window && minutes.length > 0 && periodOf(minutes)],
+      ["Window", saved.window && windowOf(saved.window)],
     ], "identity"),
   ];
 }
@@ -37,6 +38,14 @@ function periodOf(minutes) {
     minuteOf(m * 60_000)
   );
   return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to} UTC`;
+}
+
+/** Says which runs the figures are of, as _analysis/coverage.py does. */
+function windowOf({ since, until, unplaced_runs: unplaced }) {
+  const [from, to] = [since, until].map((minute) => minute !== null && minuteOf(minute * 60_000));
+  const span = from && to ? `from ${from} to ${to}` : from ? `since ${from}` : `before ${to}`;
+  const more = `. Up to ${counted(unplaced, "more run")} may have ended then`;
+  return `only the runs that ended ${span} UTC${unplaced > 0 ? more : ""}`;
 }
 
 function isSampled({ saved, operators }) {
@@ -75,7 +84,7 @@ function mainFigures({ saved, isImported, operators }) {
   const failed = element(failed_runs ? "span.failures" : "span", {}, whole(failed_runs));
   return facts([
     ["Runs", whole(latency.count || timed_runs)],
-    ["Failed", !isImported && failed],
+    ["Failed", !isImported && saved.window?.has_subsets !== false && failed],
     ["Operators", !latency.count && operators.length > 0 && whole(operators.length)],
     ["Their time in a run", !latency.count && timed_runs > 0 && duration(timed_ns / timed_runs)],
     ["Mean", known(mean(latency))],
@@ -157,6 +166,7 @@ function limitations(profile) {
 
 export function recordingSection({ saved, ring, account }) {
   const kept = ring.length + (account?.runs_left_out ?? 0);
+  const how = saved.left_out?.length > 0 ? "overwritten or left out" : "overwritten";
   const environment = Object.entries(saved.environment)
     .filter(([, value]) => typeof value !== "object")
     .map(([key, value]) => [printable(key), printable(String(value))]);
@@ -167,7 +177,7 @@ export function recordingSection({ saved, ring, account }) {
     ["First run", saved.first_run_ns !== null && duration(saved.first_run_ns)],
     [
       "Ring",
-      kept > 0 && `${counted(kept, "run")} kept, ${whole(saved.overwritten_runs)} overwritten`,
+      kept > 0 && `${counted(kept, "run")} kept, ${whole(saved.overwritten_runs)} ${how}`,
     ],
   ]);
   return section("recording", "Recording", element("div.pair", {}, own, facts(environment)));

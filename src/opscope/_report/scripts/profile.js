@@ -29,7 +29,10 @@ export function readProfile({ file, label, saved, account }) {
   }
   const classes = saved.shape_classes ?? [];
   demand(isList(classes), "shape_classes");
-  const timed = saved.latency.count > 0;
+  const { since = null, until = null, unplaced_runs: unplaced = 0 } = saved.window ?? {};
+  const isMinute = maybe((minute) => Number.isInteger(minute) && isMoment(minute * 60_000));
+  demand(isMinute(since) && isMinute(until) && isCount(unplaced), "window");
+  const timed = saved.latency.count > 0 && saved.window?.has_subsets !== false;
   return {
     file: file && printable(file),
     name: printable(saved.model.name),

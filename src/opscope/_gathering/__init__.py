@@ -1,0 +1,1 @@
+"""Reads many snapshots as one input, in a stream. Start reading at gather.py."""

@@ -1,0 +1,1 @@
+"""Reads and writes the file of `opscope save`. docs/saving.md describes its format."""
