@@ -168,6 +168,19 @@ def test_a_request_is_found_by_its_tag_or_from_its_run(folder_page):
     assert text(page, ".request strong") == "scan-1"
 
 
+def test_runs_without_a_tag_are_found_and_grouped_by_their_trace(report):
+    trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
+    runs = [at_ms(20 * at, None) for at in range(10)]
+    runs[3:5] = [replace(run, trace_id=trace_id) for run in runs[3:5]]
+    page = report(profile_of(runs))
+    assert rows(page, "Requests", "Tag", "Runs") == [(trace_id, "2")]
+    page.get_by_label("Find").fill(trace_id.upper())
+    assert track_titles(page)[0] in ("Run 4", "Run 5")
+    assert trace_id in text(page, "#timeline")
+    page.get_by_role("button", name="See its request").click()
+    assert page.get_by_label("Tagged").input_value() == trace_id
+
+
 def test_what_a_page_leaves_out_of_requests_is_said(folder_page):
     limits = replace(IN_A_FILE, runs=2, explained=1, requests=1)
     page = folder_page(*ocr(), limits=limits)

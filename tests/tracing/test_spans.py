@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,9 +18,10 @@ from tests.following import eventually, started
 from tests.models import stalling
 from tests.support import run_python
 
-pytest.importorskip("opentelemetry.sdk.trace")
+pytest.importorskip("opentelemetry.distro")
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from opscope.opentelemetry import instrument, uninstrument
@@ -113,6 +115,22 @@ def test_a_run_in_an_unsampled_trace_gets_only_its_id(spans, trace_id, folder, t
             assert (run.trace_id, run.tag) == (f"{trace_id:032x}", "odd length")
             assert run.input_shapes == {"x": (1, 4)}
     assert not spans()
+    session.profile().export(tmp_path / "events.csv", "csv", table="events")
+    header, row, *_ = (tmp_path / "events.csv").read_text().splitlines()
+    assert header.endswith(",trace_id") and f"{trace_id:032x}" in row.rpartition(",")[2]
+
+
+def test_the_context_may_be_kept_elsewhere(provider, tracer, spans, monkeypatch):
+    stack = [Context()]
+    elsewhere = SimpleNamespace(
+        attach=stack.append, detach=lambda _: stack.pop(), get_current=lambda: stack[-1]
+    )
+    monkeypatch.setattr("opentelemetry.context._RUNTIME_CONTEXT", elsewhere)
+    instrument(provider)
+    session = installed(ONNX).session()
+    with tracer.start_as_current_span("request") as parent:
+        session.run(X)
+    assert_describes(*spans(), *session.profile().runs, parent)
 
 
 def test_which_runs_get_no_span(provider, tracer, spans):

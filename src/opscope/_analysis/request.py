@@ -134,8 +134,9 @@ def find_requests(
         tables = profile.slow_table, profile.run_table
         rows = (matching_rows(table, tag, None, pid, session) for table in tables)
         for table, row in each_run_once(profile, *rows):
-            name = table.tag[row] if tag in (None, table.tag[row]) else trace_id
-            if (name := name or table.trace_id[row]) is None:
+            own_tag = table.tag[row]
+            name = (own_tag or table.trace_id[row]) if tag in (None, own_tag) else trace_id
+            if name is None:
                 continue
             start_ns, duration_ns = int(table.started_at_ns[row]), int(table.duration_ns[row])
             has_failed = table.error[row] is not None

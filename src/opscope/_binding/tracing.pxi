@@ -21,23 +21,56 @@ cdef inline bint is_tracing() noexcept:
     return PyList_GET_ITEM(tracing_switch, 0) != <PyObject*>None
 
 
+# A copy of the attributes of `spans` that every run needs. C members are quicker to read.
+@cython.final
+cdef class TraceLookup:
+    cdef object spans, context_variable, span_key, plain_span_class, plain_span_member
+
+    def __cinit__(self, spans):
+        self.spans, self.context_variable = spans, spans.context_variable
+        self.span_key = spans.span_key
+        self.plain_span_class = spans.plain_span_class
+        self.plain_span_member = spans.plain_span_member
+
+    cdef inline context(self):
+        if self.context_variable is None:
+            return self.spans.current_context()
+        return get_value(self.context_variable)
+
+    # Returns the SpanContext of the current span, or None.
+    cdef inline ids_in(self, context):
+        cdef PyObject* parent = PyDict_GetItemWithError(context, self.span_key)
+        if parent == NULL:
+            return None
+        if type(<object>parent) is self.plain_span_class:
+            return getattr(<object>parent, self.plain_span_member)
+        return (<object>parent).get_span_context()
+
+
+cdef TraceLookup latest_lookup = None
+
+
 # Begins a run, and gives it the id of the current trace. The trace is looked up first, because that
-# runs Python code, in which the application's signal handlers can raise.
+# may run Python code, in which the application's signal handlers can raise.
 cdef Run* begin_traced(Recorder recorder) except? NULL:
+    global latest_lookup
     cdef uint64_t high = 0, low = 0
     cdef bint wants_span = False
     spans = tracing_switch[0]
+    if latest_lookup is None or latest_lookup.spans is not spans:
+        latest_lookup = TraceLookup(spans)
+    cdef TraceLookup lookup = latest_lookup
     try:
-        context = spans.current_context()
-        if context and (parent := context.get(spans.span_key)) is not None:
-            ids = parent.get_span_context()
-            if ids[<int>IS_VALID]:
-                high, low = low_bits(ids[<int>TRACE_ID] >> 64), low_bits(ids[<int>TRACE_ID])
-                wants_span = (
-                    low_bits(ids[<int>TRACE_FLAGS]) & SAMPLED_FLAG
-                    and not context.get(spans.suppress_key)
-                    and not get_value(is_writing_span)
-                )
+        context = lookup.context()
+        ids = lookup.ids_in(context)
+        if ids is not None and <object>PyTuple_GetItem(ids, IS_VALID):
+            trace_id = <object>PyTuple_GetItem(ids, TRACE_ID)
+            high, low = low_bits(trace_id >> 64), low_bits(trace_id)
+            wants_span = (
+                low_bits(<object>PyTuple_GetItem(ids, TRACE_FLAGS)) & SAMPLED_FLAG
+                and not context.get(spans.suppress_key)
+                and not get_value(is_writing_span)
+            )
     except Exception as failure:
         if is_interruption_among_plugins(failure):
             raise

@@ -1,6 +1,7 @@
 """Reads the runs in one of the block's two stores: the ring, or the kept (slow and usual) runs."""
 
 import functools
+import struct
 from collections.abc import Hashable, Sequence
 from itertools import islice
 
@@ -87,6 +88,7 @@ class RunStore:
             "shape_class": self["run.shape_class"].tolist(),
             "input_shapes": details(1),
             "error": details(2),
+            "trace_id": details(3),
         }
 
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
@@ -94,9 +96,8 @@ class RunStore:
         return {names[number]: shape for number, shape in shapes if number < len(names)}
 
     def _trace_id(self, run: int) -> str | None:
-        return (
-            "".join(f"{half:016x}" for half in memoryview(self._detail(run, 3)).cast("Q")) or None
-        )
+        halves = self._detail(run, 3)
+        return struct.pack(">2Q", *struct.unpack("2Q", halves)).hex() if halves else None
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
         if not self["run.flags"][run] & _native.FLAG_ABANDONED:

@@ -1,8 +1,7 @@
 """What the spans of runs need from OpenTelemetry. _binding/tracing.pxi writes each span."""
 
 import logging
-from collections.abc import Callable
-from contextvars import Token
+from contextvars import ContextVar, Token
 from typing import Any
 
 from opscope._errors import MissingRuntimeError
@@ -52,10 +51,15 @@ class Spans:
     def __init__(self, provider: trace.TracerProvider | None) -> None:
         self.tracer = trace.get_tracer("opscope", __version__, provider)
         self._has_warned = False
-        # A run finds its parent span with these. `trace.get_current_span` does the same, but would
-        # take most of the microsecond that an unsampled run may cost.
-        self.current_context = _context_reader()
+        # A run finds its trace with these. `trace.get_current_span` does the same in Python, and
+        # would take more than the microsecond that a run in an unsampled trace may cost.
+        self.current_context, self.context_variable = contexts.get_current, _context_variable()
         (self.span_key,) = trace.set_span_in_context(trace.INVALID_SPAN, contexts.Context())
+        # The class of the spans in an unsampled trace, and its member that holds the SpanContext.
+        members = vars(trace.INVALID_SPAN).items()
+        names = [name for name, value in members if value is trace.INVALID_SPAN_CONTEXT]
+        self.plain_span_class = trace.NonRecordingSpan if names else None
+        self.plain_span_member = names[0] if names else None
         # Set while an exporter works, and by `suppress_instrumentation`. It has no public name.
         self.suppress_key = vars(contexts).get("_SUPPRESS_INSTRUMENTATION_KEY")
         for name in ("opentelemetry.sdk.trace", "opentelemetry.sdk.trace.export"):
@@ -89,11 +93,11 @@ def _raise_interruptions(record: logging.LogRecord) -> bool:
     return True
 
 
-def _context_reader() -> Callable[[], contexts.Context]:
-    """Return `get_current`, or the same without its Python code if the context is a ContextVar."""
+def _context_variable() -> ContextVar[contexts.Context] | None:
+    """Return the variable that holds the current context. OTEL_PYTHON_CONTEXT can replace it."""
     token = contexts.attach(contexts.get_current())
     contexts.detach(token)
-    return token.var.get if isinstance(token, Token) else contexts.get_current
+    return token.var if isinstance(token, Token) else None
 
 
 def _error_type(error: BaseException | str) -> str:
