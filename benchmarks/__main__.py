@@ -9,6 +9,7 @@ from benchmarks.advice import advice
 from benchmarks.calls import calls
 from benchmarks.chains import chains, folder_cost
 from benchmarks.creation import creation
+from benchmarks.fleet import fleet
 from benchmarks.footprint import footprint
 from benchmarks.gate import gate
 from benchmarks.memory import memory
@@ -41,6 +42,7 @@ GROUPS = {
     "creation": creation,
     "footprint": footprint,
     "saving": saving,
+    "fleet": fleet,
     "scaling": scaling,
     "micro": micro,
     "memory": memory,

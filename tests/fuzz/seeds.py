@@ -6,10 +6,11 @@ from pathlib import Path
 
 from tests import profiles
 from tests.backends_under_test import ONNX, loop_inputs
-from tests.fuzz import blocks
+from tests.fuzz import blocks, saves
 from tests.fuzz.places import SEED_BLOCK
 from tests.kept.reading import file_of_0_2_0
 from tests.kept.write import SMALL, copy_during_a_run, run_loops
+from tests.saving.slots import Slot, saved
 
 
 def record_block():
@@ -47,6 +48,16 @@ def _saved():
         profiles.ticks_profile(),
     ]
     return [each.to_json().encode() for each in made]
+
+
+def _save():
+    """Three states of one slot: with a gap between them, and with minutes in common."""
+    slot, states = Slot("pod", history=2, ring=2), []
+    for minute in range(7):
+        slot.run(minute, 4000 * (1 + minute), has_failed=minute == 5)
+        states += [slot.profile()] * (minute in (1, 5, 6))
+    made = states, [profiles.kept_profile()], [profiles.ticks_profile()]
+    return [saves.opened(saved(*each)) for each in made]
 
 
 def _onnxruntime():
@@ -151,6 +162,7 @@ KINDS = {
     "block": _block,
     "archive": _archive,
     "saved": _saved,
+    "save": _save,
     "onnxruntime": _onnxruntime,
     "trtexec": _trtexec,
     "layer-info": _layer_info,

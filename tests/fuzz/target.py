@@ -18,6 +18,7 @@ import atheris
 from tests.fuzz import mutations, places
 
 _READERS = ("_block", "_folder", "_importers", "_profile", "_storage", "_loading")
+_READERS += ("_saves", "_gathering")
 
 
 def instrument_readers():
@@ -41,7 +42,9 @@ def mutate(kind, data, most_bytes, seed):
     chance = random.Random(seed)
     if kind == "block":
         return mutations.in_edits(data, chance)
-    ways = [mutations.in_json] * (8 if kind in ("saved", "archive") else 2) + [mutations.in_text]
+    ways = [mutations.in_json] * (8 if kind in ("saved", "archive", "save") else 2) + [
+        mutations.in_text
+    ]
     way = chance.choice([*ways, None])
     return way(data, chance)[:most_bytes] if way else atheris.Mutate(data, most_bytes)
 

@@ -12,12 +12,16 @@ from opscope._cli.metrics import FolderReader
 from opscope._export.formats import FORMATS
 from opscope._metrics.collector import ReadingCollector
 from opscope._storage import json_reader
-from tests.fuzz import blocks, seeds
+from tests.fuzz import blocks, saves, seeds
 from tests.fuzz.places import SEED_BLOCK
 
 _ON_ANY = [
     "summary IN",
     "explain IN",
+    "summary IN --since 2026-01-01T00:01 --until 2026-01-01T00:06",
+    "report IN --since 2026-01-01T00:03 -o OUT",
+    "explain IN --run 2",
+    "save IN -o OUT",
     "diff IN SOUND",
     "diff SOUND IN --format json",
     "diff IN IN --format markdown",
@@ -34,7 +38,7 @@ class Trial:
     def __init__(self, kind, work):
         self._kind, self._work = kind, work
         self._block = SEED_BLOCK.read_bytes()
-        self._commands = _ON_ANY + _ON_FOLDERS * (kind in ("block", "archive"))
+        self._commands = _ON_ANY + _ON_FOLDERS * (kind in ("block", "archive", "save"))
         sound = b"" if kind == "block" else seeds.KINDS[kind]()[0]
         path, options = self._write(sound)
         opscope.load(path, **options).save(work / "sound.json")
@@ -48,6 +52,8 @@ class Trial:
             (folder / "a.opscope").write_bytes(blocks.edited(self._block, data))
         elif self._kind == "archive":
             (folder / "a.opscope-archive").write_bytes(data)
+        elif self._kind == "save":
+            (folder / "a.opscope-save").write_bytes(saves.closed(data))
         elif self._kind == "layer-info":
             (folder / "a").write_bytes(seeds.TRTEXEC_PROFILE)
             (folder / "b").write_bytes(data)
@@ -102,4 +108,6 @@ def _look_at(profile):
     assert Profile(json_reader.decode(saved.encode(), "what was saved")).to_json() == saved
     with contextlib.suppress(opscope.OpscopeError):
         twice = opscope.merge([profile, profile])
-        assert twice.latency.count == 2 * profile.latency.count and twice.summary()
+        # It counts once if it says which snapshot it is.
+        assert twice.latency.count in (profile.latency.count, 2 * profile.latency.count)
+        assert twice.summary()

@@ -29,6 +29,12 @@ def opened(kept, folder):
     return [opscope.load(kept / "saved.json"), *opscope.load_all(folder)]
 
 
+def opened_saves(kept):
+    """The profiles of the version's saves: first of each file, and then of all as one tree."""
+    files = sorted(kept.glob("saves/*.opscope-save"))
+    return [each for path in (*files, kept / "saves") if files for each in opscope.load_all(path)]
+
+
 def described(value):
     match value:
         case None | str() | int() | float():

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import opscope
-from tests.kept.reading import described, opened
+from tests.kept.reading import described, opened, opened_saves
+from tests.kept.write import write_saves
 from tests.schema import check_file
 
 HERE = Path(__file__).parent
@@ -43,3 +44,17 @@ def test_the_counts_are_those_of_what_was_run(version, tmp_path):
     (killed,) = [run for run in loop.slow_runs if run.id == 0]
     assert killed.error.startswith("the process died during this run")
     assert {run.host for each in (chain, lookup, loop) for run in each.runs} == {"example-host"}
+
+
+def check_saves(kept):
+    profiles = opened_saves(kept)
+    expected = json.loads(lzma.decompress((kept / "expected-saves.json.xz").read_bytes()))
+    assert [described(profile) for profile in profiles] == expected
+    assert [profile.latency.count for profile in profiles] == [10, 16, 3, 19]
+
+
+def test_saves_read_as_they_did_when_they_were_written(folder, tmp_path):
+    """Releases up to 0.2.0 have none. This version's are written here, as a release would."""
+    write_saves(folder.parent, tmp_path)
+    for saves in (*HERE.glob("*/saves"), tmp_path / "saves"):
+        check_saves(saves.parent)

@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import opscope
+from opscope._cli.main import main as command
 from tests.backends_under_test import ONNX, TFLITE, X, loop_inputs
-from tests.kept.reading import described, opened
+from tests.kept.reading import described, opened, opened_saves
 
 SMALL = {"buffer_events": 48, "slow_runs": 4}
 
@@ -80,6 +81,17 @@ def _record(work, target):
     shutil.copyfile(live, target / "many.opscope")
 
 
+def write_saves(work, kept):
+    """Two saves of one slot, of which the second prunes it, and one of the slot that follows it."""
+    folder, saves = work / "saved-recording", kept / "saves"
+    saves.mkdir()
+    for name, turns, options in [("a", 10, []), ("b", 6, ["--prune"]), ("c", 3, [])]:
+        run_loops(ONNX.session("loop", name="loop", directory=folder, **SMALL), turns)
+        assert not command(["save", str(folder), "-o", f"{saves / name}.opscope-save", *options])
+    expected = json.dumps(list(map(described, opened_saves(kept))))
+    (kept / "expected-saves.json.xz").write_bytes(lzma.compress(expected.encode()))
+
+
 def main():
     if Path("/proc/self/uid_map").read_text().split()[2] != "1":
         raise SystemExit("run this under `unshare --uts --map-root-user`")
@@ -91,6 +103,7 @@ def main():
         (plain := work / "plain").mkdir()
         _save(kept / "saved.json")
         _record(work, plain)
+        write_saves(work, kept)
         for path in plain.iterdir():
             (kept / f"{path.name}.xz").write_bytes(lzma.compress(path.read_bytes()))
         expected = [described(profile) for profile in opened(kept, work / "again")]

@@ -15,7 +15,7 @@ from opscope._profile.window import EARLIEST, LATEST
 
 Ranks = NDArray[np.float64]
 _SLACK = 1.25  # A keeper is trimmed once it holds this many times its limit.
-_PENDING_MINUTES, _PENDING_TABLES = 2048, 128
+_PENDING_MINUTES, _PENDING_TABLES = 4096, 128
 
 
 class RunKeeper:

@@ -64,7 +64,9 @@ class KeptRuns:
     def _add_wanted(self, rows: "_Rows", keeper: RunKeeper) -> Column:
         """These runs may be kept as any others too. A baseline would lack them otherwise."""
         left = rows.left
-        found = np.intersect1d(left, frozen(self._wanted(rows.table) if self._wanted else []))
+        if not self._wanted:
+            return left[:0]
+        found = np.intersect1d(left, frozen(self._wanted(rows.table)))
         found = rows.offer(keeper, found, -lost_ns(rows.table)[found])
         rows.left = left
         return found
@@ -135,6 +137,8 @@ class _Rows:
 
     def offer(self, keeper: RunKeeper, rows: Column, ranks: Column | Ranks) -> Column:
         """Return the rows that the keeper has taken, for now."""
+        if not len(rows):
+            return rows
         self.left = np.setdiff1d(self.left, rows, assume_unique=True)
         has_chance = ranks < keeper.cutoff
         if len(rows := rows[has_chance]):

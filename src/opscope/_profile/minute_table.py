@@ -144,10 +144,13 @@ def summed(tables: Sequence[MinuteTable]) -> MinuteTable:
     for table in tables:
         rows, width = np.searchsorted(number, table.number), table.operator_ns.shape[1]
         figures[rows] += table.figures
+        # Minutes mostly follow each other, and a slice is several times faster than an index.
+        is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        wide = slice(rows[0], rows[-1] + 1) if is_run else rows
         min_ns[rows] = np.minimum(min_ns[rows], table.min_ns)
         max_ns[rows] = np.maximum(max_ns[rows], table.max_ns)
-        calls[rows, :width] += table.operator_calls
-        ns[rows, :width] += table.operator_ns
+        calls[wide, :width] += table.operator_calls
+        ns[wide, :width] += table.operator_ns
         columns = frozen([label_numbers[label] for label in table.class_labels])
         class_runs[rows[:, None], columns] += table.class_runs
         counts[rows[table.bucket_row], table.bucket - lowest] += table.bucket_count

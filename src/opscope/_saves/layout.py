@@ -21,8 +21,9 @@ HEADER = struct.Struct(f"<{len(MAGIC)}sBB")
 FOOTER = struct.Struct(f"<QQ{len(END)}s")  # The index's offset and size.
 
 MAX_SECTION_BYTES = 512 << 20  # Unpacked.
-# The history is cut at each full hour. Hourly saves repeat most of it, and a reader skips that.
-MINUTES_IN_A_SECTION = 60
+# The history is cut into sections, from its oldest minute on. Of an hourly save a reader needs only
+# the first, because the next save has the rest. A little over an hour allows for a late save.
+MINUTES_IN_A_SECTION = 64
 
 Section = tuple[Natural, Natural]  # An offset in the file, and a size.
 

@@ -86,7 +86,7 @@ def _table(table: RunTable, sections: _Sections) -> layout.SavedTable:
 
 def _hours(minutes: MinuteTable, sections: _Sections) -> Iterator[layout.SavedHour]:
     size = layout.MINUTES_IN_A_SECTION
-    for hour in sorted(set((minutes.number // size).tolist())):
-        rows = minutes.between(hour * size, (hour + 1) * size)
-        ends = int(rows.number[0]), int(rows.number[-1])
-        yield layout.SavedHour(ends, sections.add(arrays.pack_minutes(rows)))
+    for start in range(0, len(minutes.number), size):
+        first, last = minutes.number[start : start + size][[0, -1]].tolist()
+        rows = minutes.between(first, last + 1)
+        yield layout.SavedHour((first, last), sections.add(arrays.pack_minutes(rows)))

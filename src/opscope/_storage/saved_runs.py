@@ -100,7 +100,7 @@ def _looked_up(
 ) -> tuple[Any, ...]:
     positions = _one_for_each_run(saved_positions, f"{where}.positions", run_count)
     require(max(positions, default=-1) < len(values), f"{where} has a position past its values")
-    return tuple(values[position] for position in positions)
+    return tuple(map(values.__getitem__, positions))
 
 
 def _read_texts(saved: SavedLabels | SavedTexts, where: str, run_count: int) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """A `Stats` in the saved file."""
 
-from itertools import pairwise
+from operator import lt
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -47,7 +47,7 @@ def write_stats(stats: Stats) -> SavedStats:
 def read_stats(saved: SavedStats, where: str) -> Stats:
     buckets, counts = saved.buckets, saved.bucket_counts
     require(len(buckets) == len(counts), f"{where} has not one count for each bucket")
-    require(all(a < b for a, b in pairwise(buckets)), f"{where}.buckets do not ascend")
+    require(all(map(lt, buckets, buckets[1:])), f"{where}.buckets do not ascend")
     require(sum(counts) <= MAX_INTEGER, f"{where}.bucket_counts add up past 64 bits")
     if saved.min_ns is not None and saved.max_ns is not None:
         require(saved.min_ns <= saved.max_ns, f"{where}.min_ns is above its max_ns")
