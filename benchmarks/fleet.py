@@ -57,7 +57,7 @@ def fleet() -> Iterator[Figure]:
         return
     with (
         tempfile.TemporaryDirectory(dir="/dev/shm") as memory,
-        tempfile.TemporaryDirectory(dir=ROOT / "build") as disk,  # It takes up to 7 GB.
+        tempfile.TemporaryDirectory(dir=ROOT / "build") as disk,  # It takes up to 5 GB.
     ):
         recorded = _record(model, Path(memory))
         yield from _folders(Path(memory), Path(disk))
@@ -117,7 +117,7 @@ def _trees(recorded: ProfileData, tree: Path) -> Iterator[Figure]:
     yield Figure("  explain for a run of the first hour", f"{seconds:.0f} s, {mib:.0f} MiB")
     shutil.rmtree(tree / "day")
 
-    # Ten times as many of those files would take 60 GB, so both sides have smaller ones.
+    # Ten times as many of those files would take 40 GB, so both sides have smaller ones.
     latest = recorded.run_table.every_row[-100:]
     hours = [replace(each, run_table=each.run_table.take(latest)) for each in hours]
     peaks = []

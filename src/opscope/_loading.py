@@ -59,7 +59,7 @@ def read_path(
         with opened(name, progress) as found:
             if isinstance(found, list) and not selection.window:
                 return found
-            return reading.read(name, found, selection)
+            return reading.read(name, found, selection, progress)
     except MemoryError as error:
         raise OpscopeError(f"cannot read {name}: out of memory; read it with more") from error
 

@@ -211,6 +211,27 @@ def test_on_overlayfs_a_program_may_close_our_descriptor(tmp_path, is_taken):
     run_on(OVERLAY, tmp_path, program, is_taken)
 
 
+def test_on_overlayfs_a_copied_slot_keeps_its_id_and_pruning_loses_no_run(tmp_path):
+    program = """
+    from opscope._cli.main import main
+    saves = mounted + "/saves"
+    os.mkdir(saves)
+    for name in "ab":
+        session = ONNX.session(directory=folder)
+        session.run(X)
+        assert main(["save", folder, "-o", f"{saves}/{name}", "--prune"]) == 0
+        assert len(os.listdir(folder)) == 1
+        if name == "a":
+            del session
+    os.closerange(3, 1000)  # The session now looks dead.
+    assert main(["save", folder, "-o", f"{saves}/c", "--prune"]) == 0
+    assert not os.listdir(folder)
+    session.run(X)
+    assert (opscope.load(saves).latency.count, opscope.load(mounted).latency.count) == (2, 3)
+    """
+    run_on(OVERLAY, tmp_path, program)
+
+
 def test_containers_with_one_host_name_and_one_pid_are_told_apart(folder):
     program = (
         "session = ONNX.session(directory=mounted); session.run(X); print(flush=True); input()"

@@ -112,6 +112,11 @@ def test_a_live_folder_beside_or_around_its_saves_counts_once(folder):
         assert (profile.latency.count, len(profile.runs)) == (15, 15)
 
 
+def test_a_tree_has_the_workers_that_dropped_their_privileges(folder):
+    work(ONNX, folder / ".workers" / "secret")
+    assert opscope.load(folder.parent).latency.count == 3
+
+
 def test_a_recording_folder_still_ignores_the_json_in_it(folder):
     work(ONNX, folder)
     profiles.kept_profile().save(folder / "other.json")

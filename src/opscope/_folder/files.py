@@ -17,14 +17,14 @@ if sys.platform != "win32":
 RECORDING, ARCHIVE = ".opscope", ".opscope-archive"
 UNFINISHED, MISSING = ".opscope-new", ".opscope-missing"
 # Has the folders of workers that dropped their privileges; see native/folder/folder.cc.
-_WORKERS = ".workers"
+WORKERS = ".workers"
 
 
 def listed(folder: Path, suffix: str) -> list[Path]:
     """Return the files with this suffix. Raise only if the folder itself cannot be listed."""
     # A listing may miss a file that is replaced meanwhile. Two listings in a row hardly can.
     paths = {*folder.iterdir(), *folder.iterdir()}
-    for place in _inside(folder / _WORKERS) * 2:
+    for place in _inside(folder / WORKERS) * 2:
         paths.update(_inside(place))
     return sorted(path for path in paths if path.name.endswith(suffix))
 

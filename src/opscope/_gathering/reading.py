@@ -8,6 +8,7 @@ from opscope._errors import OpscopeError
 from opscope._gathering.gather import Gathering
 from opscope._gathering.selection import EVERYTHING, OF_A_FOLDER, OF_A_TREE, Limits, Selection
 from opscope._gathering.sources import Problems, Sources
+from opscope._importers.source import Progress
 from opscope._log import logger
 from opscope._profile.data import ProfileData
 from opscope._profile.window import LATEST, Window
@@ -48,13 +49,15 @@ def with_sources(name: str, given: Input, use: Callable[[Sources], _Result]) -> 
         return result
 
 
-def read(name: str, given: Input, selection: Selection) -> list[ProfileData]:
+def read(
+    name: str, given: Input, selection: Selection, progress: Progress | None = None
+) -> list[ProfileData]:
     """Return one profile for each model. With a window, only the models that ran in it."""
 
     def gathered(sources: Sources) -> Gathering:
         limits = EVERYTHING if selection.lists_runs else OF_A_FOLDER
         gathering = Gathering(selection, OF_A_TREE if sources.is_tree else limits, sources.problems)
-        for group in sources.groups():
+        for group in sources.groups(progress):
             gathering.add(group)
         return gathering
 

@@ -12,7 +12,7 @@ from opscope._errors import OpscopeError, reason_of
 from opscope._folder import files, reader
 from opscope._folder.recordings import UNREADABLE, read_recording
 from opscope._importers import detection
-from opscope._importers.source import open_source
+from opscope._importers.source import Progress, open_source
 from opscope._profile.data import ProfileData
 from opscope._profile.origins import Origins
 from opscope._saves import layout
@@ -85,10 +85,14 @@ class Sources:
         self._files: list[tuple[str, _File]] = []
         self._groups: list[array[int]] = []  # A file's number and an entry, for each snapshot.
         self._group_of_slot: dict[str, int] = {}
+        self._bytes = 0  # Of the saves.
 
-    def groups(self) -> Iterator[list[Snapshot]]:
+    def groups(self, progress: Progress | None = None) -> Iterator[list[Snapshot]]:
         """Yield the snapshots in groups. No two groups have a slot in common."""
-        for group in filter(None, self._groups):
+        groups = list(filter(None, self._groups))
+        for done, group in enumerate(groups):
+            if progress:  # It takes bytes, so each group counts as an equal share of them.
+                progress(self._bytes * done // len(groups), self._bytes)
             snapshots = []
             for at in range(0, len(group), 3):
                 path, file = self._files[group[at]]
@@ -120,7 +124,9 @@ class Sources:
         """`name` is what messages call it, if that is not its path."""
         with self.problems.skipping(name or path):
             file = _Save(path)
-            self._add(name or path, file, file.entries())
+            entries = file.entries()
+            self._add(name or path, file, entries)
+            self._bytes += max(map(sum, entries), default=0)
 
     def add_folder(self, top: str) -> None:
         """Add all that is below a folder.
@@ -138,7 +144,7 @@ class Sources:
                     self.is_tree = True
                     suffixes.add(suffix)
                     self.add_save(path)
-                elif name.endswith((files.RECORDING, files.ARCHIVE, files.MISSING)):
+                elif name.endswith((files.RECORDING, files.ARCHIVE, files.MISSING, files.WORKERS)):
                     folders.append(place)
                 elif suffix.lower() == ".json":
                     if not saves_only:
@@ -162,8 +168,9 @@ class Sources:
                 raise error
 
         for place, folders, names in os.walk(top, onerror=skip):
+            workers = [files.WORKERS] * (files.WORKERS in folders)
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            yield place, sorted(name for name in names if not name.startswith("."))
+            yield place, workers + sorted(name for name in names if not name.startswith("."))
 
     def _add_json(self, path: str) -> None:
         def read() -> ProfileData:

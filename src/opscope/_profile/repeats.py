@@ -13,8 +13,8 @@ from opscope._profile.window import LATEST
 TABLES = ("run_table", "slow_table", "usual_table")
 """The fields of `ProfileData` that hold runs."""
 COUNTED_TWICE = (
-    "some runs are counted twice: two merged profiles share a session, and neither holds all of "
-    "the other. Give the profiles that they were merged from"
+    "some runs are counted twice: two profiles share a session, and neither holds all of the "
+    "other. Give the whole recordings that they were merged or cut from"
 )
 
 
