@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "reader/block_view.h"
+
 namespace opscope {
 
 struct Backlog {
@@ -11,8 +13,12 @@ struct Backlog {
   double share = 0;  // How much of the ring they fill. At 1, the next run overwrites one of them.
 };
 
-// Describes the runs from position `since` on. It does not wait for the writer, so the result is
-// only a hint. Throws DamagedBlock if the block is not valid.
+// The details of an evicted run are whole if they start less than this many words before those of
+// the newest run. It is 0 if that cannot be relied on.
+uint64_t reach_of_details(const BlockView& block);
+
+// Describes the runs from position `since` on, for a reader of Request::records_only. It does not
+// wait for the writer, so the result is only a hint. Throws DamagedBlock if the block is not valid.
 Backlog backlog_in(const std::byte* block, size_t size, uint64_t since);
 
 }  // namespace opscope

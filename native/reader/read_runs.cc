@@ -1,6 +1,7 @@
 // Reads finished runs from a block: the ring and the kept runs.
 #include <algorithm>
 
+#include "reader/backlog.h"
 #include "reader/reading.h"
 #include "reader/store_copy.h"
 
@@ -22,9 +23,7 @@ void read_ring(Reading& reading) {
     return std::min(std::max({oldest.recheck(), first, start}), end);
   };
 
-  const Request& request = reading.request;
-  const uint64_t first =
-      whole_from(request.status_only && !request.with_runs ? end : request.since);
+  const uint64_t first = whole_from(reading.request.status_only ? end : reading.request.since);
   ring.copy_records(first, end - first);
   const uint64_t sound = whole_from(first);
   ring.drop_records(0, sound - first);
@@ -35,6 +34,42 @@ void read_ring(Reading& reading) {
   // The runs that were not asked for are still in the ring. Some of them may have been cleared.
   const uint64_t left_out = std::min(sound - std::min(whole, sound), counted - ring.size());
   reading.set_counter("overwritten_runs", counted - left_out - ring.size());
+}
+
+// Most rings run out of room for events long before they do for records and details. So a reader
+// that needs no events can reach back several times as far as `oldest_run`. The writer announces
+// nothing for those runs. But it is never more than one run ahead of the number of runs, and the
+// announcement for that run orders the number before all that the run overwrites.
+void read_records(Reading& reading) {
+  const BlockView& block = reading.block;
+  StoreCopy ring(reading, "");
+  reading.set_counter("overwritten_runs", 0);
+  const uint64_t end = reading.counter("runs_written"), capacity = ring.capacity();
+  if (!capacity) return;
+  uint64_t first = std::min(std::max(reading.request.since, end - std::min(end, capacity)), end);
+  ring.copy_records(first, end - first);
+
+  const Column &ids = ring.run("id"), &details_at = ring.run("details_at");
+  const auto count_lost = [&] {
+    const uint64_t oldest = block.counter("oldest_run").recheck();
+    const uint64_t written = block.array("totals.count").acquire(kRunSeries);
+    const uint64_t newest_at = block.array("run.details_at").get((written - 1) % capacity);
+    const uint64_t reach = reach_of_details(block);
+    uint64_t lost = 0;
+    // A slot that was retired has zeroes in place of its records.
+    while (lost < ring.size() && first + lost < oldest &&
+           (first + lost + capacity <= written || !ids[lost] ||
+            newest_at - details_at[lost] >= reach)) {
+      ++lost;
+    }
+    return lost;
+  };
+  const uint64_t torn = count_lost();
+  ring.drop_records(0, torn);
+  first += torn;
+  ring.copy_events_and_details(0);
+  ring.drop_runs(0, [lost = count_lost()](uint64_t i) { return i < lost; });
+  for (int64_t& flags : ring.run("flags")) flags &= ~int64_t{kCleared};
 }
 
 // Each kept run has its own seqlock. A record that changes during the copy is left out and not

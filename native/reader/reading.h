@@ -46,6 +46,7 @@ void read_totals(Reading& reading);
 void read_histograms(Reading& reading);
 void read_history(Reading& reading);
 void read_ring(Reading& reading);
+void read_records(Reading& reading);
 void read_kept_runs(Reading& reading);
 void read_flights(Reading& reading);
 

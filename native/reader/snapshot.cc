@@ -114,7 +114,7 @@ Snapshot take_snapshot(const std::byte* block, size_t size, const Request& reque
   for (;;) {
     Reading reading{view, request};
     read_totals(reading);
-    read_ring(reading);
+    request.records_only ? read_records(reading) : read_ring(reading);
     read_kept_runs(reading);
     if (!reading.is_of_one_session()) read_flights(reading);
     read_hosts(reading);

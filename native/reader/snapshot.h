@@ -55,8 +55,9 @@ struct Request {
   std::optional<uint64_t> dead_session{};
   // Set by the block's own session, to get only its part of the block.
   const Baseline* baseline = nullptr;
-  // Adds the ring's runs to a quick read, without their events.
-  bool with_runs = false;
+  // Reads the ring's runs without their events, also in a quick read. That includes the runs that
+  // were cleared, or evicted for their events, as long as their records and details are whole.
+  bool records_only = false;
 };
 
 // Both throw DamagedBlock if the block is not valid.

@@ -37,13 +37,14 @@ StoreCopy::StoreCopy(Reading& reading, const std::string& prefix)
     event_parts_.push_back(block.array(prefix + "event." + part));
     event_capacity_ = std::min(event_capacity_, event_parts_.back().size());
   }
+  const bool has_events = event_capacity_ && !reading.request.status_only &&
+                          !(reading.request.records_only && prefix.empty());
   RunRecord::for_each_field([&](const std::string& field, auto, size_t) {
     if (field == "shapes_hash") return;  // Only the writer uses it.
     const bool counts_details =
         field == "tag_bytes" || field == "shape_words" || field == "error_bytes";
-    const bool counts_missing = field == "event_count"
-                                    ? !event_capacity_ || reading.request.status_only
-                                    : counts_details && !words_.size();
+    const bool counts_missing =
+        field == "event_count" ? !has_events : counts_details && !words_.size();
     fields_.push_back(
         {counts_missing ? ArrayView(0) : block.array(prefix + "run." + field, blank_of(field)),
          run(field), blank_of(field)});

@@ -18,7 +18,8 @@ namespace opscope {
 }
 
 Ring::Ring(const Block& block) : block_(&block) {
-  if (block.runs_written() == block.counters[0].oldest_run.get()) return;
+  // Also if that run was cleared, because `read_records` relies on positions that only grow.
+  if (block.runs_written() == 0) return;
   const RunRecord& newest = block.ring.runs.wrapped(block.runs_written() - 1);
   events_written_ = newest.events_at.get() + newest.event_count.get();
   details_written_ = newest.details_at.get() + detail_words_of(newest);

@@ -49,12 +49,17 @@ def seize_slot(descriptor: int) -> bool:
     """Lock a slot until the descriptor is closed. Return False if a session holds the slot."""
 
 def read_block(
-    block: object, status_only: bool, descriptor: int = -1, has_flock: bool = False, since: int = -1
+    block: object,
+    status_only: bool,
+    descriptor: int = -1,
+    has_flock: bool = False,
+    since: int = 0,
+    records_only: bool = False,
 ) -> tuple[Copy, bool]:
     """Take a snapshot of a file's content, and tell whether its writer is alive.
 
-    If `since` is given, the snapshot has the ring's runs from that position on, also with
-    `status_only`. Raise DamagedFileError if the content is invalid.
+    `Request` in native/reader/snapshot.h describes the choices.
+    Raise DamagedFileError if the content is invalid.
     """
 
 def ring_backlog(block: object, since: int) -> tuple[int, float]:

@@ -18,6 +18,7 @@ import numpy as np
 import opscope
 from opscope._cli.main import main as command
 from tests.backends_under_test import ONNX, TFLITE, X, loop_inputs
+from tests.kept import shipped
 from tests.kept.reading import described, opened, opened_saves
 
 SMALL = {"buffer_events": 48, "slow_runs": 4}
@@ -98,6 +99,7 @@ def main():
     socket.sethostname("example-host")
     kept = Path(__file__).with_name(opscope.__version__)
     kept.mkdir()
+    shipped.write(kept / "shipped")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         work = Path(name)
         (plain := work / "plain").mkdir()

@@ -194,6 +194,45 @@ TEST(snapshots_stay_consistent_while_another_thread_clears) {
   CHECK_EQ(rig.look().counter("runs_written"), written);
 }
 
+// Short errors let the records wrap first, and long ones the details.
+TEST(records_are_whole_and_reach_back_past_the_events) {
+  for (const size_t error_bytes : {8, 200}) {
+    const auto error_of = [&](int64_t id) { return std::string(error_bytes, 'a' + id % 26); };
+    Rig rig({512});
+    const auto record = [&](int64_t id) {
+      Run* run = rig.start();
+      run->set_tag(std::to_string(id));
+      rig.execute(run, std::vector<Step>(8, {0, 1}));
+      run->set_error(error_of(id));
+      rig.finish(run);
+    };
+    int64_t written = 0;
+    while (written < 1000) record(++written);
+    const Block& block = rig.block();
+    const auto look = [&] {
+      Request request{0, true};
+      request.records_only = true;
+      const Seen seen(take_snapshot(block.data(), block.size(), request));
+      int64_t id = seen.counter("runs_written") - seen.runs.size();
+      for (const SeenRun& run : seen.runs) {
+        CHECK_EQ(run.id, ++id);
+        CHECK_EQ(run.tag, std::to_string(id));
+        CHECK_EQ(run.error, error_of(id));
+      }
+      return seen.runs.size();
+    };
+    CHECK(look() > 3 * rig.look().runs.size());
+
+    std::atomic<bool> stop{false};
+    std::thread writer([&] {
+      while (!stop) record(++written);
+    });
+    for (int i = 0; i < 200; ++i) look();
+    stop = true;
+    writer.join();
+  }
+}
+
 TEST(snapshots_see_whole_operators_while_the_table_grows) {
   constexpr OperatorId kCount = 300;
   Rig rig({64, kCount});

@@ -54,44 +54,43 @@ class Server:
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
         )
 
-    @contextlib.contextmanager
-    def running(self):
-        flags = self.ports | {
-            "dir": self.home,
-            "ip": "127.0.0.1",
-            "ip.bind": "127.0.0.1",
-            "master.telemetry": "false",
-            "master.volumeSizeLimitMB": 16,
-            "volume.max": 32,
-            "volume.minFreeSpace": 0,
-            "volume.preStopSeconds": 0,
-            "s3.config": self.home / "s3.json",
-            "s3.port.iceberg": 0,
-            "s3.localSocket": self.home / "s3.sock",
-            "filer.localSocket": self.home / "filer.sock",
-        }
-        words = [f"-{name}={value}" for name, value in flags.items()]
-        # It would wait for 15 s before it made a second volume.
-        one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        try:
-            with (
-                (self.home / "log").open("a") as log,
-                started(
-                    WEED, "server", "-s3", *words, env=one_volume, stdout=log, stderr=log
-                ) as weed,
-            ):
-                eventually(self._takes_a_file)
-                yield weed
-        finally:  # A killed server leaves these, and has no flag for their place.
-            for service in SERVICES:
-                port = self.ports[f"{service}.port.grpc"]
-                Path(f"/tmp/seaweedfs-{service}-grpc-{port}.sock").unlink(missing_ok=True)
+    def storage(self):
+        """All but the S3 server itself. It takes no file in its first 15 s, so it starts once."""
+        flags = {name: port for name, port in self.ports.items() if not name.startswith("s3")}
+        return self._started(
+            "server",
+            flags
+            | {"dir": self.home, "ip": "127.0.0.1", "master.telemetry": "false", "filer": "true"}
+            | {"volume.max": 32, "volume.minFreeSpace": 0},
+        )
 
-    def _takes_a_file(self):
+    def s3(self):
+        filer = f"127.0.0.1:{self.ports['filer.port']}.{self.ports['filer.port.grpc']}"
+        ports = {name[3:]: port for name, port in self.ports.items() if name.startswith("s3")}
+        flags = {"filer": filer, "config": self.home / "s3.json", "port.iceberg": 0}
+        return self._started("s3", ports | flags)
+
+    @contextlib.contextmanager
+    def _started(self, command, flags):
+        words = [f"-{name}={value}" for name, value in (flags | {"ip.bind": "127.0.0.1"}).items()]
+        with (
+            (self.home / "log").open("a") as log,
+            started(WEED, command, *words, stdout=log, stderr=log) as process,
+        ):
+            yield process
+
+    def remove_sockets(self):
+        """A killed server leaves them, and not all have a flag for their place."""
+        for name, port in self.ports.items():
+            kind = name.replace(".port", "").replace(".", "-")
+            Path(f"/tmp/seaweedfs-{kind}-{port}.sock").unlink(missing_ok=True)
+
+    def takes_files(self):
         with contextlib.suppress(OSError):
             self.client.create_dir("bucket")
-            with self.client.open_output_stream("bucket/ready") as stream:
-                stream.write(b"yes")
+            for name in ("one", "two"):
+                with self.client.open_output_stream(f"bucket/{name}") as stream:
+                    stream.write(b"yes")
             return True
 
     def files(self):
@@ -119,43 +118,56 @@ def serving(folder):
         thread.join()
 
 
-def test_kills_and_an_outage_lose_and_repeat_no_row(shipping, tmp_path):
+@pytest.fixture
+def server(tmp_path):
     if not WEED.exists():
         pytest.skip("SeaweedFS is not here: scripts/fetch_seaweedfs.sh fetches it")
-    server, said = Server(tmp_path / "server"), []
+    server = Server(tmp_path / "server")
+    with server.storage():
+        yield server
+    server.remove_sockets()
+
+
+def test_kills_and_outages_lose_and_repeat_no_row(shipping, server):
+    said = []
 
     @contextlib.contextmanager
     def shipper_to_kill():
         with shipping.sidecar("--interval", "0.2", to=server.uri) as shipper:
             yield shipper
+            time.sleep(random.uniform(0, 0.3))
             shipper.kill()
             said.extend(shipper.communicate())
 
     with serving(shipping.folder) as tags:
-        with server.running() as weed:
-            for _ in range(3):
+        with shipper_to_kill() as shipper:
+            said.append(shipper.stderr.readline())
+            assert "cannot write to s3://bucket/fleet: " in said[-1]
+        spooled = b"".join(path.read_bytes() for path in shipping.spool.iterdir())
+        with server.s3() as s3:
+            eventually(server.takes_files)
+            for is_last in (False, False, False, True):
                 with shipper_to_kill() as shipper:
                     assert shipper.stdout.readline().startswith("Stored ")
-                    time.sleep(random.uniform(0, 0.3))
-            stored_before = len(server.files())
-            with shipper_to_kill() as shipper:
-                assert shipper.stdout.readline().startswith("Stored ")
-                weed.kill()
-                said.append(shipper.stderr.readline())
-                assert "cannot write to s3://bucket/fleet: " in said[-1]
-        spooled = b"".join(path.read_bytes() for path in shipping.spool.iterdir())
-        with shipping.sidecar("--interval", "0.2", to=server.uri) as shipper, server.running():
-            eventually(lambda: len(server.files()) > stored_before + 3)
-            time.sleep(0.3)
-            tags_so_far = len(tags)
-            said.append(stop(shipper))
-            shipping.store.mkdir()
-            fs.copy_files("bucket/fleet", str(shipping.store), server.client, fs.LocalFileSystem())
+                    if is_last:
+                        s3.kill()
+        with shipping.sidecar("--interval", "0.2", to=server.uri) as shipper:
+            for is_last in (False, True):  # This shipper sees the server go and come back.
+                time.sleep(0.5)
+                with server.s3():
+                    eventually(server.takes_files)
+                    before = len(server.files())
+                    eventually(lambda before=before: len(server.files()) > before + 1)
+                    if is_last:
+                        runs_so_far = len(tags)
+                        said.append(stop(shipper))
+                        shipping.store.mkdir()
+                        local = fs.LocalFileSystem()
+                        fs.copy_files("bucket/fleet", str(shipping.store), server.client, local)
 
     shipped = shipping.tags()
-    assert shipped == list(range(len(shipped))) and len(shipped) >= tags_so_far
+    assert shipped == list(range(len(shipped))) and len(shipped) >= runs_so_far
     assert shipping.counted() == (len(shipped), 0)
     slow = shipping.column("SELECT run_id FROM slow_runs")
     assert len(slow) == len(set(slow)) > 0
-    assert "the-test" not in "".join(said)
-    assert b"the-test" not in spooled
+    assert "the-test" not in "".join(said) and b"the-test" not in spooled

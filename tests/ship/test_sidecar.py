@@ -57,7 +57,7 @@ def test_it_keeps_up_with_forked_workers_whose_rings_wrap(shipping):
         import os, sys, time
         from tests.backends_under_test import ONNX
         from tests.ship.shipping import run_tagged
-        session = ONNX.session(directory=sys.argv[1], buffer_events=1200)  # 400 runs
+        session = ONNX.session(directory=sys.argv[1], buffer_events=400)  # As many runs.
         children = [pid := os.fork(), pid and os.fork()]
         worker = [*children, 0].index(0)
         for first in range(worker * 600, worker * 600 + 600, 10):
@@ -158,7 +158,7 @@ def test_a_full_spool_misses_runs_and_keeps_the_totals(shipping, monkeypatch, ca
     ids = shipping.column("SELECT run_id FROM runs ORDER BY 1")
     assert (counted, len(ids) + missed) == (20_000, 20_000) and missed > 5000
     # The oldest rows were kept, and the ring still had the newest.
-    assert ids == [*range(1, len(ids) - 499), *range(19_501, 20_001)]
+    assert ids == [*range(1, len(ids) - 1498), *range(18_502, 20_001)]
     assert (shipping.spool / "spool.sqlite").stat().st_size < 64 << 10
 
 

@@ -74,6 +74,7 @@ def fleet(tmp_path_factory):
     """Three pods with one store. Returns the store, and a folder with the slots of all pods.
 
     `sizes` has three sizes. `loop` makes more turns on one pod. `ranker` had a deploy.
+    `lookup` fails.
     """
     scratch = tmp_path_factory.mktemp("fleet")
     for pod in ("pod-a", "pod-b", "pod-c"):
@@ -90,7 +91,10 @@ def fleet(tmp_path_factory):
                 session.run(np.repeat(X, rows, axis=0))
             session = ONNX.session("loop", directory=folder, name="loop")
             run_tagged(session, range(40), loop_inputs(1000 if pod == "pod-b" else 2))
-            run_tagged(session, ["stall"], loop_inputs(20_000))
+            run_tagged(session, ["stall"], loop_inputs(5000 if pod == "pod-b" else 2))
+            session = ONNX.session("lookup", directory=folder, name="lookup")
+            with pytest.raises(opscope.OpscopeError):
+                session.run(np.int64([99]))
             del session
             rename_host(folder, pod)
             Shipping(folder, scratch / pod).once(to=scratch / "store")
@@ -161,10 +165,10 @@ def test_which_sizes_cost_most(engine, fleet, capsys):
 
 def test_why_runs_were_slow_and_whether_any_were_missed(engine, fleet):
     sql = engine(fleet[0])
-    causes = of_model(sql(QUERIES["Why were runs slow?"]), "loop")
-    assert sum(row["runs"] for row in causes if row["cause"] == "loop_turns") == 3
+    (row,) = of_model(sql(QUERIES["Why were runs slow?"]), "lookup")
+    assert (row["cause"], row["runs"]) == ("failed", 3)
     counts = {(x["model"], x["runs"], x["missed"]) for x in sql(QUERIES["Were runs missed?"])}
-    assert counts == {("loop", 41, 0), ("ranker", 60, 0), ("sizes", 60, 0)}
+    assert counts == {("lookup", 1, 0), ("loop", 41, 0), ("ranker", 60, 0), ("sizes", 60, 0)}
 
 
 def test_every_type_of_column_is_read(engine, fleet):
@@ -172,7 +176,7 @@ def test_every_type_of_column_is_read(engine, fleet):
     assert all(sql(f"SELECT * FROM {table}") for table in ("runs", "slow_runs", "minutes"))
     rows = sql("SELECT DISTINCT dimensions['batch'] AS n FROM runs WHERE model = 'sizes'")
     assert {row["n"] for row in rows} == {1, 3, 20_000}
-    (row,) = sql("SELECT events FROM slow_runs WHERE tag = 'stall' AND host = 'pod-a'")
+    (row,) = sql("SELECT events FROM slow_runs WHERE tag = 'stall' AND host = 'pod-b'")
     assert [event["operator"] for event in row["events"][:3]] == ["y", "halved", "raised"]
 
 

@@ -3,13 +3,17 @@
 import contextlib
 import re
 import shutil
+import time
 from datetime import timedelta
 
 import numpy as np
 import pytest
 
 import opscope
+from opscope._folder.recordings import read_recording
 from opscope._ship import tables
+from opscope._ship.minutes import minute_rows
+from opscope._ship.progress import Progress
 from tests.backends_under_test import ONNX, X, loop_inputs
 from tests.kept.reading import file_of_0_2_0
 from tests.kept.write import copy_during_a_run
@@ -80,7 +84,24 @@ def test_dimensions_are_named_as_in_the_model(shipping):
     ]
 
 
-def test_runs_are_split_at_midnight(shipping):
+def test_a_run_in_a_trace_has_its_id(shipping):
+    trace = pytest.importorskip("opentelemetry.trace")
+    from opscope.opentelemetry import instrument, uninstrument
+
+    session, trace_id = ONNX.session(directory=shipping.folder), "0123456789abcdef" + "f0" * 8
+    instrument()
+    try:
+        span = trace.NonRecordingSpan(trace.SpanContext(int(trace_id, 16), 1, is_remote=True))
+        with trace.use_span(span):
+            session.run(X)
+        session.run(X)
+    finally:
+        uninstrument()
+    shipping.once()
+    assert shipping.column("SELECT trace_id FROM runs ORDER BY run_id") == [trace_id, None]
+
+
+def test_a_minute_is_in_the_partition_of_its_own_day(shipping):
     session = ONNX.session(directory=shipping.folder)
     session.run(X)
     shipping.once()
@@ -103,7 +124,7 @@ def test_a_slow_run_has_its_cause_and_events_and_is_shipped_once(shipping):
     shipping.once()
 
     (row,) = shipping.sql("FROM slow_runs WHERE tag = 'stall'")
-    assert (row["cause"], row["explanation"]) == ("loop_turns", str(explanation))
+    assert (row["cause"], row["explanation"]) == (explanation.cause, str(explanation))
     assert row["slowest_operator"] == explanation.operators[0].name
     assert [tuple(event.values()) for event in row["events"]] == [
         (event.operator.name, event.start_ns, event.duration_ns) for event in run.events
@@ -160,8 +181,22 @@ def test_runs_that_the_ring_has_lost_are_counted_and_reported(shipping, capsys):
     assert_minutes_are_the_folders(shipping)
 
 
+def test_runs_are_shipped_after_their_events_were_overwritten(shipping):
+    """The ring has the events of 40 runs, and 2,048 records."""
+    recording = opscope.Recording(directory=shipping.folder, buffer_events=4096)
+    for worker in range(3):
+        session = ONNX.open(ONNX.models.long_chain(100), threads=1, recording=recording)
+        run_tagged(session, range(1000 * worker, 1000 * worker + 1000), X[0])
+        if worker == 1:
+            session.recorder.clear()
+        del session
+    assert len(opscope.load(shipping.folder).runs) == 40
+    shipping.once()
+    assert (shipping.tags(), shipping.counted()) == (list(range(953, 3000)), (3000, 953))
+
+
 @pytest.mark.parametrize("has_earlier_session", [False, True])
-def test_clear_takes_nothing_out_of_the_minutes(shipping, has_earlier_session):
+def test_clear_takes_nothing_out_of_the_tables(shipping, has_earlier_session):
     now, earlier = early_in_a_minute(), {}
     if has_earlier_session:
         run_tagged(ONNX.session(directory=shipping.folder), range(100, 120))
@@ -175,9 +210,9 @@ def test_clear_takes_nothing_out_of_the_minutes(shipping, has_earlier_session):
     session.recorder.clear()
     run_tagged(session, range(17, 20))
     shipping.once()
-    assert shipping.tags()[:13] == [*range(10), 17, 18, 19]
+    assert shipping.tags()[:20] == list(range(20))
     assert by_minute(shipping) == earlier | {now: 20}
-    assert shipping.counted()[1] == 7
+    assert shipping.counted()[1] == 0
     total_ns = "SELECT sum(self_ns) FROM minutes WHERE epoch(minute) = " + str(now * 60)
     assert shipping.column(total_ns) == [(before.latency + session.profile().latency).total_ns]
 
@@ -257,3 +292,23 @@ def test_the_docs_name_every_column(shipping):
     shipping.once()
     about = shipping.sql(f"FROM parquet_kv_metadata('{files_in(shipping.store, 'runs')[0]}')")
     assert (b"opscope_table_version", b"1") in [(row["key"], row["value"]) for row in about]
+
+
+@pytest.mark.parametrize(("late_s", "is_dated"), [(1, True), (30, False)])
+def test_cleared_runs_keep_their_minute_if_the_shipper_is_on_time(shipping, late_s, is_dated):
+    now = early_in_a_minute()
+    session = ONNX.session(directory=shipping.folder)
+    (path,) = shipping.folder.iterdir()
+    progress = Progress()
+    for runs in (4, 3):  # Nothing is shipped within the open minute, also after a `clear`.
+        run_tagged(session, range(runs))
+        progress, rows = minute_rows(
+            read_recording(path), progress, time.time_ns(), with_open=False
+        )
+        assert not rows
+        session.recorder.clear()
+    later_ns = ((now + 1) * 60 + late_s) * 10**9
+    _, (rows,) = minute_rows(read_recording(path), progress, later_ns, with_open=False)
+    row = rows.batch.to_pylist()[0]
+    assert row["calls"] == 7
+    assert (row["minute"] and row["minute"].timestamp()) == (now * 60 if is_dated else None)

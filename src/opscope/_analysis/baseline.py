@@ -34,6 +34,7 @@ _SIMILAR_SIZE_RATIO = 2
 _MAX_NEAREST = 21
 
 Basis = Literal["same shapes", "similar size", "any size"]
+Identity = tuple[str | None, str | None, int | None, int, int]
 _Kind = tuple[ShapesKey, bool]  # Input shapes, and whether the run was sampled.
 
 
@@ -76,6 +77,7 @@ class Baselines:
         separate_sampled = backend_named(profile.backend).timing_slows_runs
         self._ring = _Pool(profile.run_table, separate_sampled)
         self._usual = _Pool(profile.usual_table, separate_sampled)
+        self._of_any_size: dict[object, Baseline | None] = {}
 
     def similar(self, run: Run) -> Baseline | None:
         """Return a baseline of runs with the same input shapes as `run`.
@@ -102,7 +104,12 @@ class Baselines:
 
     def any_size(self, run: Run) -> Baseline | None:
         """Return a baseline from a random sample of the ring's runs, whatever their input size."""
-        return _baseline("any size", run, self._ring.of_any_size(run), RunTable.empty())
+        # The sample is the same for all runs of a host, apart from those that are in it.
+        key = run.host, run.sampled, identity(run) if self._ring.samples(run) else None
+        if key not in self._of_any_size:
+            ring = self._ring.of_any_size(run)
+            self._of_any_size[key] = _baseline("any size", run, ring, RunTable.empty())
+        return self._of_any_size[key]
 
     def _with_same_shapes(self, run: Run) -> Baseline | None:
         # Timing the operators can slow a run, so prefer runs that were sampled in the same way.
@@ -155,9 +162,21 @@ class _Pool:
         return Neighbours([dict(shapes) for shapes, _ in found]), list(found.values())
 
     def of_any_size(self, run: Run) -> RunTable:
+        return self._comparable_runs(self._sample, run)
+
+    def samples(self, run: Run) -> bool:
+        """Whether `of_any_size` has to leave this run out."""
+        return identity(run) in self._sampled
+
+    @cached_property
+    def _sample(self) -> list[int]:
         while len(self._read) < _MAX_COMPARED and self._read_one():
             pass
-        return self._comparable_runs(self._read[:_MAX_COMPARED], run)
+        return self._read[:_MAX_COMPARED]
+
+    @cached_property
+    def _sampled(self) -> set[Identity]:
+        return {identity_at(self._table, at) for at in self._sample}
 
     def _read_one(self) -> bool:
         table, at = self._table, next(self._unread, None)
@@ -179,9 +198,6 @@ class _Pool:
             rows = [at for at in rows if self._table.sampled[at] == run.sampled]
         others = (at for at in rows if identity_at(self._table, at) != itself)
         return self._table.take(frozen(list(islice(others, count))))
-
-
-Identity = tuple[str | None, str | None, int | None, int, int]
 
 
 def identity(run: Run) -> Identity:

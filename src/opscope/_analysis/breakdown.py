@@ -82,9 +82,10 @@ def break_down(profile: ProfileData, run: Run, baseline: RunTable) -> Breakdown 
     own = tree.own_times(total, run.duration_ns)
 
     unsure = incomplete or bool(baseline.truncated.any())
+    columns = [*operators, None], baseline_own.tolist(), own.tolist(), tree.children
     parts = [
-        Part(operator, int(baseline_own[at]), int(own[at]), unsure and bool(tree.children[at]))
-        for at, operator in enumerate([*operators, None])
+        Part(operator, int(baseline_ns), int(own_ns), unsure and bool(children))
+        for operator, baseline_ns, own_ns, children in zip(*columns, strict=True)
     ]
     loops = []
     for at, operator in enumerate(operators):

@@ -16,7 +16,8 @@ cdef extern from * nogil:
 
     // Cython cannot catch a C++ exception by its class. Every other exception passes through.
     static std::string try_read_file(const std::byte* block, size_t size, bool status_only,
-                                     int64_t since, int descriptor, bool has_flock, bool& is_alive,
+                                     uint64_t since, bool records_only, int descriptor,
+                                     bool has_flock, bool& is_alive,
                                      opscope::Snapshot& snapshot) {
       try {
         std::optional<opscope::Pages> unpacked;
@@ -24,9 +25,8 @@ cdef extern from * nogil:
           block = unpacked.emplace(opscope::unpack(block, size)).data();
           size = unpacked->size();
         }
-        opscope::Request request{0, status_only, opscope::session_in(block, size)};
-        request.with_runs = since >= 0;
-        if (request.with_runs) request.since = since;
+        opscope::Request request{since, status_only, opscope::session_in(block, size)};
+        request.records_only = records_only;
         is_alive = has_flock || (!unpacked && opscope::is_slot_held(descriptor));
         if (is_alive) request.dead_session.reset();
         snapshot = opscope::take_snapshot(block, size, request);
@@ -50,7 +50,7 @@ cdef extern from * nogil:
     """
     pair[uint64_t, double] try_backlog(const Byte*, size_t, uint64_t) except +
     # Returns what is wrong with the block, or an empty string if the snapshot succeeded.
-    string try_read_file(const Byte*, size_t, cpp_bool, int64_t, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
+    string try_read_file(const Byte*, size_t, cpp_bool, uint64_t, cpp_bool, int, cpp_bool, cpp_bool& is_alive, Snapshot&) except +
 
 
 cdef extern from "folder/folder.h" nogil:
@@ -79,7 +79,7 @@ cdef tuple copy_of(Snapshot& snapshot):
 
 def read_block(
     const unsigned char[::1] block not None, bint status_only, int descriptor=-1,
-    bint has_flock=False, int64_t since=-1,
+    bint has_flock=False, uint64_t since=0, bint records_only=False,
 ):
     cdef Snapshot snapshot
     cdef string damage
@@ -88,7 +88,7 @@ def read_block(
     cdef size_t size = len(block)
     with nogil:
         damage = try_read_file(
-            data, size, status_only, since, descriptor, has_flock, is_alive, snapshot
+            data, size, status_only, since, records_only, descriptor, has_flock, is_alive, snapshot
         )
     if not damage.empty():
         raise DamagedFileError(damage.decode())

@@ -39,6 +39,8 @@ class _FirstCall(NamedTuple):
     inputs: tuple[TensorSpec, ...]  # Without the packed weights.
 
 
+# Cached, because the workers of a service have the same operators.
+@functools.lru_cache(maxsize=2048)
 def _first_call(op_type: str, text: bytes) -> _FirstCall:
     fields = [_field(field) for field in text.split(FIELD_SEPARATOR)[:-1]]
     inputs: dict[int, Tensor] = {}

@@ -1,5 +1,6 @@
 """Reads the runs in one of the block's two stores: the ring, or the kept (slow and usual) runs."""
 
+import dataclasses
 import functools
 import struct
 from collections.abc import Hashable, Sequence
@@ -32,6 +33,10 @@ def _numbered_shapes(raw: bytes) -> tuple[tuple[int, tuple[int, ...]], ...]:
 @functools.lru_cache(maxsize=64)
 def _session_id(number: int) -> str | None:
     return None if number == ABSENT else f"{number:016x}"
+
+
+def _trace_id(raw: bytes) -> str | None:
+    return struct.pack(">2Q", *struct.unpack("2Q", raw)).hex() if raw else None
 
 
 def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column) -> Column | slice:
@@ -69,35 +74,32 @@ class RunStore:
         start = self._starts[run, part]
         return self._details[start : start + self._sizes[run, part]]
 
-    def keys(self) -> dict[str, Sequence[Hashable]]:
-        """For some columns of `table`, a key for each run. Runs with one key have one value.
+    def _all_details(self, part: int) -> list[bytes]:
+        starts, sizes = self._starts[:, part], self._sizes[:, part]
+        if not sizes.any():
+            return [b""] * len(sizes)
+        places = map(slice, starts.tolist(), (starts + sizes).tolist())
+        return list(map(self._details.__getitem__, places))
 
-        The keys are far quicker to get than the values. They do not hold for abandoned runs.
+    def for_bulk(self, table: RunTable) -> tuple[RunTable, dict[str, Sequence[Hashable]]]:
+        """Prepare the ring's `table` for a reader of all of its values, who needs to be quick.
+
+        The columns in which most runs differ are decoded in one go. For the others there is a key
+        for each run, and runs with the same key have the same value.
         """
-
-        def details(part: int) -> list[bytes]:
-            starts, sizes = self._starts[:, part], self._sizes[:, part]
-            if not sizes.any():
-                return [b""] * len(sizes)
-            places = map(slice, starts.tolist(), (starts + sizes).tolist())
-            return list(map(self._details.__getitem__, places))
-
-        return {
+        tags = [text_of(tag) if tag else None for tag in self._all_details(0)]
+        trace_ids = [_trace_id(raw) if raw else None for raw in self._all_details(3)]
+        return dataclasses.replace(table, tag=tags, trace_id=trace_ids), {
             "host": self["run.host"].tolist(),
             "session_id": self["run.session"].tolist(),
             "shape_class": self["run.shape_class"].tolist(),
-            "input_shapes": details(1),
-            "error": details(2),
-            "trace_id": details(3),
+            "input_shapes": self._all_details(1),
+            "error": self._all_details(2),
         }
 
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
         shapes = _numbered_shapes(self._detail(run, 1))
         return {names[number]: shape for number, shape in shapes if number < len(names)}
-
-    def _trace_id(self, run: int) -> str | None:
-        halves = self._detail(run, 3)
-        return struct.pack(">2Q", *struct.unpack("2Q", halves)).hex() if halves else None
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
         if not self["run.flags"][run] & _native.FLAG_ABANDONED:
@@ -161,9 +163,9 @@ class RunStore:
             host=LazySequence(lambda at: hosts[lean["run.host"][at]], rows),
             session_id=LazySequence(lambda at: _session_id(int(lean["run.session"][at])), rows),
             tag=LazySequence(lambda at: text_of(lean._detail(at, 0)) or None, rows),
+            trace_id=LazySequence(lambda at: _trace_id(lean._detail(at, 3)), rows),
             error=LazySequence(lambda at: lean._error(at, operator_names), rows),
             input_shapes=LazySequence(lambda at: lean._input_shapes(at, inputs), rows),
-            trace_id=LazySequence(lean._trace_id, rows),
             event_operator=frozen(operator[order]),
             event_start_ns=frozen(np.maximum(start_ns, ABSENT)[order]),
             event_duration_ns=frozen(self["event.duration_ns"][order]),

@@ -132,8 +132,8 @@ class Snapshot:
         return store.table(metadata, positions, names, self._class_labels(metadata.dimensions))
 
     def ring(self, metadata: Metadata) -> tuple[RunTable, dict[str, Sequence[Hashable]]]:
-        """Return the runs that were copied from the ring, and their `RunStore.keys`."""
-        return self._runs(self._ring, metadata), self._ring.keys()
+        """Return the runs that were copied from the ring, as `RunStore.for_bulk` does."""
+        return self._ring.for_bulk(self._runs(self._ring, metadata))
 
     def kept_runs(self, metadata: Metadata) -> tuple[RunTable, RunTable]:
         """Return the slow runs and the usual runs. Neither table has the same run twice."""

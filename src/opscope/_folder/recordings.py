@@ -40,13 +40,20 @@ def read_recording(path: Path, *, status_only: bool = False) -> RecordingContent
 
 
 def read_opened(
-    descriptor: int, name: str, *, status_only: bool = False, since: int = -1
+    descriptor: int,
+    name: str,
+    *,
+    status_only: bool = False,
+    since: int = 0,
+    records_only: bool = False,
 ) -> RecordingContent:
     if not os.fstat(descriptor).st_size:
         raise DamagedFileError("cannot mmap an empty file")
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as block:
         now_ns, has_flock = time.time_ns(), files.has_flock(descriptor)
-        copy, alive = _native.read_block(block, status_only, descriptor, has_flock, since)
+        copy, alive = _native.read_block(
+            block, status_only, descriptor, has_flock, since, records_only
+        )
     validation.check(copy)
     metadata, snapshot = Metadata.decode(copy[1]["about"]), Snapshot(copy, now_ns)
     return RecordingContent(metadata, snapshot, alive, snapshot.slot_id or _old_id(name, metadata))

@@ -66,12 +66,16 @@ class LazySequence(Sequence[Item]):
 
 
 def picked(items: Sequence[Item], rows: Column) -> Sequence[Item]:
-    """Return a lazy view of the items at the positions `rows`."""
+    """Return the items at the positions `rows`, without building any."""
+    if isinstance(items, list):  # Its items are built already.
+        return list(map(items.__getitem__, rows.tolist()))
     return LazySequence(lambda at: items[int(rows[at])], range(len(rows)))
 
 
 def chained(parts: Sequence[Sequence[Item]]) -> Sequence[Item]:
-    """Return a lazy view of all the parts, one after another."""
+    """Return the items of all the parts, one after another, without building any."""
+    if all(isinstance(part, list) or not part for part in parts):
+        return list(itertools.chain(*parts))
     starts = [0, *itertools.accumulate(map(len, parts))]
 
     def item(at: int) -> Item:

@@ -206,6 +206,12 @@ class RunTable:
                 columns[column.name] = picked(values, rows)
         return RunTable(**columns, is_dated=self.is_dated)
 
+    def decoded(self) -> "RunTable":
+        """Return the same table, with the values that tell runs and their sizes apart at hand."""
+        names = ("host", "session_id", "input_shapes")
+        columns: dict[str, Any] = {name: list(getattr(self, name)) for name in names}
+        return replace(self, **columns)
+
     def oldest_first(self) -> "RunTable":
         if not self.is_dated:  # Each file has its own origin, so starts cannot be compared.
             return self

@@ -10,14 +10,14 @@ from opscope._folder.recordings import RecordingContent
 from opscope._profile.history import MINUTE_NS
 from opscope._ship.minutes import minute_rows
 from opscope._ship.progress import Progress
-from opscope._ship.runs import run_rows
+from opscope._ship.runs import KnownShapes, run_rows
 from opscope._ship.slot_files import SlotFile
 from opscope._ship.slow_runs import keys_of, slow_rows
 from opscope._ship.spool import Spool
 from opscope._ship.tables import Rows
 
 # A read has a fixed cost. So runs wait until they fill this share of the ring, or for this long.
-_RING_SHARE, _WAIT_S = 0.4, 5
+_RING_SHARE, _WAIT_S = 0.5, 5
 # The rest of the spool is for minutes and slow runs, which matter more and take far less.
 SPOOL_SHARE_OF_RUNS = 7 / 8
 _BASELINE_RUNS = 256  # A slow run is compared with the slot's latest runs.
@@ -34,6 +34,7 @@ class Follower:
         self.file, self._spool, self._missed = file, spool, missed
         self.slot_id = file.read(_NO_RUNS, status_only=True).slot_id
         self._position = spool.progress(self.slot_id).position
+        self._shapes: KnownShapes = {}
         self._runs_read_at = time.monotonic()
         self._minute: int | None = None  # In which `spool_minutes` was last called.
         self._is_idle = False  # Whether it then left nothing behind, and no run was read since.
@@ -85,7 +86,7 @@ class Follower:
         before, content = self._progress(), self.file.read(_NO_RUNS, status_only=True)
         if _has_new_slow_runs(content, before):
             since = max(content.snapshot.runs_written - _BASELINE_RUNS, 0)
-            content = self.file.read(since, status_only=False)
+            content = self.file.read(since, status_only=False, records_only=False)
             keys, rows = slow_rows(content, before.slow_runs)
             self._add(content, before, replace(before, slow_runs=keys), list(rows))
         return True
@@ -104,7 +105,7 @@ class Follower:
     ) -> tuple[Progress, list[Rows]]:
         self._runs_read_at = time.monotonic()
         position = max(content.snapshot.runs_written, progress.position)
-        count, rows = run_rows(content)
+        count, rows = run_rows(content, self._shapes)
         missed = progress.missed + position - progress.position - count
         return replace(progress, position=position, missed=missed), list(rows)
 

@@ -1,7 +1,6 @@
 """Makes the rows of `runs`. A busy service has thousands a second, so it works on whole columns."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +17,21 @@ from opscope._words import well_formed
 
 _NUMBERS = ("pid", "thread", "duration_ns", "usual_ns", "cpu_ns", "idle_ns", "concurrency")
 _TEXTS = ("host", "session_id", "tag", "trace_id", "shape_class", "error")
+_MAX_KNOWN_BYTES = 16 << 10  # Of the keys of one slot's KnownShapes.
+
+_Shapes = tuple[list[tuple[str, int]], str | None]  # The cells `dimensions` and `input_shapes`.
+KnownShapes = dict[Hashable, _Shapes]
+"""The shapes that one slot's earlier runs had, by their key."""
 
 
-def run_rows(content: RecordingContent) -> tuple[int, Iterator[Rows]]:
+def run_rows(content: RecordingContent, known: KnownShapes) -> tuple[int, Iterator[Rows]]:
     """Return the number of runs that were copied from the ring, and their rows."""
     table, keys = content.snapshot.ring(content.metadata)
     if not len(table.id):
         return 0, iter(())
-    columns = run_columns(table, content.metadata.dimensions or {}, keys)
+    columns = run_columns(table, content.metadata.dimensions or {}, keys, known)
+    if sum(len(key) for key in known if isinstance(key, bytes)) > _MAX_KNOWN_BYTES:
+        known.clear()
     rows = rows_of("runs", content.metadata, content.slot_id, table.started_at_ns, columns)
     return len(table.id), rows
 
@@ -35,38 +41,43 @@ def numbers(column: Column) -> pa.Array:
 
 
 def run_columns(
-    table: RunTable, declared: Dimensions, keys: Mapping[str, Sequence[Hashable]]
+    table: RunTable,
+    declared: Dimensions,
+    keys: Mapping[str, Sequence[Hashable]],
+    known: KnownShapes,
 ) -> dict[str, pa.Array]:
     """`keys` may say for a column which runs have the same value, which is then decoded once."""
-
-    def distinct(name: str) -> tuple[list[Any], Callable[[pa.Array], pa.Array]]:
-        values = getattr(table, name)
-        if name not in keys:
-            return list(values), lambda array: array
-        row_by_key = dict(zip(keys[name], range(len(values)), strict=True))
-        found = [values[row] for row in row_by_key.values()]
-        if len(found) == 1:
-            return found, lambda array: pa.repeat(array[0], len(values))
-        code_by_key = dict(zip(row_by_key, range(len(found)), strict=True))
-        codes = pa.array(np.fromiter(map(code_by_key.__getitem__, keys[name]), np.int64))
-        return found, lambda array: array.take(codes)
-
     columns = {name: numbers(getattr(table, name)) for name in _NUMBERS}
     for name in _TEXTS:
-        texts, for_all_runs = distinct(name)
-        columns[name] = for_all_runs(pa.array(texts, TEXT))
-    shapes, for_all_runs = distinct("input_shapes")
-    dimensions = [_dimensions(declared, each) for each in shapes]
-    texts = [well_formed(shapes_text(each.items())) or None for each in shapes]
+        values = getattr(table, name)
+        if name in keys:
+            rows, codes = _distinct(keys[name])
+            columns[name] = pa.array([values[row] for row in rows.values()], TEXT).take(codes)
+        else:
+            columns[name] = pa.array(list(values), TEXT)
+    rows, codes = _distinct(keys.get("input_shapes", range(len(table.id))))
+    for key in rows.keys() - known.keys():
+        known[key] = _cells_of(declared, table.input_shapes[rows[key]])
+    dimensions, texts = zip(*map(known.__getitem__, rows), strict=True)
     return columns | {
         "run_id": pa.array(table.id),
         "started_at": pa.array(table.started_at_ns // 1000, INSTANT),
-        "dimensions": for_all_runs(pa.array(dimensions, DIMENSIONS)),
-        "input_shapes": for_all_runs(pa.array(texts, TEXT)),
+        "dimensions": pa.array(dimensions, DIMENSIONS).take(codes),
+        "input_shapes": pa.array(texts, TEXT).take(codes),
         "sampled": pa.array(table.sampled != 0),
         "launch_only": pa.array(table.launch_only != 0),
     }
 
 
-def _dimensions(declared: Dimensions, shapes: InputShapes) -> list[tuple[str, int]]:
-    return [(well_formed(name), size) for name, size in free_dimensions(declared, shapes).items()]
+def _distinct(keys: Sequence[Hashable]) -> tuple[dict[Hashable, int], pa.Array]:
+    """Return a row for each distinct key, and for each row the position of its key among those."""
+    if keys.count(keys[0]) == len(keys):
+        return {keys[0]: 0}, pa.array(np.zeros(len(keys), np.int64))
+    rows = dict(zip(keys, range(len(keys)), strict=True))
+    codes = dict(zip(rows, range(len(rows)), strict=True))
+    return rows, pa.array(np.fromiter(map(codes.__getitem__, keys), np.int64))
+
+
+def _cells_of(declared: Dimensions, shapes: InputShapes) -> _Shapes:
+    sizes = [(well_formed(name), size) for name, size in free_dimensions(declared, shapes).items()]
+    return sizes, well_formed(shapes_text(shapes.items())) or None

@@ -41,10 +41,14 @@ class SlotFile:
         """
         return _native.ring_backlog(self._block, position)
 
-    def read(self, since: int, *, status_only: bool) -> RecordingContent:
+    def read(self, since: int, *, status_only: bool, records_only: bool = True) -> RecordingContent:
         try:
             return read_opened(
-                self._descriptor, self.path.name, status_only=status_only, since=since
+                self._descriptor,
+                self.path.name,
+                status_only=status_only,
+                since=since,
+                records_only=records_only,
             )
         finally:
             # The lock with which a reader asks for a writer of 0.2.0 would keep it from tidying up.

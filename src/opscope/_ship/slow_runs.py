@@ -1,6 +1,8 @@
 """Makes the rows of `slow_runs`: the runs that a slot keeps, each with its cause and its events."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,10 @@ import pyarrow as pa
 from opscope._analysis.baseline import Baselines
 from opscope._analysis.causes import diagnose
 from opscope._folder.recordings import RecordingContent
-from opscope._profile.columns import ABSENT, frozen
+from opscope._profile.columns import ABSENT, frozen, present
+from opscope._profile.operator import Operator
 from opscope._profile.run_table import RunTable
+from opscope._profile.runs import Event, Run
 from opscope._ship.runs import numbers, run_columns
 from opscope._ship.tables import EVENT, TEXT, Rows, rows_of
 from opscope._text.explanation import explanation_text, slower_parts
@@ -28,6 +32,18 @@ def keys_of(table: RunTable) -> list[str]:
     ]
 
 
+def _with_events(table: RunTable, operators: Sequence[Operator]) -> Iterator[Run]:
+    """The table's runs, each with its events built in one go."""
+    events = map(
+        Event,
+        map(operators.__getitem__, table.event_operator),
+        map(present, map(int, table.event_start_ns)),
+        map(int, table.event_duration_ns),
+    )
+    for run in table.runs(operators):
+        yield replace(run, events=tuple(islice(events, len(run.events))))
+
+
 def slow_rows(
     content: RecordingContent, spooled: Sequence[str]
 ) -> tuple[tuple[str, ...], Iterator[Rows]]:
@@ -43,9 +59,13 @@ def slow_rows(
     if not len(table.id):
         return remembered, iter(())
 
+    # A diagnosis reads the same values many times, so they are decoded first.
+    profile = replace(
+        profile, run_table=profile.run_table.decoded(), usual_table=profile.usual_table.decoded()
+    )
     baselines = Baselines(profile)
     causes, explanations, operators = [], [], []
-    for run in table.runs(profile.operators):
+    for run in _with_events(table, profile.operators):
         diagnosis = diagnose(profile, run, baselines)
         slower = [] if diagnosis.doubt == "not slow" else slower_parts(diagnosis)
         causes.append(diagnosis.cause)
@@ -55,7 +75,7 @@ def slow_rows(
     times = numbers(table.event_start_ns), pa.array(table.event_duration_ns)
     events = pa.StructArray.from_arrays([names.take(table.event_operator), *times], fields=EVENT)
     offsets = pa.array(np.cumsum([0, *table.event_count]), pa.int32())
-    columns = run_columns(table, profile.dimensions or {}, {}) | {
+    columns = run_columns(table, profile.dimensions or {}, {}, {}) | {
         # How long an abandoned run took is not known.
         "duration_ns": numbers(np.where(table.id, table.duration_ns, ABSENT)),
         "cause": causes,

@@ -13,7 +13,7 @@ _GROUP_BYTES = 8 << 20  # In memory.
 # A run's value in these columns is just above that of the run before.
 _RISING = ("run_id", "started_at")
 # These have too many different values for a dictionary.
-_VARIED = (*_RISING, "duration_ns", "cpu_ns", "idle_ns", "total_ns", "self_ns", "trace_id")
+_VARIED = (*_RISING, "duration_ns", "cpu_ns", "idle_ns", "total_ns", "self_ns", "tag", "trace_id")
 
 
 def upload(spool: Spool, store: Store) -> tuple[int, int]:
