@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import subprocess
@@ -5,8 +6,10 @@ import subprocess
 import pytest
 
 import opscope
+from opscope._cli import metrics
 from opscope._cli.main import main
-from tests.backends_under_test import X
+from tests.backends_under_test import ONNX, X
+from tests.folder.test_slots import slots, work
 from tests.following import eventually
 from tests.prometheus import exporter_of, prometheus, prometheus_tool, scrape, value
 from tests.support import ROOT, run_python
@@ -55,6 +58,42 @@ def test_it_follows_a_folder_through_a_death_and_a_damaged_file(exporter, folder
     assert str(folder) in absent
     assert recording.name in damaged
     assert process.returncode == 130
+
+
+def test_the_counters_count_on_through_a_prune(exporter, folder):
+    def runs():
+        return value(scrape(exporter[1]), "runs_total")
+
+    def prune(name):
+        assert main(["save", str(folder), "-o", str(folder / name), "--prune"]) == 0
+
+    with ONNX.session(directory=folder) as live:
+        work(ONNX, folder, 10)
+        assert runs() == 10
+        prune("first")
+        live.run(X)
+        assert runs() == 11
+    del live
+    prune("second")  # Only the two saves are left.
+    assert (slots(folder), runs()) == ([], 11)
+    work(ONNX, folder, 2)
+    assert runs() == 13
+
+
+def test_a_slot_that_comes_back_counts_once_and_few_are_remembered(folder, tmp_path, monkeypatch):
+    def runs():
+        return sum(counters.latency.count for _, _, counters, _ in read())
+
+    monkeypatch.setattr(metrics, "_MAX_ABSENT", 1)
+    read = metrics.FolderReader(folder)
+    for turn in range(1, 4):
+        work(ONNX, folder, 3)
+        assert runs() == 3 * turn
+        (slot,) = slots(folder)
+        shutil.move(slot, tmp_path / "away")
+        assert (runs(), len(read._memory.slots)) == (3 * turn, 1)
+    shutil.move(tmp_path / "away", slot)
+    assert runs() == 9
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime"], indirect=True)

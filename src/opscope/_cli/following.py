@@ -20,9 +20,9 @@ def folder_to_follow(name: str) -> Path:
     return folder
 
 
-def _statuses(path: Path) -> list[ModelStatus]:
+def _statuses(path: Path, slots_only: bool) -> list[ModelStatus]:
     """A save, or a tree of saves, reads like a folder whose workers have all ended."""
-    if not is_save(str(path)) and holds_recordings(path):
+    if slots_only or (not is_save(str(path)) and holds_recordings(path)):
         return read_status(path)
     profiles = reading.read(str(path), str(path), Selection(lists_runs=False))
     if any(each.window or each.is_imported for each in profiles):
@@ -30,8 +30,13 @@ def _statuses(path: Path) -> list[ModelStatus]:
     return list(map(status_of, profiles))
 
 
-def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
-    """Return the models' statuses and a list of problems. No problem is logged or raised."""
+def read_status_quietly(
+    folder: Path, *, slots_only: bool = False
+) -> tuple[list[ModelStatus], list[str]]:
+    """Return the models' statuses and a list of problems. No problem is logged or raised.
+
+    With `slots_only`, a folder that has no recording file is not read as a tree of saves.
+    """
     if not os.path.lexists(folder):
         return [], [f"{str(folder)!r} does not exist yet"]
     problems = []
@@ -42,7 +47,7 @@ def read_status_quietly(folder: Path) -> tuple[list[ModelStatus], list[str]]:
 
     logger.addFilter(keep)
     try:
-        return _statuses(folder), problems
+        return _statuses(folder, slots_only), problems
     except OpscopeError as error:
         return [], [*problems, str(error)]
     finally:

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 from opscope._cli.following import folder_to_follow, read_status_quietly
 from opscope._cli.numbers import number
 from opscope._errors import UsageError, reason_of
+from opscope._folder.reader import ModelStatus
+from opscope._profile.counters import Counters
+from opscope._profile.model_info import ModelInfo
 from opscope._words import printable
 
 if TYPE_CHECKING:
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 
 HELP = "serve a recording folder's metrics to Prometheus"
 DEFAULT_PORT = 9464
+_MAX_ABSENT = 256  # So many absent slots are recognised if they come back.
+_Model = tuple[ModelInfo, str]  # With its backend.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,20 +43,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--classes", action="store_true", help="add the runs and the time of each shape class")
 
 
+class _SlotMemory:
+    """Keeps the last counters of the slots that have left the folder, as `--prune` makes them do.
+
+    Without them the sum would drop, and the runs that fill the gap again would not be counted.
+    """
+
+    def __init__(self) -> None:
+        self.slots: dict[str, tuple[_Model, Counters]] = {}  # The one seen last is at the end.
+        self._forgotten: dict[_Model, Counters] = {}
+
+    def absent_from(self, models: list[ModelStatus]) -> list[tuple[_Model, Counters]]:
+        """Note a reading's slots, and return the counters that it lacks."""
+        present = {
+            slot: ((each.model, each.backend), counters)
+            for each in models
+            for slot, counters in each.slots.items()
+        }
+        absent = {slot: last for slot, last in self.slots.items() if slot not in present}
+        for slot in list(absent)[:-_MAX_ABSENT]:
+            model, counters = absent.pop(slot)
+            self._forgotten[model] = self._forgotten.get(model, Counters()) + counters
+        self.slots = absent | present
+        return [*self._forgotten.items(), *absent.values()]
+
+
 class FolderReader:
     """Reads the folder at each scrape. It prints each problem only when that problem begins."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._told: list[str] = []
+        self._memory = _SlotMemory()
 
     def __call__(self) -> "list[Reading]":
-        models, problems = read_status_quietly(self._folder)
+        # A folder that was pruned empty may hold the saves of the slots that are remembered.
+        models, problems = read_status_quietly(self._folder, slots_only=bool(self._memory.slots))
         for problem in problems:
             if problem not in self._told:
                 print(f"opscope: {printable(problem)}", file=sys.stderr)
         self._told = problems
-        return [(each.model, each.backend, each.counters, each.live_workers) for each in models]
+        return [
+            *((each.model, each.backend, each.counters, each.live_workers) for each in models),
+            *((*model, counters, 0) for model, counters in self._memory.absent_from(models)),
+        ]
 
 
 def run(args: argparse.Namespace) -> int:

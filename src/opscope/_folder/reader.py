@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -38,6 +38,8 @@ class ModelStatus:
     in_flight: Sequence[RunInFlight] = ()
     shortfalls: Sequence[str] = ()  # What was not recorded, and why.
     unused_providers: UnusedProviders = dataclasses.field(default_factory=dict)
+    # The parts of `counters` that are in slots, by the slot's id. Files of opscope 0.2.0 have none.
+    slots: Mapping[str, Counters] = dataclasses.field(default_factory=dict)
 
 
 def _listed(folder: Path, suffix: str) -> list[Path]:
@@ -139,6 +141,7 @@ class _Worker:
     in_flight: Sequence[RunInFlight] = ()
     shortfalls: Sequence[str] = ()
     unused_providers: UnusedProviders = dataclasses.field(default_factory=dict)
+    slot_id: str | None = None
 
 
 def _worker(file: Path) -> _Worker:
@@ -154,6 +157,7 @@ def _worker(file: Path) -> _Worker:
         snapshot.in_flight(metadata),
         snapshot.shortfalls,
         metadata.unused_providers,
+        snapshot.slot_id,
     )
 
 
@@ -210,6 +214,7 @@ def read_status(path: str | os.PathLike[str]) -> list[ModelStatus]:
             in_flight=[run for worker in workers for run in worker.in_flight],
             shortfalls=list(dict.fromkeys(text for each in workers for text in each.shortfalls)),
             unused_providers={k: v for each in workers for k, v in each.unused_providers.items()},
+            slots={each.slot_id: each.counters for each in workers if each.slot_id},
         )
         for key, workers in models.items()
     ]
