@@ -254,6 +254,21 @@ def test_bad_arguments_are_named(shipping, capsys, flags, message):
     assert message in errors and "ter2" not in errors and errors.count("\n") == 1
 
 
+def test_it_says_that_saves_and_folders_below_are_not_shipped(shipping, capsys):
+    below, save = shipping.folder / "pod", shipping.folder / "saved"
+    shipping.folder.mkdir()
+    run_tagged(ONNX.session(directory=below), range(3))
+    assert main(["save", str(below), "-o", str(save)]) == 0
+    shipping.once()
+    assert f"{shipping.folder} holds no recording file" in capsys.readouterr().err
+    shipping.folder = save
+    assert main(shipping.arguments()) == 2  # A sidecar would otherwise wait for ever.
+    assert "is a save" in capsys.readouterr().err
+    shipping.folder = below
+    shipping.once()
+    assert (shipping.tags(), capsys.readouterr().err) == ([0, 1, 2], "")
+
+
 def test_a_spool_that_is_newer_or_damaged_is_left_alone(shipping, capsys):
     shipping.spool.mkdir()
     path = shipping.spool / "spool.sqlite"

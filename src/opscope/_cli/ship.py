@@ -12,6 +12,7 @@ from pathlib import Path
 from opscope._cli.following import folder_to_follow
 from opscope._cli.numbers import number
 from opscope._errors import MissingRuntimeError, OpscopeError, UsageError
+from opscope._gathering.sources import is_save
 from opscope._words import printable
 
 HELP = "write a recording folder's runs to a folder or an object store, as Parquet tables"
@@ -45,6 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if sys.platform != "linux":
         raise UsageError("`opscope ship` needs Linux, as recording to a folder does")
+    if is_save(args.folder):
+        raise UsageError(f"{args.folder!r} is a save; `opscope ship` reads only a recording folder")
     with _stop_request() as is_stopped:
         return _ship(args, is_stopped)
 

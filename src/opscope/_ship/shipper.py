@@ -44,6 +44,7 @@ class Shipper:
         self._claim = FolderClaim(folder)
         self._followers: dict[Path, Follower] = {}
         self._skipped_until: dict[Path, float] = {}
+        self._has_seen_a_file = False
         self._missed = Counter[str]()
         self._warned_at: dict[object, float] = {}
         self._folder_problem: str | None = None
@@ -97,6 +98,11 @@ class Shipper:
     def finish(self) -> str | None:
         """Ship all that there is, also the open minute. Return what kept it from doing so."""
         self._list()
+        if not (self._has_seen_a_file or self._folder_problem):
+            self._warn(
+                f"{self._folder} holds no recording file. Saves, and the recording folders below "
+                "it, are not shipped"
+            )
         try:
             while True:
                 self._spool_problem = None
@@ -141,6 +147,7 @@ class Shipper:
             elif reason := _NOT_SHIPPED.get(path.suffix):
                 self._skipped_until[path] = float("inf")
                 self._warn(f"{path}: {reason}")
+        self._has_seen_a_file |= bool(self._followers or self._skipped_until)
 
     def _poll(self, slow_runs_s: float) -> float:
         """Spool what is due, and return the share of the spool that is in use."""
