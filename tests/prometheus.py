@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.following import OPSCOPE, eventually, fetched, free_port, started, text_if_up
+from tests.following import OPSCOPE, eventually, fetched, free_ports, started, text_if_up
 from tests.support import ROOT
 
 
@@ -21,7 +21,7 @@ def prometheus_tool(name):
 def prometheus(folder, *jobs, program=None):
     """Starts a server with its data in `folder/data`. Gives a function that calls its API."""
     (folder / "config.yml").write_text(json.dumps({"scrape_configs": jobs}))
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{free_ports(1)[0]}"
 
     def ask(endpoint, **parameters):
         url = f"http://{address}/api/v1/{endpoint}?{urlencode(parameters)}"

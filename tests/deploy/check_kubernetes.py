@@ -10,7 +10,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.following import eventually, free_port, started
+from tests.following import eventually, free_ports, started
 from tests.prometheus import exporter_of, prometheus
 from tests.support import ROOT
 
@@ -45,8 +45,9 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    folder, token, port = tmp_path_factory.mktemp("cluster"), secrets.token_hex(), free_port()
-    etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    folder, token = tmp_path_factory.mktemp("cluster"), secrets.token_hex()
+    port, *etcd_ports = free_ports(3)
+    etcd, peer = (f"http://127.0.0.1:{each}" for each in etcd_ports)
     (folder / "tokens").write_text(f"{token},test,test,system:masters\n")
     subprocess.run(["openssl", "genrsa", "-out", folder / "key"], check=True)
     with (

@@ -14,7 +14,7 @@ import yaml
 import opscope
 from opscope._cli.main import main
 from tests.backends_under_test import ONNX, installed
-from tests.following import eventually, fetched, free_port, started, text_if_up
+from tests.following import eventually, fetched, free_ports, started, text_if_up
 from tests.prometheus import value
 from tests.support import ROOT
 
@@ -36,8 +36,11 @@ class Node:
             self.volumes[volume["name"]].mkdir()
         (disk / "model.onnx").write_bytes(installed(ONNX).models.chain())
         self.image = {"/app": EXAMPLES / "service", "/models": disk}
-        ports = (port for each in CONTAINERS.values() for port in each.get("ports", []))
-        self.ports = {port["name"]: (port["containerPort"], free_port()) for port in ports}
+        ports = [port for each in CONTAINERS.values() for port in each.get("ports", [])]
+        self.ports = {
+            port["name"]: (port["containerPort"], free)
+            for port, free in zip(ports, free_ports(len(ports)), strict=True)
+        }
 
     def url(self, port, path=""):
         return f"http://127.0.0.1:{self.ports[port][1]}{path}"

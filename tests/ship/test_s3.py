@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import socket
 import threading
 import time
 from pathlib import Path
@@ -13,21 +12,13 @@ import pytest
 from pyarrow import fs
 
 from tests.backends_under_test import ONNX
-from tests.following import eventually, started
+from tests.following import eventually, free_ports, started
 from tests.ship.shipping import run_tagged, stop
 from tests.support import ROOT
 
 WEED = ROOT / "build" / "seaweedfs" / "bin" / "weed"
 KEY, SECRET = "key-of-the-test", "secret/of+the-test"
 SERVICES = ("master", "volume", "filer", "s3")
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]
 
 
 class Server:
