@@ -5,6 +5,7 @@ recorded in a benchmark, so each minute is made of real runs that are drawn at r
 one hour have the same content under different slot ids.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -201,6 +202,7 @@ def _write_tree(tree: Path, hours: list[ProfileData], pods: int, workers: int) -
             content += layout.FOOTER.pack(*add(layout.Index("", 0, places)), layout.END)
             (tree / f"pod-{pod}").mkdir(exist_ok=True)
             (tree / f"pod-{pod}" / f"{hour}{layout.SUFFIX}").write_bytes(content)
+    os.sync()  # Otherwise the disk would still be writing while the tree is read.
     return len(body)
 
 

@@ -15,6 +15,7 @@ from opscope._profile.window import EARLIEST, LATEST
 
 Ranks = NDArray[np.float64]
 _SLACK = 1.25  # A keeper is trimmed once it holds this many times its limit.
+_BATCH_EVENTS = 1 << 16  # Smaller pieces are joined, because each table has a fixed cost.
 _PENDING_MINUTES, _PENDING_TABLES = 4096, 128
 
 
@@ -53,14 +54,15 @@ class RunKeeper:
         is_kept = np.zeros(len(order), np.bool_)
         is_kept[order[:count]] = True
         pieces, self._pieces, end = self._pieces, [], len(order)
-        while pieces:  # Each piece is freed before the next is copied.
-            table, ranks = pieces.pop()
-            rows = np.flatnonzero(is_kept[end - len(ranks) : end])
-            end -= len(ranks)
-            if len(rows) == len(ranks):
-                self._pieces.append((table, ranks))
-            elif len(rows):
-                self._pieces.append((_narrow(table.take(rows).detached()), ranks[rows]))
+        while pieces:  # Each batch is freed before the next is copied.
+            batch = [pieces.pop()[0]]
+            size = len(batch[0].event_operator)
+            while pieces and (size := size + len(pieces[-1][0].event_operator)) <= _BATCH_EVENTS:
+                batch.insert(0, pieces.pop()[0])
+            table = RunTable.joined(batch) if len(batch) > 1 else batch[0]
+            end = start = end - len(table.id)
+            if len(rows := np.flatnonzero(is_kept[start : start + len(table.id)])):
+                self._pieces.append((_narrow(table.take(rows).detached()), ranks[start + rows]))
         self._pieces.reverse()
 
 

@@ -31,8 +31,9 @@ class KeptRuns:
     def __init__(self, selection: Selection, limits: Limits) -> None:
         self._window, self._wanted = selection.window, selection.wanted
         self._ring, self._failed = RunKeeper(limits.ring), RunKeeper(limits.failed)
-        self._slow, self._usual, self._found_in_ring, self._found_slow = (
-            RunKeeper(limits.slow) for _ in range(4)
+        self._usual = RunKeeper(limits.usual)
+        self._slow, self._found_in_ring, self._found_slow = (
+            RunKeeper(limits.slow) for _ in range(3)
         )
 
     def add(self, part: Part, positions: Column, slot: SlotState, is_counted: bool) -> None:
@@ -55,7 +56,7 @@ class KeptRuns:
             or (outline.last_failure_ns >= 0 and -outline.last_failure_ns < self._failed.cutoff)
         ):
             ranks_by_shapes = self._add_slow(rows_of("slow_table"))
-            if ranks_by_shapes:
+            if min(ranks_by_shapes.values(), default=math.inf) < self._usual.cutoff:
                 usual = rows_of("usual_table")
                 shapes = (shapes_key(usual.table.input_shapes[at]) for at in usual.left.tolist())
                 ranks = np.array([ranks_by_shapes.get(each, 0) for each in shapes])

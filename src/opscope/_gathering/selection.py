@@ -18,14 +18,17 @@ class Limits(NamedTuple):
     """The most that is kept of one model. Totals are exact whatever these are."""
 
     ring: Limit = Limit()
-    slow: Limit = Limit()  # The usual runs, and the runs that are searched for, have the same.
+    slow: Limit = Limit()  # The runs that are searched for have the same.
     failed: Limit = Limit()
     minutes: int = sys.maxsize
+    usual: Limit = Limit()
 
 
 # docs/saving.md states these.
 EVERYTHING = Limits()
-OF_A_TREE = Limits(Limit(65_536, 1 << 20), Limit(1024, 1 << 18), Limit(256, 1 << 17), 1440)
+OF_A_TREE = Limits(
+    Limit(65_536, 1 << 20), Limit(1024, 1 << 18), Limit(256, 1 << 17), 1440, Limit(256, 1 << 17)
+)
 OF_A_FOLDER = Limits(OF_A_TREE.ring)
 
 

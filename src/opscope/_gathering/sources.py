@@ -29,26 +29,40 @@ class Snapshot(NamedTuple):
 
 
 class _File(Protocol):
+    @property
+    def name(self) -> str: ...
+    def origins_of(self, entry: Section) -> Origins: ...
     def snapshot(self, entry: Section) -> Snapshot: ...
 
 
 class _Save(SaveFile):
-    __slots__ = ()
+    __slots__ = ("name",)
+
+    def __init__(self, path: str, name: str) -> None:
+        super().__init__(path)
+        self.name = name
+
+    def origins_of(self, entry: Section) -> Origins:
+        return self.part(entry).origins
 
     def snapshot(self, entry: Section) -> Snapshot:
         part = self.part(entry)
-        return Snapshot(self.path, part.origins, lambda: part)
+        part.prefetch()
+        return Snapshot(self.name, part.origins, lambda: part)
 
 
 class _Whole(NamedTuple):
     """A file that holds one snapshot, and is read as a whole."""
 
-    path: str
+    name: str
     origins: Origins
     read: Callable[[], ProfileData]
 
+    def origins_of(self, entry: Section) -> Origins:
+        return self.origins
+
     def snapshot(self, entry: Section) -> Snapshot:
-        return Snapshot(self.path, self.origins, self._part)
+        return Snapshot(self.name, self.origins, self._part)
 
     def _part(self) -> Part:
         try:
@@ -82,7 +96,7 @@ class Sources:
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
         self.is_tree = False  # Whether it is more than one recording folder, or one file.
-        self._files: list[tuple[str, _File]] = []
+        self._files: list[_File] = []
         self._groups: list[array[int]] = []  # A file's number and an entry, for each snapshot.
         self._group_of_slot: dict[str, int] = {}
         self._bytes = 0  # Of the saves.
@@ -95,14 +109,14 @@ class Sources:
                 progress(self._bytes * done // len(groups), self._bytes)
             snapshots = []
             for at in range(0, len(group), 3):
-                path, file = self._files[group[at]]
-                with self.problems.skipping(path):
+                file = self._files[group[at]]
+                with self.problems.skipping(file.name):
                     snapshots.append(file.snapshot((group[at + 1], group[at + 2])))
             yield snapshots
 
-    def _add(self, path: str, file: _File, entries: Sequence[Section] = ((0, 0),)) -> None:
-        found = [(entry, file.snapshot(entry).origins) for entry in entries]
-        self._files.append((path, file))
+    def _add(self, file: _File, entries: Sequence[Section] = ((0, 0),)) -> None:
+        found = [(entry, file.origins_of(entry)) for entry in entries]
+        self._files.append(file)
         for entry, origins in found:
             known = {self._group_of_slot[o.slot] for o in origins if o.slot in self._group_of_slot}
             number, *others = sorted(known) or [len(self._groups)]
@@ -118,14 +132,14 @@ class Sources:
             self._groups[number].extend((len(self._files) - 1, *entry))
 
     def add_profile(self, path: str, profile: ProfileData) -> None:
-        self._add(path, _Whole(path, ProfilePart(profile).origins, lambda: profile))
+        self._add(_Whole(path, ProfilePart(profile).origins, lambda: profile))
 
     def add_save(self, path: str, name: str | None = None) -> None:
         """`name` is what messages call it, if that is not its path."""
         with self.problems.skipping(name or path):
-            file = _Save(path)
+            file = _Save(path, name or path)
             entries = file.entries()
-            self._add(name or path, file, entries)
+            self._add(file, entries)
             self._bytes += max(map(sum, entries), default=0)
 
     def add_folder(self, top: str) -> None:
@@ -183,7 +197,7 @@ class Sources:
             with open_source(path) as source:
                 is_ours = f'"{document.FORMAT}"'.encode() in source.head or not source.head
             if is_ours:
-                self._add(path, _Whole(path, ProfilePart(read()).origins, read))
+                self._add(_Whole(path, ProfilePart(read()).origins, read))
 
     def _add_recordings(self, folder: Path) -> None:
         reader.warn_of_missing(folder)
@@ -191,7 +205,7 @@ class Sources:
             with self.problems.skipping(str(path)), contextlib.suppress(FileNotFoundError):
                 content = read_recording(path, status_only=True)
                 origins = [content.snapshot.origin(content.slot_id)]
-                self._add(str(path), _Whole(str(path), origins, partial(reader.profile_in, path)))
+                self._add(_Whole(str(path), origins, partial(reader.profile_in, path)))
         # The archives are read last, and only once. If a worker of opscope 0.2.0 folds a file in
         # the meantime, either an archive names that file, or the reading starts again.
         for path, archive in reader.archives_in(folder):

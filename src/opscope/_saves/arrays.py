@@ -2,8 +2,10 @@
 
 import struct
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opscope._profile.columns import Column, frozen
 from opscope._profile.minute_table import COUNT, FIGURES, MinuteTable
@@ -32,19 +34,33 @@ def pack(arrays: Sequence[Column]) -> bytes:
 
 def unpack(content: bytes, count: int) -> list[Column]:
     """Return the first `count` arrays. A later version may add more."""
+    return [each.values() for each in packed_arrays(content, count)]
+
+
+class PackedArray(NamedTuple):
+    least: int
+    planes: NDArray[np.uint8]  # A row for each byte of a value.
+
+    def values(self, places: Column | slice = slice(None)) -> Column:
+        planes = self.planes[:, places]
+        values = planes[-1].astype(np.int64)
+        for plane in planes[-2::-1]:
+            values <<= 8
+            values |= plane
+        values += self.least
+        return frozen(values)
+
+
+def packed_arrays(content: bytes, count: int) -> list[PackedArray]:
     arrays, at = [], 0
     for _ in range(count):
         require(at + _HEADER.size <= len(content), "an array is missing")
         size, least, width = _HEADER.unpack_from(content, at)
         at += _HEADER.size
         require(1 <= width <= 8 and size * width <= len(content) - at, "an array is cut off")
-        values = np.zeros(size, "<i8")
-        cells = values.view(np.uint8).reshape(size, 8)
-        for byte in range(width):
-            cells[:, byte] = np.frombuffer(content, np.uint8, size, at)
-            at += size
-        values += least
-        arrays.append(frozen(values))
+        planes = np.frombuffer(content, np.uint8, size * width, at).reshape(width, size)
+        arrays.append(PackedArray(least, planes))
+        at += size * width
     return arrays
 
 

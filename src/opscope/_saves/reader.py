@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -68,6 +69,12 @@ class SaveFile:
         except FileNotFoundError as error:
             raise ChangedError("it was deleted while it was being read") from error
 
+    def prefetch(self, start: int, end: int) -> None:
+        """Ask for these bytes now, so that a slow disk fetches those of many files at once."""
+        if sys.platform == "linux" and 0 < end - start < layout.MAX_SECTION_BYTES:
+            with contextlib.suppress(OSError), open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+                os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_WILLNEED)
+
     def section(self, section: Section) -> bytes:
         limit = layout.MAX_SECTION_BYTES
         unpacker = zlib.decompressobj()
@@ -116,6 +123,12 @@ class SavedPart:
     def outline(self) -> Outline:
         return self._entry.outline
 
+    def prefetch(self) -> None:
+        """Ask for the oldest minutes and the slow runs, which are needed of almost every save."""
+        entry = self._entry
+        first = entry.history[0].arrays if entry.history else entry.slow_table.runs
+        self._file.prefetch(first[0], sum(entry.usual_table.events))
+
     @_checking()
     def totals(self) -> ProfileData:
         totals = json_reader.checked_profile(self._file.json(self._entry.totals, document.Document))
@@ -136,19 +149,19 @@ class SavedPart:
 
         @_checking()
         def take(rows: Column) -> RunTable:
-            operator, gap_ns, ns, has_start = arrays.unpack(self._file.section(saved.events), 4)
+            packed = arrays.packed_arrays(self._file.section(saved.events), 4)
             require(
-                {len(operator), len(gap_ns), len(ns), len(has_start)}
-                == {sum(table.event_count.tolist())},
+                {each.planes.shape[1] for each in packed} == {sum(table.event_count.tolist())},
                 f"{name} has not the events that its runs count",
             )
             events = table.events_of(rows)
+            operator, gap_ns, ns, has_start = (each.values(events) for each in packed)
             chosen = table.take(rows, with_events=False)
             columns: dict[str, Any] = checked_events(
-                operator[events],
-                gap_ns[events],
-                ns[events],
-                has_start[events] != 0,
+                operator,
+                gap_ns,
+                ns,
+                has_start != 0,
                 f"{name}.events",
                 chosen.event_count,
                 self.outline.operators,

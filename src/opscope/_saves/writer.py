@@ -70,10 +70,12 @@ def _entry(part: ProfilePart, is_pruned: bool, sections: _Sections) -> layout.En
         totals=sections.add(json_writer.encode(part.totals())),
         periods=sections.add(arrays.pack_minutes(MinuteTable.of(periods, len(profile.operators)))),
         run_table=_table(profile.run_table, sections),
+        # What a reader needs even of a save that a later one replaces lies together, at the end:
+        # the oldest minutes and the slow runs.
+        history=list(_hours(minutes, sections))[::-1],
         slow_table=_table(profile.slow_table, sections),
         usual_table=_table(profile.usual_table, sections),
         class_labels=list(map(well_formed, minutes.class_labels)),
-        history=list(_hours(minutes, sections)),
     )
 
 
@@ -86,7 +88,7 @@ def _table(table: RunTable, sections: _Sections) -> layout.SavedTable:
 
 def _hours(minutes: MinuteTable, sections: _Sections) -> Iterator[layout.SavedHour]:
     size = layout.MINUTES_IN_A_SECTION
-    for start in range(0, len(minutes.number), size):
+    for start in reversed(range(0, len(minutes.number), size)):
         first, last = minutes.number[start : start + size][[0, -1]].tolist()
         rows = minutes.between(first, last + 1)
         yield layout.SavedHour((first, last), sections.add(arrays.pack_minutes(rows)))

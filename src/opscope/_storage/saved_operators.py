@@ -1,5 +1,6 @@
 """The operators in the saved file: an object for each, with a key for each of OPERATOR_COLUMNS."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -34,12 +35,12 @@ from opscope._words import well_formed
 _Scale = float | Literal["nan", "inf", "-inf"]
 
 
-class SavedQuantization(Struct):
+class SavedQuantization(Struct, frozen=True, gc=False):
     scale: _Scale
     zero_point: Integer
 
 
-class SavedTensor(Struct):
+class SavedTensor(Struct, frozen=True, gc=False):
     name: str
     dtype: str
     shape: tuple[Integer | None, ...] | None
@@ -63,6 +64,7 @@ def write_tensor(spec: TensorSpec) -> SavedTensor:
     return SavedTensor(well_formed(spec.name), dtype, spec.shape, quantization)
 
 
+@functools.lru_cache(maxsize=4096)  # The saves of a fleet repeat the same tensors.
 def read_tensor(saved: SavedTensor) -> TensorSpec:
     quantization = None
     if saved.quantization is not None:

@@ -3,6 +3,7 @@
 The ids, the starts and the events are saved as differences, under keys of their own.
 """
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -35,7 +36,7 @@ _Flag = Annotated[int, Meta(ge=0, le=1)]
 _Novelty = Annotated[int, Meta(ge=0, le=int(max(Novelty)))]
 
 
-class SavedShape(Struct):
+class SavedShape(Struct, frozen=True, gc=False):
     name: str
     shape: tuple[Integer, ...]
 
@@ -107,8 +108,13 @@ def _read_texts(saved: SavedLabels | SavedTexts, where: str, run_count: int) -> 
     return _looked_up(saved.values, saved.positions, where, run_count)
 
 
+@functools.lru_cache(maxsize=1024)  # The saves of a fleet repeat the same shapes.
+def _shapes_of(inputs: tuple[SavedShape, ...]) -> InputShapes:
+    return {each.name: each.shape for each in inputs}
+
+
 def _read_shapes(saved: SavedShapes, where: str, run_count: int) -> tuple[Any, ...]:
-    shapes = [{each.name: each.shape for each in inputs} for inputs in saved.values]
+    shapes = [_shapes_of(tuple(inputs)) for inputs in saved.values]
     require(
         all(len(each) + sum(map(len, each.values())) <= MAX_DIMENSIONS for each in shapes),
         f"{where} has a value of over {MAX_DIMENSIONS:,} inputs and dimensions",
