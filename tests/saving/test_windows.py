@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import opscope
+from opscope._analysis.size_totals import size_totals
 from opscope._api.profile import data_of
 from opscope._cli.main import main
 from opscope._profile.history import MINUTE_NS
 from opscope._profile.stats import histogram_of
 from tests import profiles
-from tests.backends_under_test import TFLITE, installed
+from tests.backends_under_test import ONNX, TFLITE, X, installed
 from tests.saving.slots import START, Slot, as_of_0_2_0, at, read, save
 from tests.schema import check_file
 
@@ -102,6 +103,20 @@ def test_no_lifetime_figure_is_left_in_a_window_unless_it_holds_the_whole_life(t
     }
     assert (part.first_run_ns, part.classes, part.overwritten_runs) == (None, (), 3)
     assert whole.operators == opscope.load(file).operators
+
+
+@pytest.mark.parametrize("rows", [(3, 8), (8,)])
+def test_the_sizes_of_a_window_have_the_labels_of_the_lifetime(rows, folder, tmp_path):
+    session = ONNX.session(directory=folder)
+    for name in "ab":
+        session.recorder.clear()  # So the window is a sum of minutes, without the slot's classes.
+        for count in rows:
+            session.run(X.repeat(count, 0))
+        assert main(["save", str(folder), "-o", str(tmp_path / name)]) == 0
+    sizes = size_totals(read(tmp_path, "--since", "1h"))
+    assert not sizes.is_lifetime
+    expected = {each.label: 2 for each in session.profile().shape_classes}
+    assert {each.label: each.latency.count for each in sizes.classes} == expected
 
 
 def test_real_minutes_tell_the_failed_and_the_timed_runs(folder):

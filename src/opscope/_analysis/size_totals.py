@@ -48,7 +48,7 @@ def _of_the_ring(profile: ProfileData) -> SizeTotals | None:
         if table.error[at] is None:
             rows_by_shapes[shapes_key(table.input_shapes[at])].append(at)
     distinct = [table.input_shapes[rows[0]] for rows in rows_by_shapes.values()]
-    declared = inferred_dimensions(distinct)
+    declared = profile.dimensions or inferred_dimensions(distinct)
     rows_by_label: dict[str, list[int]] = defaultdict(list)
     for shapes, rows in zip(distinct, rows_by_shapes.values(), strict=True):
         rows_by_label[label_of(declared, shapes) if shapes else UNKNOWN] += rows
