@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import hashlib
 import os
 import signal
@@ -75,6 +76,7 @@ def _ship(args: argparse.Namespace, is_stopped: Callable[[], bool]) -> int:
         with contextlib.closing(shipper):
             _tell(f"Shipping {folder} to {store.name}, through the spool in {spool.folder}")
             if not args.once:
+                gc.freeze()  # So that no collection walks through the imported modules again.
                 shipper.run(args.interval, is_stopped)
             problem = shipper.finish()
     if problem and args.once:

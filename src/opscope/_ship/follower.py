@@ -16,8 +16,9 @@ from opscope._ship.slow_runs import keys_of, slow_rows
 from opscope._ship.spool import Spool
 from opscope._ship.tables import Rows
 
-# A read has a fixed cost. So runs wait until they fill this share of the ring, or for this long.
-_RING_SHARE, _WAIT_S = 0.5, 5
+# A read has a fixed cost. So runs wait until they fill a share of the ring, or for a time. The
+# larger share is for a ring that fills so slowly that its rest still lasts for the margin.
+_FAST_SHARE, _SLOW_SHARE, _MARGIN_S, _WAIT_S = 0.4, 0.75, 2, 10
 # The rest of the spool is for minutes and slow runs, which matter more and take far less.
 SPOOL_SHARE_OF_RUNS = 7 / 8
 _BASELINE_RUNS = 256  # A slow run is compared with the slot's latest runs.
@@ -43,7 +44,9 @@ class Follower:
     def poll(self, spool_share: float) -> None:
         """Spool the runs and the minutes that are due. This is cheap if none are."""
         runs, ring_share = self.file.backlog(self._position)
-        is_due = ring_share >= _RING_SHARE or time.monotonic() - self._runs_read_at >= _WAIT_S
+        waited_s = time.monotonic() - self._runs_read_at
+        is_fast = waited_s * (1 - ring_share) < _MARGIN_S * ring_share
+        is_due = ring_share >= (_FAST_SHARE if is_fast else _SLOW_SHARE) or waited_s >= _WAIT_S
         minute = time.time_ns() // MINUTE_NS
         if minute != self._minute and self._is_idle and not runs:
             self._minute = minute

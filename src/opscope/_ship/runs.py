@@ -37,7 +37,8 @@ def run_rows(content: RecordingContent, known: KnownShapes) -> tuple[int, Iterat
 
 
 def numbers(column: Column) -> pa.Array:
-    return pa.array(column, mask=column == ABSENT)
+    is_absent = column == ABSENT
+    return pa.array(column, mask=is_absent if is_absent.any() else None)
 
 
 def run_columns(
@@ -52,7 +53,7 @@ def run_columns(
         values = getattr(table, name)
         if name in keys:
             rows, codes = _distinct(keys[name])
-            columns[name] = pa.array([values[row] for row in rows.values()], TEXT).take(codes)
+            columns[name] = _spread([values[row] for row in rows.values()], TEXT, codes)
         else:
             columns[name] = pa.array(list(values), TEXT)
     rows, codes = _distinct(keys.get("input_shapes", range(len(table.id))))
@@ -62,20 +63,25 @@ def run_columns(
     return columns | {
         "run_id": pa.array(table.id),
         "started_at": pa.array(table.started_at_ns // 1000, INSTANT),
-        "dimensions": pa.array(dimensions, DIMENSIONS).take(codes),
-        "input_shapes": pa.array(texts, TEXT).take(codes),
+        "dimensions": _spread(dimensions, DIMENSIONS, codes),
+        "input_shapes": _spread(texts, TEXT, codes),
         "sampled": pa.array(table.sampled != 0),
         "launch_only": pa.array(table.launch_only != 0),
     }
 
 
-def _distinct(keys: Sequence[Hashable]) -> tuple[dict[Hashable, int], pa.Array]:
+def _distinct(keys: Sequence[Hashable]) -> tuple[dict[Hashable, int], Column]:
     """Return a row for each distinct key, and for each row the position of its key among those."""
     if keys.count(keys[0]) == len(keys):
-        return {keys[0]: 0}, pa.array(np.zeros(len(keys), np.int64))
+        return {keys[0]: 0}, np.zeros(len(keys), np.int64)
     rows = dict(zip(keys, range(len(keys)), strict=True))
     codes = dict(zip(rows, range(len(rows)), strict=True))
-    return rows, pa.array(np.fromiter(map(codes.__getitem__, keys), np.int64))
+    return rows, np.fromiter(map(codes.__getitem__, keys), np.int64)
+
+
+def _spread(values: Sequence[object], kind: pa.DataType, codes: Column) -> pa.Array:
+    array = pa.array(values, kind)
+    return pa.repeat(array[0], len(codes)) if len(values) == 1 else array.take(codes)
 
 
 def _cells_of(declared: Dimensions, shapes: InputShapes) -> _Shapes:

@@ -21,7 +21,7 @@ from opscope._ship.store import Store, StoreError
 from opscope._ship.upload import upload
 from opscope._words import counted
 
-_POLL_S, _LISTING_S, _SLOW_RUNS_S = 0.1, 0.5, 60
+_POLL_S, _LISTING_S, _SLOW_RUNS_S = 0.1, 0.5, 150
 _SKIP_S = 5  # For so long, a file that could not be read is left alone.
 _REMINDER_S = 60  # A problem that lasts is reported this often.
 _FIRST_RETRY_S, _LAST_RETRY_S = 1, 30
@@ -72,7 +72,7 @@ class Shipper:
                 if now >= list_at:
                     list_at = now + _LISTING_S
                     self._list()
-                spool_share = self._poll(min(interval_s, _SLOW_RUNS_S))
+                spool_share = self._poll(min(interval_s / 2, _SLOW_RUNS_S))
                 if uploading is not None and uploading.done():
                     try:
                         self._stored(*uploading.result())

@@ -65,6 +65,7 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.Lock()
+        self._bytes: int = 0
         path = folder / "spool.sqlite"
         with self._translating():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -109,15 +110,16 @@ class Spool:
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._translating(), self._database:
-            yield self._database
+        with self._lock, self._translating():
+            with self._database as database:
+                yield database
+            pages, size = (
+                database.execute(f"PRAGMA page_{x}").fetchone()[0] for x in ("count", "size")
+            )
+            self._bytes = pages * size
 
     def share_used(self) -> float:
-        with self._transaction() as database:
-            pages, size = (
-                database.execute(f"PRAGMA page_{name}").fetchone()[0] for name in ("count", "size")
-            )
-        return float(pages * size / max(self.max_bytes, 1))
+        return self._bytes / max(self.max_bytes, 1)
 
     def progress(self, slot_id: str) -> Progress:
         with self._transaction() as database:
