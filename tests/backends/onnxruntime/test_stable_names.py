@@ -34,7 +34,9 @@ def with_counters(profile, shift):
     for number, at in enumerate(reorders[shift:] + reorders[:shift]):
         name = "ReorderOutput" + f"_token_{number}" * bool(number)
         rows[at] = dataclasses.replace(rows[at], name=name)
-    return Profile(dataclasses.replace(data_of(profile), operators=link_operators(rows)))
+    return Profile(
+        dataclasses.replace(data_of(profile), operators=link_operators(rows), origins=())
+    )
 
 
 def test_a_name_means_the_same_node_in_every_session(folder):
