@@ -193,8 +193,11 @@ def test_every_panel_shows_the_right_values(fleet, chosen):
     for title, panel in PANELS.items():
         lines = shown(fleet, panel, chosen)
         assert chosen or any(lines.values()), title
+        # These two subtract rates. Prometheus stretches a rate to the window's last millisecond,
+        # but not that of a counter that starts at zero. One run is a hundred times the slack.
+        slack = 5e-5 if title in ("Slow", "Slow runs a second") else 0
         assert lines == {
-            name: pytest.approx(value, rel=1e-3) if isinstance(value, int | float) else value
+            name: pytest.approx(value, 1e-3, slack) if isinstance(value, int | float) else value
             for name, value in right[title].items()
         }, title
 
