@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(opscope LANGUAGES CXX)
+project(opscope LANGUAGES C CXX)
 
 set(hooks_work_here OFF)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SIZEOF_VOID_P EQUAL 8
@@ -20,7 +20,8 @@ endif()
 list(APPEND sources ${folder_sources})
 if(OPSCOPE_HOOKS)
   file(GLOB hook_sources CONFIGURE_DEPENDS
-       native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc native/tflite_micro/*.cc)
+       native/facts/*.cc native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc
+       native/tflite_micro/*.cc)
   list(APPEND sources ${hook_sources})
   set(hooks_binding "${binding}/with_hooks")
 else()
@@ -58,3 +59,37 @@ if(NOT MSVC)
 endif()
 
 install(TARGETS _native DESTINATION opscope)
+
+# The embedded recorder, for programs that have no Python; see docs/architecture.md.
+if(OPSCOPE_HOOKS)
+  file(GLOB preload_sources CONFIGURE_DEPENDS native/preload/*.c)
+  add_library(opscope_preload MODULE ${preload_sources})
+  target_link_libraries(opscope_preload PRIVATE ${CMAKE_DL_LIBS})
+
+  file(GLOB embedded_sources CONFIGURE_DEPENDS native/embedded/*.cc)
+  add_library(opscope_embedded MODULE ${embedded_sources} native/preload/object.c)
+  target_link_libraries(opscope_embedded PRIVATE opscope_core ${CMAKE_DL_LIBS} pthread)
+  # The application's libstdc++ may be older or newer than ours. libgcc stays shared, because a
+  # runtime's exceptions pass through the hooks, and that needs one unwinder for all.
+  target_link_options(opscope_embedded PRIVATE -static-libstdc++ LINKER:--gc-sections
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/embedded/exports.map")
+  set_target_properties(opscope_embedded PROPERTIES
+    INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})
+  set(backends "${PROJECT_SOURCE_DIR}/src/opscope/_backends")
+  set_source_files_properties(native/embedded/canaries.cc PROPERTIES
+    COMPILE_DEFINITIONS "OPSCOPE_BACKENDS=\"${backends}\"" COMPILE_OPTIONS -fno-lto
+    OBJECT_DEPENDS "${backends}/onnxruntime/canary.onnx;${backends}/tflite/canary.tflite")
+
+  add_executable(opscope_checker native/checker/main.c)
+  target_link_libraries(opscope_checker PRIVATE ${CMAKE_DL_LIBS})
+
+  foreach(target opscope_preload opscope_embedded opscope_checker)
+    target_include_directories(${target} PRIVATE native)
+    target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+    target_compile_options(${target} PRIVATE -Wall -Wextra)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+    set_target_properties(${target} PROPERTIES C_STANDARD 11
+      C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+    install(TARGETS ${target} DESTINATION opscope)
+  endforeach()
+endif()
