@@ -5,7 +5,7 @@ import sys
 import time
 
 from .check import check
-from .report import record, table
+from .report import record, tables
 from .rows import ROWS
 
 
@@ -27,14 +27,14 @@ def main() -> int:
 
     results = []
     for row in ROWS:
-        if row.name in (arguments.rows or names):
+        if row.name in (arguments.rows or names) and not (arguments.quick and row.hosts):
             print(f"{row.name}: ", end="", file=sys.stderr, flush=True)
             start = time.monotonic()
             result = check(row, quick=arguments.quick)
-            outcome = result.failure or f"{row.level}, {result.tests}"
+            outcome = result.failure or ", ".join([*(result.embedded or [row.level]), result.tests])
             print(f"({time.monotonic() - start:.0f} s) {outcome}", file=sys.stderr)
             results.append(result)
-    print(table(results), end="")
+    print(tables(results), end="")
     if arguments.record:
         record(results)
     return int(any(result.failure for result in results))

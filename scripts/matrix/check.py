@@ -6,13 +6,14 @@ import tempfile
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-from .environment import Environment, prepare
+from .environment import Environment, host_versions, prepare
 from .rows import Row
 from .shell import WORK, RowError, run
 
 _OPERATORS = ["first", "second", "y"]  # Of the probe's model, after any partition that holds them.
 # qemu itself keeps 24 bytes for every page that was ever mapped, which is 80 KiB for each block.
 _SPOILED_BY_QEMU = "test_two_thousand_sessions_grow_memory_no_more_than_stock"
+_WITHOUT_NETWORK = ("unshare", "--map-root-user", "--net")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Found:
 class Result:
     row: Row
     found: list[Found] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)  # Each with its version.
+    embedded: list[str] = field(default_factory=list)  # The hosts' runtimes, each with its level.
     tests: str = "tests not run"
     failure: str | None = None
 
@@ -42,12 +45,13 @@ def check(row: Row, *, quick: bool) -> Result:
     result = Result(row)
     try:
         environment = prepare(row)
+        result.hosts = host_versions(row, environment)
         for backend in row.backends:
             result.found.append(_probe(environment, backend))
         for found in result.found:
             _require_level(row, found)
         if not quick:
-            result.tests = _test(row, environment)
+            result.tests, result.embedded = _test(row, environment)
     except RowError as error:
         result.failure = str(error)
     return result
@@ -70,13 +74,15 @@ def _require_level(row: Row, found: Found) -> None:
         raise RowError("jemalloc was not loaded")
 
 
-def _test(row: Row, environment: Environment) -> str:
+def _test(row: Row, environment: Environment) -> tuple[str, list[str]]:
+    """Return how many tests passed, and the runtimes that they noted (tests/hosts/conftest.py)."""
     report = WORK / "reports" / f"{row.name}.xml"
-    options = ["--quiet", "--tb=short", "-rfE", f"--junit-xml={report}"]
+    options = ["--quiet", "--tb=short", "-rfE", f"--junit-xml={report}", "-ojunit_family=xunit1"]
     if row.emulated:
         options += ["-k", f"not {_SPOILED_BY_QEMU}"]
     pytest = (environment.python, "-m", "pytest")
-    run("pytest", *pytest, *options, *row.tests, env=environment.variables)
+    wrapper = _WITHOUT_NETWORK if row.hosts else ()
+    run("pytest", *wrapper, *pytest, *options, *row.tests, env=environment.variables)
 
     cases = list(ElementTree.parse(report).iter("testcase"))
     passed = [case for case in cases if case.find("skipped") is None]
@@ -85,4 +91,9 @@ def _test(row: Row, environment: Environment) -> str:
     for backend in row.backends:
         if not any(re.search(f"{backend}(?!-micro)", name) for name in names):
             raise RowError(f"no test of {backend} ran")
-    return f"{len(passed)} passed, {len(cases) - len(passed)} skipped"
+    noted = {
+        each.attrib["value"] for case in passed for each in case.iterfind("*/*[@name='runtime']")
+    }
+    if row.hosts and not noted:
+        raise RowError("no test recorded the host")
+    return f"{len(passed)} passed, {len(cases) - len(passed)} skipped", sorted(noted)

@@ -2,14 +2,16 @@
 
 import ctypes.util
 import functools
+import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import aarch64
 from .pythons import find_python, from_conda_forge, virtual_environment
 from .rows import Row
-from .shell import WORK, system_file, uv
+from .shell import WORK, run, system_file, uv
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,26 @@ def _vulkan_on_the_cpu() -> dict[str, str]:
     }
 
 
+def _install_from_npm(folder: Path, packages: tuple[str, ...]) -> None:
+    npm = system_file(shutil.which("npm"), "npm")
+    # onnxruntime-node's install script would download GPU libraries. The CPU's are in the package.
+    options = ("--ignore-scripts", "--no-audit", "--no-fund", "--prefix", folder)
+    run("installing from npm", npm, "install", *options, *(f"{name}@latest" for name in packages))
+
+
+def host_versions(row: Row, environment: Environment) -> list[str]:
+    """The name and version of each host that is installed. This imports none of them."""
+    ask = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))"
+    versions = {
+        name: run(f"asking for {name}", environment.python, "-c", ask, name).strip()
+        for name in row.python_hosts
+    }
+    for name in row.npm_hosts:
+        package = Path(environment.variables["NODE_PATH"], name, "package.json")
+        versions[name] = json.loads(package.read_text())["version"]
+    return [f"{name} {version}" for name, version in versions.items()]
+
+
 def prepare(row: Row) -> Environment:
     folder = WORK / "rows" / row.name
     variables = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
@@ -57,6 +79,9 @@ def prepare(row: Row) -> Environment:
         variables["TEST_PROVIDER"] = row.provider
     if row.provider == "webgpu":
         variables |= _vulkan_on_the_cpu()
+
+    if row.hosts:
+        variables |= {"TEST_HOST": row.name, "NODE_PATH": str(folder / "node_modules")}
 
     target: list[str | Path]
     if row.emulated:
@@ -73,4 +98,6 @@ def prepare(row: Row) -> Environment:
     # Without bytecode, importing TensorFlow takes much of the self-check's time limit.
     options = ("--compile-bytecode", "--reinstall-package", "opscope")
     uv("installing", *install, *options, wheel, *packages)
+    if row.npm_hosts:
+        _install_from_npm(folder, row.npm_hosts)
     return Environment(python, variables)

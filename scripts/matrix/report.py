@@ -14,11 +14,19 @@ _BUILDS_HEADER = (
     "# The builds on which `make matrix` passed. Their self-check needs no child process first.\n"
 )
 _RUNTIMES = ("ONNX Runtime", "TFLite", "TFLite Micro")  # In the order of a row's backends.
-_COLUMNS = ("row", "machine", "Python", "numpy", *_RUNTIMES, "result")
-_TABLE_HEADER = f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|\n"
+_RUNTIME_COLUMNS = ("row", "machine", "Python", "numpy", *_RUNTIMES, "result")
+_HOST_COLUMNS = ("row", "host", "its runtime", "result")
 
 
-def _table_line(result: Result) -> str:
+def _header(columns: Sequence[str]) -> str:
+    return f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|\n"
+
+
+def _header_for(result: Result) -> str:
+    return _header(_HOST_COLUMNS if result.row.hosts else _RUNTIME_COLUMNS)
+
+
+def _runtime_cells(result: Result) -> list[str]:
     row, found = result.row, result.found
     setting = ["", row.python, ""]
     if found:
@@ -26,13 +34,27 @@ def _table_line(result: Result) -> str:
         setting = [machine, found[0].python, found[0].numpy]
     levels = [f"{each.runtime}: `{each.level}`" for each in found]
     levels += [""] * (len(_RUNTIMES) - len(levels))
+    return [*setting, *levels]
+
+
+def _table_line(result: Result) -> str:
+    host_cells = [", ".join(result.hosts), "; ".join(result.embedded)]
+    found = host_cells if result.row.hosts else _runtime_cells(result)
     outcome = f"**{result.failure.splitlines()[0]}**" if result.failure else result.tests
-    cells = [row.name, *setting, *levels, outcome.replace("|", r"\|")]
+    cells = [result.row.name, *found, outcome.replace("|", r"\|")]
     return f"| {' | '.join(cells)} |\n"
 
 
-def table(results: Sequence[Result]) -> str:
-    return _TABLE_HEADER + "".join(map(_table_line, results))
+def _lines_by_header(results: Sequence[Result]) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for result in results:
+        found.setdefault(_header_for(result), {})[result.row.name] = _table_line(result)
+    return found
+
+
+def tables(results: Sequence[Result]) -> str:
+    found = _lines_by_header(results)
+    return "\n".join(header + "".join(lines.values()) for header, lines in found.items())
 
 
 def _build_lines(result: Result) -> str:
@@ -59,6 +81,6 @@ def record(results: Sequence[Result]) -> None:
     builds = {result.row.name: _build_lines(result) for result in results}
     _TESTED_BUILDS.write_text(_BUILDS_HEADER + _merged(_TESTED_BUILDS.read_text(), builds, "({})"))
 
-    before, old, after = re.split(r"(?m)(^\| row \|.*\n(?:\|.*\n)*)", _PAGE.read_text())
-    lines = {result.row.name: _table_line(result) for result in results}
-    _PAGE.write_text(before + _TABLE_HEADER + _merged(old, lines, "| {} |") + after)
+    for header, lines in _lines_by_header(results).items():
+        before, old, after = re.split(rf"{re.escape(header)}((?:\|.*\n)*)", _PAGE.read_text())
+        _PAGE.write_text(before + header + _merged(old, lines, "| {} |") + after)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Row:
     name: str
     python: str
-    onnxruntime: str  # A requirement, as are `tflite` and `pins`.
+    onnxruntime: str | None  # A requirement, as are `tflite` and `pins`.
     tflite: str | None
     pins: tuple[str, ...] = ()
     micro: bool = False  # Whether it has TFLite Micro too.
@@ -15,15 +15,30 @@ class Row:
     jemalloc: bool = False
     emulated: bool = False
     provider: str | None = None  # The execution provider that tests/providers is run on.
+    # The packages of a program that embeds a runtime, for tests/hosts. Those from npm start "npm:".
+    hosts: tuple[str, ...] = ()
 
     @property
     def backends(self) -> tuple[str, ...]:
-        return ("onnxruntime", *["tflite"] * bool(self.tflite), *["tflite-micro"] * self.micro)
+        wanted = {
+            "onnxruntime": self.onnxruntime,
+            "tflite": self.tflite,
+            "tflite-micro": self.micro,
+        }
+        return tuple(backend for backend, is_wanted in wanted.items() if is_wanted)
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        others = (self.tflite, self.micro and "tflite-micro", *self.pins)
-        return (self.onnxruntime, *(each for each in others if each))
+        runtimes = (self.onnxruntime, self.tflite, self.micro and "tflite-micro")
+        return (*(each for each in runtimes if each), *self.pins, *self.python_hosts)
+
+    @property
+    def python_hosts(self) -> tuple[str, ...]:
+        return tuple(host for host in self.hosts if not host.startswith("npm:"))
+
+    @property
+    def npm_hosts(self) -> tuple[str, ...]:
+        return tuple(host.removeprefix("npm:") for host in self.hosts if host.startswith("npm:"))
 
     @property
     def level(self) -> str:
@@ -34,6 +49,8 @@ class Row:
     def tests(self) -> tuple[str, ...]:
         if not self.hooks:
             return ("tests/test_without_hooks.py",)
+        if self.hosts:
+            return (f"tests/hosts/test_{self.name.replace('-', '_')}.py",)
         if self.provider:
             return (f"tests/providers/test_onnxruntime_{self.provider}.py",)
         return (
@@ -67,4 +84,9 @@ ROWS = (
         provider="openvino",
     ),
     Row("no-hooks", "3.11", "onnxruntime", "ai-edge-litert", micro=True, hooks=False),
+    Row("node", "3.11", None, None, hosts=("npm:onnxruntime-node",)),
+    Row("genai", "3.11", None, None, hosts=("onnxruntime-genai",)),
+    Row("sherpa-onnx", "3.11", None, None, hosts=("sherpa-onnx",)),
+    Row("two-copies", "3.11", None, None, hosts=("sherpa-onnx", "onnxruntime-genai")),
+    Row("mediapipe", "3.11", None, None, hosts=("mediapipe",)),
 )
