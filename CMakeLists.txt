@@ -11,7 +11,8 @@ option(OPSCOPE_HOOKS "Build the hooks that time operators" ${hooks_work_here})
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 set(binding "${PROJECT_SOURCE_DIR}/src/opscope/_binding")
-file(GLOB sources CONFIGURE_DEPENDS native/recorder/*.cc native/reader/*.cc native/peak/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS native/recorder/*.cc native/reader/*.cc native/peak/*.cc
+     native/facts/*.cc)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB folder_sources CONFIGURE_DEPENDS native/folder/*.cc)
 else()
@@ -20,8 +21,7 @@ endif()
 list(APPEND sources ${folder_sources})
 if(OPSCOPE_HOOKS)
   file(GLOB hook_sources CONFIGURE_DEPENDS
-       native/facts/*.cc native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc
-       native/tflite_micro/*.cc)
+       native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc native/tflite_micro/*.cc)
   list(APPEND sources ${hook_sources})
   set(hooks_binding "${binding}/with_hooks")
 else()
@@ -75,6 +75,11 @@ if(OPSCOPE_HOOKS)
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/embedded/exports.map")
   set_target_properties(opscope_embedded PROPERTIES
     INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})
+  file(STRINGS src/opscope/_version.py version_line)
+  string(REGEX MATCH "\".*\"" version "${version_line}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/opscope/_version.py)
+  set_source_files_properties(native/embedded/capture.cc PROPERTIES
+    COMPILE_DEFINITIONS "OPSCOPE_VERSION=${version}")
   set(backends "${PROJECT_SOURCE_DIR}/src/opscope/_backends")
   set_source_files_properties(native/embedded/canaries.cc PROPERTIES
     COMPILE_DEFINITIONS "OPSCOPE_BACKENDS=\"${backends}\"" COMPILE_OPTIONS -fno-lto

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "embedded/entries.h"
+#include "embedded/warn.h"
 #include "facts/fingerprint.h"
 #include "recorder/recorder.h"
 
@@ -56,17 +57,15 @@ class Capture {
   void end(Run* run, Ticks end) noexcept;
 
  private:
-  void report_news() noexcept;
+  // Returns whether the news say that the recording is not in the folder.
+  bool report_news() noexcept;
 
   std::shared_ptr<Recorder> recorder_;
   Description description_;
   std::string folder_;
 };
 
-// Writes "opscope: " and one line to standard error.
-void warn(std::string_view text) noexcept;
-
-// Called once the preloaded library has loaded this one.
-void take_tags_from(const opscope_preloaded& preloaded);
+// Call this before any Capture starts. Returns false if OPSCOPE_DISABLE is set.
+bool prepare_captures(const opscope_preloaded& preloaded) noexcept;
 
 }  // namespace opscope::embedded

@@ -15,9 +15,6 @@ namespace opscope::embedded {
 std::string checked_layout(const std::string& runtime, const void* address,
                            const std::string& level);
 
-// The body of the checker.
-int check_in_child(int argument_count, char** arguments) noexcept;
-
 template <class Layout>
 std::string bytes_of(const Layout& layout) {
   static_assert(std::is_trivially_copyable_v<Layout>);

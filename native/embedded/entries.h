@@ -12,6 +12,9 @@ extern "C" {
 #define OPSCOPE_EMBEDDED_FILE "libopscope_embedded.so"
 #define OPSCOPE_CHECKER_FILE "opscope_checker"
 
+// The checker writes its verdict to this descriptor.
+#define OPSCOPE_VERDICT_DESCRIPTOR 3
+
 // More than a run keeps, so that the recorder can cut a tag between two characters.
 #define OPSCOPE_TAG_BYTES 68
 
@@ -24,8 +27,8 @@ struct opscope_preloaded {
 struct opscope_entries {
   const struct opscope_onnxruntime_entries* onnxruntime;
   const struct opscope_tflite_entries* tflite;
-  // The body of the checker; see child_check.h.
-  int (*check)(int argument_count, char** arguments);
+  // The body of the checker; see checker.h. `library` is from dlopen.
+  void (*check)(const char* runtime, const char* level, void* library);
 };
 
 // The only export of the C++ half. Returns null if OPSCOPE_DISABLE is set. The checker passes null.

@@ -57,10 +57,14 @@ static const ElfW(Phdr) * segment_of_type(const struct loaded_object* object, ui
   return NULL;
 }
 
-uint64_t dynamic_number(const struct loaded_object* object, int64_t tag) {
+const ElfW(Dyn) * dynamic_section(const struct loaded_object* object) {
   const ElfW(Phdr)* segment = segment_of_type(object, PT_DYNAMIC);
-  if (!segment) return 0;
-  const ElfW(Dyn)* entry = (const void*)(object->base + segment->p_vaddr);
+  return segment ? (const void*)(object->base + segment->p_vaddr) : NULL;
+}
+
+uint64_t dynamic_number(const struct loaded_object* object, int64_t tag) {
+  const ElfW(Dyn)* entry = dynamic_section(object);
+  if (!entry) return 0;
   while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
   return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }

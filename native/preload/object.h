@@ -31,6 +31,8 @@ bool object_at(const void* address, struct loaded_object* found);
 // The loaded segment of the object that holds `address`, or null.
 const ElfW(Phdr) * segment_at(const struct loaded_object* object, const void* address);
 
+// The dynamic section, which ends with DT_NULL. It is null if the object has none.
+const ElfW(Dyn) * dynamic_section(const struct loaded_object* object);
 // The table that an entry of the dynamic section points to, such as DT_SYMTAB, or null.
 const void* dynamic_table(const struct loaded_object* object, int64_t tag);
 // The number in an entry of the dynamic section, such as DT_RELASZ, or 0.

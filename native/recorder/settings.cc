@@ -51,9 +51,11 @@ const std::vector<SettingRule>& setting_rules() {
   return *rules;
 }
 
+std::string variable_of(const SettingRule& rule) { return "OPSCOPE_" + in_capitals(rule.name); }
+
 GivenSetting from_environment(const SettingRule& rule) {
   constexpr const char* kSpaces = " \t\n\v\f\r";
-  const char* const value = std::getenv(("OPSCOPE_" + in_capitals(rule.name)).c_str());
+  const char* const value = std::getenv(variable_of(rule).c_str());
   GivenSetting given{value ? value : ""};
   std::string& text = given.text;
   text.erase(0, text.find_first_not_of(kSpaces));

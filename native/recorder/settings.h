@@ -18,6 +18,7 @@ struct SettingRule {
 };
 
 const std::vector<SettingRule>& setting_rules();
+std::string variable_of(const SettingRule& rule);
 
 // What the environment says of one setting.
 struct GivenSetting {
