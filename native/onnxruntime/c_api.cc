@@ -4,42 +4,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
-#include <memory>
+
+#include "onnxruntime/api_table.h"
 
 namespace opscope::onnxruntime {
 namespace {
 
-// OrtApi is a table of function pointers, and new versions only append to it. Version 15 has the
-// slots up to 249, and version 23 has all of them.
-constexpr uint32_t kApiVersion = 14, kVersionWithConstants = 15, kVersionWithArenaStats = 23;
-enum Slot {
-  kGetTensorMutableData = 51,
-  kCastTypeInfoToTensorInfo = 55,
-  kGetTensorElementType = 60,
-  kGetDimensionsCount = 61,
-  kGetDimensions = 62,
-  kGetTensorTypeAndShape = 65,
-  kGetValueType = 67,
-  kKernelInfoGetAttributeInt64 = 86,
-  kKernelInfoGetAttributeString = 87,
-  kKernelContextGetInput = 90,
-  kReleaseStatus = 93,
-  kReleaseTypeInfo = 98,
-  kReleaseTensorTypeAndShapeInfo = 99,
-  kReleaseAllocator = 132,
-  kKernelInfoGetAttributeArrayInt64 = 163,
-  kHasValue = 192,
-  kKernelInfoGetInputCount = 230,
-  kKernelInfoGetOutputCount = 231,
-  kKernelInfoGetInputName = 232,
-  kKernelInfoGetOutputName = 233,
-  kKernelInfoGetInputTypeInfo = 234,
-  kKernelInfoGetConstantInputTensor = 249,
-  kKernelInfoGetAllocator = 278,
-  kGetKeyValue = 297,
-  kReleaseKeyValuePairs = 300,
-  kAllocatorGetStats = 319,
-};
+constexpr uint32_t kApiVersion = 14, kVersionWithConstants = 15, kVersionWithArenaStats = 23, kVersionWithShapeReference = 24;
 
 // The two lists are indexed by ONNXType and by ONNXTensorElementDataType.
 constexpr int kTensor = 1, kDefaultMemory = 0;
@@ -63,50 +34,8 @@ const T& entry_in(const T (&entries)[N], int number) {
   return entries[number >= 0 && size_t(number) < N ? number : 0];
 }
 
-using Function = void (*)();
 // The runtime calls us on the thread that makes the canary.
 thread_local CApi latest_api{};
-
-template <class Result, class... Arguments>
-Result invoke(Address api, Slot slot, Arguments... arguments) {
-  const Function function = reinterpret_cast<const Function*>(api)[slot];
-  return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
-}
-
-template <class... Arguments>
-bool succeeds(Address api, Slot slot, Arguments... arguments) {
-  if (!api) return false;
-  void* const status = invoke<void*>(api, slot, arguments...);
-  if (status) invoke<void>(api, kReleaseStatus, status);
-  return !status;
-}
-
-// Calls a function that makes an object. The result owns it, and is null if the call has failed.
-template <class... Arguments>
-auto made_by(Address api, Slot make, Slot release, Arguments... arguments) {
-  void* object = nullptr;
-  if (!succeeds(api, make, arguments..., &object)) object = nullptr;
-  const auto free = [api, release](void* owned) { invoke<void>(api, release, owned); };
-  return std::unique_ptr<void, decltype(free)>(object, free);
-}
-
-// Calls a function that first tells how many items it has, and then fills them in.
-template <class Items, class... Arguments>
-std::optional<Items> filled_by(Address api, Slot slot, Arguments... arguments) {
-  size_t size = 0;
-  typename Items::value_type* const nowhere = nullptr;
-  if (!succeeds(api, slot, arguments..., nowhere, &size)) return std::nullopt;
-  Items items(size, 0);
-  if (size && !succeeds(api, slot, arguments..., items.data(), &size)) return std::nullopt;
-  return items;
-}
-
-template <class... Arguments>
-std::optional<std::string> text_from(Address api, Slot slot, Arguments... arguments) {
-  auto text = filled_by<std::string>(api, slot, arguments...);
-  if (text && !text->empty()) text->pop_back();  // The null terminator.
-  return text;
-}
 
 std::vector<std::string> value_names(Address api, Slot get_count, Slot get_name, Address info) {
   std::vector<std::string> names;
@@ -210,6 +139,26 @@ bool CApi::is_constant_input(Address info, size_t position) const {
          is_constant;
 }
 
+std::optional<Shape> CApi::shape_of(const void* value, ShapeRoom& room) const noexcept {
+  static_assert(sizeof(intptr_t) == sizeof(int64_t));
+  int has_value = 0, is_tensor = 0, element_type = 0;
+  if (!value || !succeeds(functions, kHasValue, value, &has_value) || !has_value ||
+      !succeeds(functions, kIsTensor, value, &is_tensor) || !is_tensor) {
+    return std::nullopt;
+  }
+  Shape shape{room, 0};
+  if (version >= kVersionWithShapeReference) {
+    const bool is_known = succeeds(functions, kGetTensorElementTypeAndShapeDataReference, value,
+                                   &element_type, &shape.sizes, &shape.rank);
+    return is_known ? std::optional(shape) : std::nullopt;
+  }
+  const auto copy = made_by(functions, kGetTensorTypeAndShape, kReleaseTensorTypeAndShapeInfo, value);
+  const bool is_known = copy && succeeds(functions, kGetDimensionsCount, copy.get(), &shape.rank) &&
+                        shape.rank <= std::size(room) &&
+                        succeeds(functions, kGetDimensions, copy.get(), +room, shape.rank);
+  return is_known ? std::optional(shape) : std::nullopt;
+}
+
 uint64_t CApi::arena_bytes(Address info) const {
   if (version < kVersionWithArenaStats) return kAbsent;
   const auto allocator =
@@ -226,18 +175,17 @@ uint64_t CApi::arena_bytes(Address info) const {
   return figure("Limit") ? figure("InUse") : kAbsent;
 }
 
-struct ApiBase {
-  const Function* (*get_api)(uint32_t version);
-  const char* (*get_version)();  // Such as "1.23.2".
-};
+CApi c_api_of(const ApiBase& base) {
+  // Asking for a version that the runtime lacks would make it print an error.
+  const char* const dot = std::strchr(base.get_version(), '.');
+  return {address_of(base.get_api(kApiVersion)), dot ? uint32_t(std::atoi(dot + 1)) : 0};
+}
 
 // ONNX Runtime calls this when it loads a custom operator library. It registers no operator, and
 // only saves the pointer to the API.
 extern "C" __attribute__((visibility("default"))) void* RegisterCustomOps(void* /*options*/,
                                                                           const ApiBase* base) {
-  // Asking for a version that the runtime lacks would make it print an error.
-  const char* const dot = std::strchr(base->get_version(), '.');
-  latest_api = {address_of(base->get_api(kApiVersion)), dot ? uint32_t(std::atoi(dot + 1)) : 0};
+  latest_api = c_api_of(*base);
   return nullptr;
 }
 

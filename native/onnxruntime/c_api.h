@@ -12,6 +12,12 @@
 
 namespace opscope::onnxruntime {
 
+struct Shape {
+  const intptr_t* sizes;
+  size_t rank;
+};
+using ShapeRoom = intptr_t[32];
+
 struct CApi {
   Address functions;  // The table OrtApi, or 0. Without it, every answer is empty.
   uint32_t version;   // The runtime's minor version, which tells how long the table is.
@@ -32,10 +38,21 @@ struct CApi {
   std::optional<TensorDescription> declared_input(Address info, size_t position) const;
   bool is_constant_input(Address info, size_t position) const;
 
+  // The shape of an OrtValue, which may be null. Returns nothing unless it is a tensor. From version
+  // 1.24, the sizes are the value's own. An older runtime allocates a copy, which goes to `room`.
+  std::optional<Shape> shape_of(const void* value, ShapeRoom& room) const noexcept;
+
   // The bytes in use in the arena of the kernel's provider, or kAbsent if it has none. The runtime
   // tells that from version 1.23.
   uint64_t arena_bytes(Address info) const;
 };
+
+// What the runtime's OrtGetApiBase returns.
+struct ApiBase {
+  const void* (*get_api)(uint32_t version);
+  const char* (*get_version)();  // Such as "1.23.2".
+};
+CApi c_api_of(const ApiBase& base);
 
 // Returns the API that a runtime has last passed to this library. A runtime does that when session
 // options load this library through `register_custom_ops_library`. The self-check does so for its

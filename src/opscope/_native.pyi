@@ -261,7 +261,8 @@ class OnnxRuntimeLayout:
         run_first: Callable[[Any], object],
         run_options: object,
     ) -> OnnxRuntimeLayout: ...
-    def forgo_outputs(self) -> None: ...
+    def judge_canary(self, recorder: Recorder) -> None:
+        """See native/onnxruntime/canary.h."""
     def run_key(self, run_options: object) -> int:
         """Return the key for `Recorder.begin_elsewhere`. `run_options` must be a RunOptions."""
 

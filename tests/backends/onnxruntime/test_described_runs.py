@@ -228,7 +228,15 @@ def test_descriptions_outlast_clear_saving_and_merging(tmp_path):
 
 def test_a_failed_check_of_the_outputs_costs_only_the_description(monkeypatch):
     monkeypatch.setattr(self_check, "_outcomes", {})
-    monkeypatch.setattr(canaries, "_VALUES", ("not", "these", "names"))
+    learn = canaries._learn
+
+    def learn_wrongly(*arguments):
+        """The outputs are then looked for where the implicit inputs start."""
+        layout = learn(*arguments)
+        layout.offsets = layout.offsets | {"value_starts": layout.offsets["value_starts"] - 4}
+        return layout
+
+    monkeypatch.setattr(canaries, "_learn", learn_wrongly)
     session = recorded_session(models.chain(), **UNOPTIMISED)
     session.run(None, {"x": rows(3)})
     profile = session.profile()

@@ -7,12 +7,11 @@ import numpy as np
 
 from opscope import _native
 from opscope._backends.onnxruntime.runtime import has_global_pool
-from opscope._capture.canary_record import canary_recorder, recorded
+from opscope._capture.canary_record import canary_recorder
 from opscope._capture.self_check import expect
 
 _MODEL = Path(__file__).with_name("canary.onnx")  # From scripts/make_canaries.py.
 _X = np.array([1, -2, 3], np.float32)
-_VALUES = ("negated", "size", "y")  # What the three outermost nodes write.
 _CPU = "CPUExecutionProvider"
 # Holds the canaries of failed attempts, which stale data on the heap made ambiguous. If they were
 # freed, the next attempt's canaries would get the same addresses.
@@ -61,26 +60,7 @@ def check(module: Any, level: str) -> "_native.OnnxRuntimeLayout":
     with recorder.begin_elsewhere(None, layout.run_key(options)):
         _run(canary, False, options)
 
-    operators, events = recorded(recorder)
-    expect(
-        "operators",
-        [(op.name, op.op_type, op.placement, op.parent) for op in operators],
-        [
-            ("first", "Neg", _CPU, None),
-            ("second", "Abs", _CPU, None),
-            ("choice", "If", _CPU, None),
-            ("then", "Abs", _CPU, "choice"),
-            ("else", "Neg", _CPU, "choice"),
-        ],
-    )
-    expected = [
-        name for branch in ("then", "else") for name in ("first", "second", branch, "choice")
-    ]
-    expect("events", events, expected)
-    expect("inputs", operators[0].inputs, [("x", "float32", [3])])
-    # Without the outputs, everything but the descriptions still works.
-    if [op.outputs for op in operators[:3]] != [[(name, "float32", [3])] for name in _VALUES]:
-        layout.forgo_outputs()
+    layout.judge_canary(recorder)
     del canary
     expect("hooks left after its end", recorder.hook_count, 0)
     return layout

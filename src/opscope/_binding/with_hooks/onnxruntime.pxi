@@ -33,6 +33,9 @@ cdef extern from "onnxruntime/probe.h" namespace "opscope::onnxruntime":
     void start_probe(const Layout&, const vector[Kernel]&) except +
     Layout finish_probe(Layout, const vector[Kernel]&, uintptr_t options) except +
 
+cdef extern from "onnxruntime/canary.h" namespace "opscope::onnxruntime":
+    void judge_canary(CRecorder&, Layout&) except +
+
 cdef extern from "onnxruntime/hook.h" namespace "opscope::onnxruntime":
     cppclass Bypass:
         Bypass(const vector[Kernel]&) except +
@@ -78,8 +81,8 @@ cdef class OnnxRuntimeLayout:
         self.offsets = finish_probe(self.offsets, kernels, options_in(self.offsets, id(run_options)))
         return self
 
-    def forgo_outputs(self):
-        self.offsets.value_starts = 0
+    def judge_canary(self, Recorder recorder not None):
+        judge_canary(dereference(recorder.recorder), self.offsets)
 
     def run_key(self, run_options):
         return run_key(self.offsets, options_in(self.offsets, id(run_options)))
