@@ -91,7 +91,8 @@ bool succeeds(Address api, Slot slot, Arguments... arguments) {
 template <class... Arguments>
 void require(Address api, Slot slot, Arguments... arguments) {
   const auto release = [api](void* status) { invoke<void>(api, kReleaseStatus, status); };
-  const std::unique_ptr<void, decltype(release)> status(invoke<void*>(api, slot, arguments...), release);
+  const std::unique_ptr<void, decltype(release)> status(invoke<void*>(api, slot, arguments...),
+                                                        release);
   if (status) throw std::runtime_error(invoke<const char*>(api, kGetErrorMessage, status.get()));
 }
 

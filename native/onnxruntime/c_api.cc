@@ -10,7 +10,8 @@
 namespace opscope::onnxruntime {
 namespace {
 
-constexpr uint32_t kApiVersion = 14, kVersionWithConstants = 15, kVersionWithArenaStats = 23, kVersionWithShapeReference = 24;
+constexpr uint32_t kApiVersion = 14, kVersionWithConstants = 15, kVersionWithArenaStats = 23,
+                   kVersionWithShapeReference = 24;
 
 // The two lists are indexed by ONNXType and by ONNXTensorElementDataType.
 constexpr int kTensor = 1, kDefaultMemory = 0;
@@ -152,7 +153,8 @@ std::optional<Shape> CApi::shape_of(const void* value, ShapeRoom& room) const no
                                    &element_type, &shape.sizes, &shape.rank);
     return is_known ? std::optional(shape) : std::nullopt;
   }
-  const auto copy = made_by(functions, kGetTensorTypeAndShape, kReleaseTensorTypeAndShapeInfo, value);
+  const auto copy =
+      made_by(functions, kGetTensorTypeAndShape, kReleaseTensorTypeAndShapeInfo, value);
   const bool is_known = copy && succeeds(functions, kGetDimensionsCount, copy.get(), &shape.rank) &&
                         shape.rank <= std::size(room) &&
                         succeeds(functions, kGetDimensions, copy.get(), +room, shape.rank);

@@ -38,8 +38,9 @@ struct CApi {
   std::optional<TensorDescription> declared_input(Address info, size_t position) const;
   bool is_constant_input(Address info, size_t position) const;
 
-  // The shape of an OrtValue, which may be null. Returns nothing unless it is a tensor. From version
-  // 1.24, the sizes are the value's own. An older runtime allocates a copy, which goes to `room`.
+  // The shape of an OrtValue, which may be null. Returns nothing unless it is a tensor. From
+  // version 1.24, the sizes are the value's own. An older runtime allocates a copy, which goes to
+  // `room`.
   std::optional<Shape> shape_of(const void* value, ShapeRoom& room) const noexcept;
 
   // The bytes in use in the arena of the kernel's provider, or kAbsent if it has none. The runtime

@@ -12,7 +12,8 @@ namespace {
 
 void expect(const std::string& what, const std::string& found, const std::string& expected) {
   if (found == expected) return;
-  throw std::runtime_error("the canary's " + what + " were '" + found + "', not '" + expected + "'");
+  throw std::runtime_error("the canary's " + what + " were '" + found + "', not '" + expected +
+                           "'");
 }
 
 class Recorded {
@@ -35,9 +36,9 @@ class Recorded {
   // The first fields of an operator's "description", "inputs" or "outputs", each followed by "/".
   std::string fields(size_t op, const std::string& part, size_t count) const {
     std::string shown;
-    for (const char byte : snapshot_.texts.at("text").substr(
-             column("operator." + part + "_at").at(op),
-             column("operator." + part + "_bytes").at(op))) {
+    for (const char byte :
+         snapshot_.texts.at("text").substr(column("operator." + part + "_at").at(op),
+                                           column("operator." + part + "_bytes").at(op))) {
       if (byte != kFieldSeparator) {
         shown += byte;
       } else if (shown += '/'; --count == 0) {

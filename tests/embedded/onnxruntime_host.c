@@ -80,8 +80,9 @@ enum { kFloat = 1, kInt32 = 6, kInt64 = 7, kBool = 9, kMost = 16 };
 // Every argument of these functions is a pointer or an integer, so one type serves for all.
 typedef intptr_t Word;
 typedef void* (*Function)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
-#define WITH_TEN(slot, a, b, c, d, e, f, g, h, i, j, ...) \
-  copy->api[slot]((Word)(a), (Word)(b), (Word)(c), (Word)(d), (Word)(e), (Word)(f), (Word)(g), (Word)(h), (Word)(i), (Word)(j))
+#define WITH_TEN(slot, a, b, c, d, e, f, g, h, i, j, ...)                                      \
+  copy->api[slot]((Word)(a), (Word)(b), (Word)(c), (Word)(d), (Word)(e), (Word)(f), (Word)(g), \
+                  (Word)(h), (Word)(i), (Word)(j))
 #define CALL(...) WITH_TEN(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 #define MUST(...) require(!failed(CALL(__VA_ARGS__)), #__VA_ARGS__)
 
@@ -202,8 +203,10 @@ static void create(const char* how, const char* path) {
   void *env = copy->env, *options = strstr(how, "default") ? NULL : copy->options;
   void **session = &copy->session, *status;
   if (strstr(how, "shared")) {
-    status = size ? CALL(CreateSessionFromArrayWithPrepackedWeightsContainer, env, bytes, size, options, shared, session)
-                  : CALL(CreateSessionWithPrepackedWeightsContainer, env, path, options, shared, session);
+    status = size ? CALL(CreateSessionFromArrayWithPrepackedWeightsContainer, env, bytes, size,
+                         options, shared, session)
+                  : CALL(CreateSessionWithPrepackedWeightsContainer, env, path, options, shared,
+                         session);
   } else {
     status = size ? CALL(CreateSessionFromArray, env, bytes, size, options, session)
                   : CALL(CreateSession, env, path, options, session);
@@ -225,8 +228,10 @@ static void release(void) {
   CALL(ReleaseIoBinding, copy->binding);
   CALL(ReleaseSession, copy->session);
   copy->binding = copy->session = NULL;
-  while (copy->input_count) MUST(AllocatorFree, copy->allocator, copy->input_names[--copy->input_count]);
-  while (copy->output_count) MUST(AllocatorFree, copy->allocator, copy->output_names[--copy->output_count]);
+  while (copy->input_count)
+    MUST(AllocatorFree, copy->allocator, copy->input_names[--copy->input_count]);
+  while (copy->output_count)
+    MUST(AllocatorFree, copy->allocator, copy->output_names[--copy->output_count]);
 }
 
 // Prints the hash of the outputs, whose elements have at least four bytes, and releases them.
@@ -302,8 +307,9 @@ static void run_async(int count) {
   int started = 0;
   sem_init(&finished, 0, 0);
   while (count--) {
-    started += !failed(CALL(RunAsync, copy->session, copy->run_options, copy->input_names, copy->inputs, copy->input_count,
-                            copy->output_names, copy->output_count, outputs[count], on_finished, &finished));
+    started += !failed(CALL(RunAsync, copy->session, copy->run_options, copy->input_names,
+                            copy->inputs, copy->input_count, copy->output_names, copy->output_count,
+                            outputs[count], on_finished, &finished));
   }
   while (started--) sem_wait(&finished);
   free(outputs);
@@ -386,7 +392,7 @@ int main(int count, char** words) {
   pthread_t background;
   setvbuf(stdout, NULL, _IOLBF, 0);
   for (char** word = words + 1; word < words + count; ++word) {
-// clang-format off
+    // clang-format off
 #define ON(name, arguments, action) if (!strcmp(*word, name)) { action; word += arguments; continue; }
     ON("global-pool", 0, has_global_pool = 1)
     ON("verbose", 0, is_verbose = 1)

@@ -231,9 +231,9 @@ def test_a_failed_check_of_the_outputs_costs_only_the_description(monkeypatch):
     learn = canaries._learn
 
     def learn_wrongly(*arguments):
-        """The outputs are then looked for where the implicit inputs start."""
+        """Each node's first input is then taken for its output."""
         layout = learn(*arguments)
-        layout.offsets = layout.offsets | {"value_starts": layout.offsets["value_starts"] - 4}
+        layout.offsets = layout.offsets | {"value_starts": layout.offsets["value_starts"] + 4}
         return layout
 
     monkeypatch.setattr(canaries, "_learn", learn_wrongly)
