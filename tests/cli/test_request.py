@@ -25,7 +25,9 @@ def model(name, usual_ms, runs, **fields):
 @pytest.fixture
 def explain(monkeypatch, capsys):
     def explain(profiles, *options, status=0):
-        monkeypatch.setattr("opscope._cli.explain.read_source", lambda _: [*map(data_of, profiles)])
+        monkeypatch.setattr(
+            "opscope._cli.explain.read_source", lambda *_: [*map(data_of, profiles)]
+        )
         assert main(["explain", "folder", "--tag", "r", *options]) == status
         out, err = capsys.readouterr()
         return err if status else out
