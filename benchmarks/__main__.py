@@ -35,6 +35,7 @@ GROUPS = {
     **HEADLINE,
     "headline": lambda: (figure for group in HEADLINE.values() for figure in group()),
     "quick": lambda: (figure for group in HEADLINE.values() for figure in group(is_quick=True)),
+    "from-c": partial(processes.between_processes, processes.FROM_C),
     "chains": chains,
     **{name: partial(model, case) for name, case in CASES.items()},
     "parts": parts,

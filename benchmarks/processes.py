@@ -4,6 +4,7 @@ Processes of one program differ by about 0.5% through where their memory lies. S
 many of them. They are started in batches, and each batch has a new recording folder.
 """
 
+import functools
 import json
 import os
 import random
@@ -20,6 +21,7 @@ import numpy as np
 import opscope
 from benchmarks.figures import ROOT, Figure, find_model, without_model
 from benchmarks.paired import Estimate, Rounds, warm_up_runs
+from tests.embedded.onnxruntime_host import build_host, installed_library
 from tests.models.onnx_models import long_chain
 
 _TURN_NS = 3_000_000
@@ -39,6 +41,7 @@ class Case:
     quick_batches: int = 1
     shape: tuple[int, ...] | None = None
     has_profiler: bool = True  # litert.py cannot run a model that has a dynamic shape.
+    is_from_c: bool = False  # The program is tests/embedded/onnxruntime_host.c, and not worker.py.
 
 
 CASES = {
@@ -50,22 +53,39 @@ CASES = {
     "hello_world": Case("hello_world", "hello_world_float.tflite", 0, 2, has_profiler=False),
     "chain": Case(f"chain of {_CHAIN_NODES} ONNX nodes", _CHAIN_NODES, None, 6, 2),
 }
+FROM_C = Case(
+    "MiniLM from C, 16 tokens",
+    "minilm.onnx",
+    0.0075,
+    10,
+    shape=(1, 16),
+    has_profiler=False,
+    is_from_c=True,
+)
+
+
+@functools.cache
+def _c_program() -> Path:
+    (ROOT / "build").mkdir(exist_ok=True)
+    return build_host(ROOT / "build")
+
+
+def _command(arm: str, path: Path, case: Case) -> list[str]:
+    if case.is_from_c:
+        assert case.shape
+        session = ["open", installed_library(), "threads", 1, "create", "file", path]
+        return list(map(str, [_c_program(), *session, "size", case.shape[-1], "take-turns"]))
+    profiler = arm.removeprefix("profiler ") if arm in _PROFILER else ""
+    return [sys.executable, "-m", "benchmarks.worker", str(path), json.dumps(case.shape), profiler]
 
 
 class _Worker:
     def __init__(self, arm: str, path: Path, case: Case, scratch: Path) -> None:
         self.arm, self.runs, self.runs_a_turn = arm, 0, 1
-        profiler = arm.removeprefix("profiler ") if arm in _PROFILER else ""
-        command = [
-            sys.executable,
-            "-m",
-            "benchmarks.worker",
-            path,
-            json.dumps(case.shape),
-            profiler,
-        ]
+        command = _command(arm, path, case)
         if arm == "recorded":
-            command[:0] = sys.executable, "-m", "opscope", "run", "-o", scratch / "folder", "--"
+            options = ["--embedded"] * case.is_from_c + ["-o", str(scratch / "folder")]
+            command[:0] = sys.executable, "-m", "opscope", "run", *options, "--"
         self.process = subprocess.Popen(
             command,
             cwd=scratch,

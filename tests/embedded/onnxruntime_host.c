@@ -98,7 +98,8 @@ static struct Copy {
   size_t input_count, output_count;
   char *input_names[kMost], *output_names[kMost];
   void* inputs[kMost];
-} copies[kMost], *copy = copies;
+} copies[kMost];
+static _Thread_local struct Copy* copy = copies;  // Most other threads use the first copy.
 
 static int64_t free_size = 1;  // Of each input's free dimensions, but the first of several.
 static int has_global_pool, is_verbose;
@@ -323,9 +324,10 @@ static void run_silently(long count) {
   }
 }
 
-static void* run_for_ever(void* unused) {
+static void* run_for_ever(void* of_copy) {
+  copy = of_copy;
   run_silently(-1);
-  return unused;
+  return NULL;
 }
 
 // The child makes `count` runs and exits.
@@ -420,7 +422,7 @@ int main(int count, char** words) {
     ON("run-on-threads", 2, run_on_threads(atoi(word[1]), atol(word[2])))
     ON("run-async", 1, run_async(atoi(word[1])))
     ON("run-in-child", 1, run_in_child(atol(word[1])))
-    ON("run-in-background", 0, pthread_create(&background, NULL, run_for_ever, NULL))
+    ON("run-in-background", 0, pthread_create(&background, NULL, run_for_ever, copy))
     ON("bind", 0, bind())
     ON("unbind", 0, CALL(ClearBoundInputs, copy->binding))
     ON("run-bound", 1, run_bound(atoi(word[1])))
