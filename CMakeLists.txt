@@ -42,6 +42,7 @@ target_include_directories(opscope_core PUBLIC native)
 target_compile_features(opscope_core PUBLIC cxx_std_17)
 
 python_add_library(_native MODULE WITH_SOABI _native.cc)
+target_include_directories(_native PRIVATE "${hooks_binding}")
 target_link_libraries(_native PRIVATE opscope_core Python::NumPy)
 target_compile_definitions(_native PRIVATE NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION)
 # A call's path crosses a dozen files, and after a real model each page of code is a cache miss.
@@ -65,6 +66,7 @@ if(OPSCOPE_HOOKS)
   file(GLOB preload_sources CONFIGURE_DEPENDS native/preload/*.c)
   add_library(opscope_preload MODULE ${preload_sources})
   target_link_libraries(opscope_preload PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(opscope_preload PRIVATE -nostartfiles) # See `__gmon_start__` there.
 
   file(GLOB embedded_sources CONFIGURE_DEPENDS native/embedded/*.cc)
   add_library(opscope_embedded MODULE ${embedded_sources} native/preload/object.c)

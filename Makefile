@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*/*) \
 	$(shell find src/opscope/_binding -type f)
-CXX_FILES = $(shell find native tests benchmarks scripts -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find native src tests benchmarks scripts -name '*.c' -o -name '*.cc' -o -name '*.h')
 REPORT := src/opscope/_report
 
 export ORT_DISABLE_TELEMETRY := 1

@@ -31,7 +31,8 @@ struct opscope_entries {
   void (*check)(const char* runtime, const char* level, void* library);
 };
 
-// The only export of the C++ half. Returns null if OPSCOPE_DISABLE is set. The checker passes null.
+// The only export of the C++ half. Returns null if nothing is to be recorded, as when
+// OPSCOPE_DISABLE is set. The checker passes null.
 const struct opscope_entries* opscope_embedded(const struct opscope_preloaded* preloaded);
 
 #ifdef __cplusplus

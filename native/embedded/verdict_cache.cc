@@ -1,6 +1,7 @@
 #include "embedded/verdict_cache.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -55,7 +56,11 @@ std::optional<std::string> cached_verdict(const std::string& key) {
 
 void cache_verdict(const std::string& key, const std::string& verdict) {
   const std::string path = path_for(key), content = file_for(key, verdict);
-  if (path.empty()) return;
+  // Going past this limit would kill the application with SIGXFSZ.
+  rlimit file_size;
+  if (path.empty() || getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur < content.size()) {
+    return;
+  }
   try {
     folder::make_folder(cache_folder());
     const folder::Descriptor file(path, O_WRONLY | O_CREAT | O_TRUNC);

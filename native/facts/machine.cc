@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <set>
 #include <thread>
 #include <vector>
@@ -18,6 +19,8 @@
 
 namespace opscope {
 namespace {
+
+constexpr const char *kCgroups = "/sys/fs/cgroup", *kOwnCgroups = "/proc/self/cgroup";
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
@@ -77,10 +80,12 @@ uint64_t usable_cpus() {
   return std::max(std::thread::hardware_concurrency(), 1u);
 }
 
-}  // namespace
+struct CpuQuota {
+  double cpus;
+  std::string folder;  // Of the cgroup that has the limit.
+};
 
-std::string content_of(const std::string& path) { return start_of(path, std::string::npos); }
-
+// The tightest CPU limit of a process's cgroup and of its ancestors.
 std::optional<CpuQuota> cpu_quota(const std::string& cgroups, const std::string& own_cgroups) {
   std::optional<CpuQuota> tightest;
   for (const std::string& line : split(content_of(own_cgroups), "\n")) {
@@ -101,14 +106,20 @@ std::optional<CpuQuota> cpu_quota(const std::string& cgroups, const std::string&
   return tightest;
 }
 
+}  // namespace
+
+std::string content_of(const std::string& path) { return start_of(path, std::string::npos); }
+
 void watch_cpu_quota() {
-  if (const auto quota = cpu_quota()) watch_throttling(quota->folder + "/cpu.stat");
+  if (const auto quota = cpu_quota(kCgroups, kOwnCgroups))
+    watch_throttling(quota->folder + "/cpu.stat");
 }
 
-double cpus_allowed() {
-  const auto usable = static_cast<double>(usable_cpus());
-  const auto quota = cpu_quota();
-  return std::nearbyint(std::min(usable, quota ? quota->cpus : usable) * 100) / 100;
+double cpus_allowed() { return cpus_allowed(kCgroups, kOwnCgroups, usable_cpus()); }
+
+double cpus_allowed(const std::string& cgroups, const std::string& own_cgroups, uint64_t usable) {
+  const auto quota = cpu_quota(cgroups, own_cgroups);
+  return quota && quota->cpus < usable ? std::nearbyint(quota->cpus * 100) / 100 : usable;
 }
 
 uint64_t physical_cores() {

@@ -19,18 +19,70 @@ EXPORTED void opscope_tag(const char* tag) {
   thread_tag[size] = '\0';
 }
 
+// From opscope's Python extension, if that is loaded. Python never unloads an extension.
+static size_t (*_Atomic copy_python_tag)(char* tag);
+
 static size_t copy_tag(char* tag) {
   const size_t size = strlen(thread_tag);
+  if (!size) return copy_python_tag ? copy_python_tag(tag) : 0;
   memcpy(tag, thread_tag, size);
   return size;
 }
 
-// glibc's start-up code in each program and library calls this function, if it is defined.
+static bool look_for_runtimes(const struct loaded_object* object, void* unused) {
+  (void)unused;
+  void* const of_python = own_address(object, "opscope_copy_python_tag");
+  if (of_python) copy_python_tag = of_python;
+  onnxruntime_object_starts(object);
+  tflite_object_starts(object);
+  return false;
+}
+
+// The loader binds every object to the first `__gmon_start__` among the objects that the program
+// started with. These say how ours stands to any other definition there.
+static struct {
+  bool is_known, is_past_ours;
+  bool is_hidden;        // An earlier definition hides ours.
+  bool is_second_copy;   // That definition is in another copy of this library, which does the job.
+  void (*hidden)(void);  // Ours hides this later one.
+} starts;
+
+static bool note_start(const struct loaded_object* object, void* unused) {
+  (void)unused;
+  if (segment_at(object, &starts)) {
+    starts.is_past_ours = true;
+  } else if (starts.is_past_ours) {
+    starts.hidden = own_address(object, "__gmon_start__");
+  } else {
+    starts.is_hidden = own_symbol(object, "__gmon_start__");
+    starts.is_second_copy = starts.is_hidden && own_symbol(object, "opscope_tag");
+  }
+  return starts.is_hidden || starts.hidden;
+}
+
+static void find_other_starts(void) {
+  if (!starts.is_known) find_object(note_start, NULL);
+  starts.is_known = true;
+}
+
+// glibc's start-up code in each program and library calls this function, if it is defined. It is
+// meant for gprof. This library has no start-up code, so it adds no call to another definition.
 EXPORTED void __gmon_start__(void) {
+  find_other_starts();
   struct loaded_object object;
   if (!object_at(__builtin_return_address(0), &object)) return;
-  onnxruntime_object_starts(&object);
-  tflite_object_starts(&object);
+  // Call the definition that the object would have called. A plugin may have one of its own.
+  void (*const other)(void) =
+      starts.hidden ? starts.hidden : own_address(&object, "__gmon_start__");
+  if (other) other();
+  if (!starts.is_second_copy) look_for_runtimes(&object, NULL);
+}
+
+// If the program exports a `__gmon_start__` of its own, as with -pg, ours is never called. The
+// runtimes that the program links are then found here, which is still before its `main`.
+__attribute__((constructor)) static void look_if_hidden(void) {
+  find_other_starts();
+  if (starts.is_hidden && !starts.is_second_copy) find_object(look_for_runtimes, NULL);
 }
 
 static const struct opscope_entries* load_embedded(void) {

@@ -9,8 +9,8 @@
 #include "preload/object.h"
 
 // Each runtime's file defines one of these. It is called for every program and library, after the
-// object's relocation and before its constructors. If the object holds the runtime, the function
-// patches the runtime with wrappers.
+// object's relocation and usually before its constructors. If the object holds the runtime, the
+// function patches the runtime with wrappers.
 //
 // The loader makes these calls one at a time. After a dlclose, another object may start at the same
 // address.

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..matrix.shell import ROOT, RowError, run, uv
 
 DIST = ROOT / "dist"
+COMPILED = ("_native.*.so", "libopscope_preload.so", "libopscope_embedded.so", "opscope_checker")
 _TOOLCHAIN = ROOT / "build" / "dist" / "toolchain"
 _CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 # The oldest whose libstdc++ has the aligned `new` of C++17.
@@ -26,7 +27,12 @@ def _compiler_for_old_systems(work: Path) -> dict[str, str]:
         run("installing the compiler", *create, "--prefix", _TOOLCHAIN, *packages)
     source, added = Path(__file__).with_name("newer_symbols.cc"), work / "newer_symbols.o"
     run("compiling", compiler, "-O2", "-fPIC", "-c", source, "-o", added)
-    return {"CXX": os.fspath(compiler), "LDFLAGS": os.fspath(added)}
+    return {
+        "CC": os.fspath(compiler).removesuffix("g++") + "gcc",
+        "CXX": os.fspath(compiler),
+        # Not LDFLAGS, which would bring libstdc++ into the libraries that are plain C.
+        "CMAKE_ARGS": f"-DCMAKE_CXX_STANDARD_LIBRARIES={added}",
+    }
 
 
 def _without_search_path(wheel: Path, work: Path) -> Path:
@@ -34,8 +40,9 @@ def _without_search_path(wheel: Path, work: Path) -> Path:
     unpacked, packed = work / "unpacked", work / "packed"
     packed.mkdir()
     run("unpacking the wheel", sys.executable, "-m", "wheel", "unpack", "-d", unpacked, wheel)
-    (extension,) = unpacked.glob("*/opscope/*.so")
-    run("removing the search path", "patchelf", "--remove-rpath", extension)
+    for compiled in COMPILED:
+        (path,) = unpacked.glob(f"*/opscope/{compiled}")
+        run("removing the search path", "patchelf", "--remove-rpath", path)
     run("packing it", sys.executable, "-m", "wheel", "pack", "-d", packed, *unpacked.iterdir())
     return packed / wheel.name
 

@@ -3,5 +3,6 @@
 #include <new>
 
 namespace std {
-void __throw_bad_array_new_length() { throw bad_array_new_length(); }
+// Weak, because a library that links libstdc++ statically has the real one.
+[[gnu::weak]] void __throw_bad_array_new_length() { throw bad_array_new_length(); }
 }  // namespace std

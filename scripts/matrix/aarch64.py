@@ -55,6 +55,7 @@ def cross_build(version: str) -> tuple[dict[str, str], dict[str, str]]:
     definitions = {
         "CMAKE_SYSTEM_NAME": "Linux",
         "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+        "CMAKE_C_COMPILER": compiler.replace("g++", "gcc"),
         "CMAKE_CXX_COMPILER": compiler,
         "CMAKE_CXX_FLAGS": shlex.join(["-idirafter", str(include)]),
         "Python_INCLUDE_DIR": str(include / f"python{version}"),

@@ -1,8 +1,6 @@
-import os
-
 import pytest
 
-from opscope._capture import machine
+from opscope import _native
 from opscope._capture.fingerprint import fingerprint
 
 
@@ -30,14 +28,11 @@ from opscope._capture.fingerprint import fingerprint
         ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
     ],
 )
-def test_cpus_allowed_heeds_a_containers_quota(own, files, allowed, tmp_path, monkeypatch):
+def test_cpus_allowed_heeds_a_containers_quota(own, files, allowed, tmp_path):
     for name, content in (files | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content + "\n")
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)))
-    assert machine.cpus_allowed() == allowed
+    assert _native.cpus_allowed_in(tmp_path, tmp_path / "own", 64) == allowed
 
 
 @pytest.mark.parametrize("changed", [0, 5000, 131_072, 262_143])

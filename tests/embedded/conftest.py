@@ -48,3 +48,19 @@ def preloaded(preload_environment):
         return done
 
     return run
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """Compile a C file, or a text of C, and return the output's path."""
+
+    def compile_to(name, source, *flags):
+        if isinstance(source, str):
+            (tmp_path / f"{name}.c").write_text(source)
+            source = tmp_path / f"{name}.c"
+        shared = ["-shared", "-fPIC"] if name.endswith(".so") else []
+        command = ["cc", "-w", "-o", tmp_path / name, source, *shared, *flags, "-ldl", "-pthread"]
+        subprocess.run(command, check=True)
+        return tmp_path / name
+
+    return compile_to

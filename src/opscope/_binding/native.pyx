@@ -38,6 +38,7 @@ cnp.import_array()
 include "constants.pxi"
 include "snapshot.pxi"
 include "settings.pxi"
+include "machine.pxi"
 include "recorder.pxi"
 include "tracing.pxi"
 include "session.pxi"

@@ -24,7 +24,6 @@ cdef extern from "recorder/recorder.h" namespace "opscope" nogil:
         vector[pair[string, string]] environment
         uint64_t load_ns
 
-    void c_watch_throttling "opscope::watch_throttling"(const string& path) except +
     string json_string(string_view) except +
 
     cppclass Storage:
@@ -123,6 +122,12 @@ cdef extern from "folder/folder.h" namespace "opscope" nogil:
     cpp_bool c_is_on_a_disk "opscope::is_on_a_disk"(const string& path)
 
 
+class TagLabel(bytes):
+    """A value of `current_tag`. with_hooks/embedded_tag.h tells it by its type."""
+
+    __slots__ = ()
+
+
 cdef object tag_variable = ContextVar("opscope.tag", default=b"")
 current_tag = tag_variable
 
@@ -137,10 +142,6 @@ def clock_cost_ns():
 
 def is_on_a_disk(path):
     return c_is_on_a_disk(os.fsencode(path))
-
-
-def watch_throttling(path):
-    c_watch_throttling(os.fsencode(path))
 
 
 def estimated_size(uint64_t nodes, bint has_loops):
@@ -322,7 +323,7 @@ cdef class Recorder:
         cdef Run* run = begin_traced(self) if is_traced else self.recorder.get().begin()
         if run == NULL:
             return NULL
-        cdef bytes tag = get_value(tag_variable)
+        cdef bytes tag = <bytes>get_value(tag_variable)
         if tag:
             run.set_tag(string_view(tag, len(tag)))
         return run

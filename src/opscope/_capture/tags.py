@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
-from opscope._native import MAX_TAG_BYTES, current_tag
+from opscope._native import MAX_TAG_BYTES, TagLabel, current_tag
 
 # The tags that this thread or task has entered, innermost last. They are not kept in the _Tag,
 # because one _Tag may be entered twice, or by several tasks.
@@ -13,7 +13,7 @@ _entered: "ContextVar[tuple[_Tag, ...]]" = ContextVar("opscope.entered_tags", de
 # This is a class, because the result of `contextmanager` can also be used as a decorator. On an
 # `async def`, that decorator would silently tag no runs.
 class _Tag:
-    def __init__(self, label: bytes) -> None:
+    def __init__(self, label: TagLabel) -> None:
         self._label = label
 
     def __enter__(self) -> None:
@@ -35,7 +35,7 @@ def tag(text: str) -> AbstractContextManager[None]:
     If tags are nested, the innermost tag is used. Up to 64 bytes of UTF-8 are kept, and the text is
     cut at a character boundary.
     """
-    return _Tag(_encoded(str(text)))
+    return _Tag(TagLabel(_encoded(str(text))))
 
 
 def _encoded(text: str) -> bytes:

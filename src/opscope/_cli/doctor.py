@@ -12,6 +12,7 @@ from opscope._analysis.notices import oversubscription
 from opscope._backends.survey import survey
 from opscope._capture.machine import cpus_allowed, describe_machine
 from opscope._capture.settings import resolve
+from opscope._cli.embedded_library import library_path
 from opscope._words import printable
 
 HELP = "show the runtimes found, the level of capture that each reaches and why, and the clock"
@@ -33,6 +34,7 @@ def _report() -> dict[str, Any]:
     return describe_machine() | {
         "clock_cost_ns": round(_native.clock_cost_ns(), 1),
         "hooks": _native.HAS_HOOKS,
+        "preload_library": library_path(),
         "runtimes": [asdict(status) for status in statuses],
         "warnings": warnings,
     }
@@ -43,6 +45,7 @@ def _lines(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     cpu = report["cpu"] or "unknown"
     yield "CPU", f"{cpu} ({report['machine']}); CPUs allowed: {report['cpus_allowed']}"
     yield "Clock", "{clock}, at {clock_cost_ns} ns a reading".format(**report)
+    yield "Preload", report["preload_library"] or "none: this build cannot record with --embedded"
     for status in report["runtimes"]:
         if status["version"] is None:
             yield status["runtime"], status["reason"]
@@ -66,9 +69,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(report, indent=2))
         return 0
     for label, text in _lines(report):
-        print(
-            textwrap.fill(
-                printable(text), 100, initial_indent=f"{label:<16}", subsequent_indent=" " * 16
-            )
-        )
+        # A path must stay in one piece, so that it can be copied.
+        lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
+        print(f"{label:<16}" + ("\n" + " " * 16).join(lines))
     return 0

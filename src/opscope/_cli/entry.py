@@ -11,11 +11,15 @@ from opscope._errors import OpscopeError
 
 def main() -> int:
     match sys.argv[1:]:
-        case ["run", "-o" | "--output", folder, "--", *command] if not folder.startswith("-"):
+        case (
+            ["run", "-o" | "--output", folder, "--" as flag, *command]
+            | ["run", "--embedded" as flag, "-o" | "--output", folder, "--", *command]
+            | ["run", "-o" | "--output", folder, "--embedded" as flag, "--", *command]
+        ) if not folder.startswith("-"):
             from opscope._cli.launch import launch
 
             try:
-                launch(folder, command)
+                launch(folder, command, embedded=flag == "--embedded")
             except (OpscopeError, OSError):
                 pass  # The code below tries again, and reports the error.
     from opscope._cli.main import main as any_command

@@ -2,7 +2,8 @@
 
 This process replaces itself with the command, through `exec`. So the command keeps the pid,
 signals, terminal and file descriptors, and its exit status goes straight to the caller. Nothing has
-to be forwarded. Recording starts in _bootstrap/sitecustomize.py.
+to be forwarded. Recording starts in _bootstrap/sitecustomize.py, and with `--embedded` also in
+native/preload.
 
 Every start of the program waits for this module, so it does without pathlib, contextlib and
 signal, which are slow to import.
@@ -19,7 +20,7 @@ from opscope._errors import UsageError
 BOOTSTRAP = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "_bootstrap")
 
 
-def launch(output: str, command: list[str]) -> None:
+def launch(output: str, command: list[str], embedded: bool) -> None:
     """Become the command, or raise."""
     if not command or not command[0]:
         raise UsageError("give a command to record: opscope run -o DIR -- COMMAND...")
@@ -28,6 +29,10 @@ def launch(output: str, command: list[str]) -> None:
     paths = [BOOTSTRAP, environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     environment["OPSCOPE_DIRECTORY"] = folder
+    if embedded:
+        from opscope._cli.embedded_library import preloading_variables
+
+        environment |= preloading_variables(environment)
     address, call_off = start_watcher(folder)
     try:
         environment["OPSCOPE_RUN_WATCHER"] = f"{os.getpid()}:{address}"
