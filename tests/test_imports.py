@@ -51,6 +51,10 @@ RUNTIMES = re.compile(r"(onnx|ai_edge_litert|tflite|tensorflow|tensorrt|cuda)")
 HOOK = {"recorder", "memory"}
 NATIVE_BEHIND = {"recorder": set(), "memory": set(), "reader": {"recorder"}}
 NATIVE_BEHIND["folder"] = {"recorder", "reader"}
+NATIVE_BEHIND["facts"] = {"recorder"}
+# The C parts of the embedded recorder include only the plain C headers of its C++ half.
+NATIVE_BEHIND["preload"] = NATIVE_BEHIND["checker"] = {"embedded"}
+NATIVE_BEHIND["embedded"] = {*HOOK, "facts", "folder", "onnxruntime", "preload", "reader", "tflite"}
 
 TREES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts): ast.parse(path.read_bytes())

@@ -70,12 +70,12 @@ static void find_other_starts(void) {
 EXPORTED void __gmon_start__(void) {
   find_other_starts();
   struct loaded_object object;
-  if (!object_at(__builtin_return_address(0), &object)) return;
+  if (starts.is_hidden || !object_at(__builtin_return_address(0), &object)) return;
   // Call the definition that the object would have called. A plugin may have one of its own.
   void (*const other)(void) =
       starts.hidden ? starts.hidden : own_address(&object, "__gmon_start__");
   if (other) other();
-  if (!starts.is_second_copy) look_for_runtimes(&object, NULL);
+  look_for_runtimes(&object, NULL);
 }
 
 // If the program exports a `__gmon_start__` of its own, as with -pg, ours is never called. The
