@@ -51,6 +51,7 @@ RUNTIMES = re.compile(r"(onnx|ai_edge_litert|tflite|tensorflow|tensorrt|cuda)")
 HOOK = {"recorder", "memory"}
 NATIVE_BEHIND = {"recorder": set(), "memory": set(), "reader": {"recorder"}}
 NATIVE_BEHIND["folder"] = {"recorder", "reader"}
+NATIVE_BEHIND["onnxruntime"] = NATIVE_BEHIND["tflite"] = {*HOOK, "reader"}  # For their canaries.
 NATIVE_BEHIND["facts"] = {"recorder"}
 # The C parts of the embedded recorder include only the plain C headers of its C++ half.
 NATIVE_BEHIND["preload"] = NATIVE_BEHIND["checker"] = {"embedded"}

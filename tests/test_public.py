@@ -41,7 +41,8 @@ def names():
     import opscope.prometheus
 
     modules = [each.name for each in pkgutil.iter_modules(opscope.__path__)]
-    yield from (f"module {name}" for name in modules if not name.startswith("_"))
+    # pkgutil takes the embedded recorder's libraries for modules.
+    yield from (f"module {name}" for name in modules if not name.startswith(("_", "libopscope_")))
     values = {name: getattr(opscope, name) for name in opscope.__all__}
     values["prometheus.Collector"] = opscope.prometheus.Collector
     for name in opscope.opentelemetry.__all__:

@@ -14,10 +14,13 @@ def _passed_checks(folder: str) -> str:
     return write_passed_checks(folder)
 
 
-hiddenimports = collect_submodules("opscope", lambda name: "._pyinstaller" not in name)
+# The embedded recorder is left out. It is preloaded from outside a program.
+_LEFT_OUT = ("opscope._pyinstaller", "opscope.libopscope_")
+
+hiddenimports = collect_submodules("opscope", lambda name: not name.startswith(_LEFT_OUT))
 hiddenimports += runtime_modules()
 # An editable install keeps the extension module outside the package's folder.
 binaries = [(_native.__file__, "opscope")]
-datas = collect_data_files("opscope", excludes=["_binding"])
+datas = collect_data_files("opscope", excludes=["_binding", "libopscope_*", "opscope_checker"])
 # In a process of its own, so that PyInstaller does not import the runtimes.
 datas.append((isolated.call(_passed_checks, CONF["workpath"]), "opscope/_capture"))
