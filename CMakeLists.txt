@@ -21,7 +21,8 @@ endif()
 list(APPEND sources ${folder_sources})
 if(OPSCOPE_HOOKS)
   file(GLOB hook_sources CONFIGURE_DEPENDS
-       native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.cc native/tflite_micro/*.cc)
+       native/memory/*.cc native/onnxruntime/*.cc native/tflite/*.c native/tflite/*.cc
+       native/tflite_micro/*.cc)
   list(APPEND sources ${hook_sources})
   set(hooks_binding "${binding}/with_hooks")
 else()

@@ -39,12 +39,14 @@ def members(name, kind):
 def names():
     import opscope.opentelemetry
     import opscope.prometheus
+    import opscope.tflite
 
     modules = [each.name for each in pkgutil.iter_modules(opscope.__path__)]
     # pkgutil takes the embedded recorder's libraries for modules.
     yield from (f"module {name}" for name in modules if not name.startswith(("_", "libopscope_")))
     values = {name: getattr(opscope, name) for name in opscope.__all__}
     values["prometheus.Collector"] = opscope.prometheus.Collector
+    yield f"tflite.{opscope.tflite.CompiledModel.__name__}"  # Its methods are the runtime's.
     for name in opscope.opentelemetry.__all__:
         values[f"opentelemetry.{name}"] = getattr(opscope.opentelemetry, name)
     made_by_users = ("Recording", "Session", "prometheus.Collector")
@@ -82,6 +84,7 @@ def earlier_forms(line):
 def test_the_names_signatures_commands_and_flags_are_those_listed():
     pytest.importorskip("prometheus_client")
     pytest.importorskip("opentelemetry.trace")
+    pytest.importorskip("ai_edge_litert.compiled_model")
     found, listed = {*names(), *commands(_parser())}, set(LISTED.read_text().splitlines())
     assert not listed - found - {*chain(*map(earlier_forms, found))}, "users rely on these"
     assert not found - listed, f"if these are meant to stay for good, add them to {LISTED.name}"
@@ -98,7 +101,8 @@ def test_the_package_shows_no_other_name():
 )
 def test_a_public_module_defines_only_its_class(module, name):
     defined = vars(pytest.importorskip(f"opscope.{module}", exc_type=ImportError))
-    assert [each for each in defined if not each.startswith("_")] == [name]
+    # CompiledModel is defined at its first use.
+    assert {each for each in defined if not each.startswith("_")} - {"CompiledModel"} == {name}
 
 
 @pytest.mark.parametrize("name", ["onnxruntime.InferenceSession", "tflite.Interpreter"])

@@ -33,6 +33,18 @@ Graph::Entry Graph::entry(int index) const {
   return found;
 }
 
+// The runtime logs an error if it is asked for a node past the last. But the last node is the new
+// partition, whose registration is still blank.
+std::vector<Graph::Entry> Graph::nodes_before_partition() const {
+  std::vector<Entry> entries;
+  for (int index = 0;; ++index) {
+    const Entry found = entry(index);
+    const Registration& kernel = *found.registration;
+    if (!kernel.invoke && !kernel.builtin_code && !kernel.version) return entries;
+    entries.push_back(found);
+  }
+}
+
 std::vector<int> Graph::replaced_by(const Node& partition) const {
   std::vector<int> nodes;
   for (const int index : replaced_nodes(partition)) {
@@ -41,8 +53,8 @@ std::vector<int> Graph::replaced_by(const Node& partition) const {
   return nodes;
 }
 
-void Graph::note_nodes(std::unordered_set<std::string>& taken) {
-  for (const Entry& planned : plan()) {
+void Graph::note_nodes(const std::vector<Entry>& nodes, std::unordered_set<std::string>& taken) {
+  for (const Entry& planned : nodes) {
     if (planned.node->delegate || names_.count(planned.index)) continue;
     const std::string type = type_of(planned.index);
     tensors_.note_node(*planned.node, type == "DEQUANTIZE" || type == "DENSIFY");

@@ -31,15 +31,18 @@ class Graph {
   const Tensors& tensors() const { return tensors_; }
   std::vector<Entry> plan() const;
   Entry entry(int index) const;
+  // Returns all of the subgraph's nodes so far. Call this only from the `init` of a partition. The
+  // plan is incomplete then, because the runtime is making it anew.
+  std::vector<Entry> nodes_before_partition() const;
 
   // Returns the model's nodes that a partition replaced. Nodes that only unpack weights are left
   // out, because the delegate does that work once, before any run.
   std::vector<int> replaced_by(const Node& partition) const;
 
-  // Gives each of the model's nodes a name that is not in `taken`, and adds the name to `taken`.
+  // Gives each of the model's `nodes` a name that is not in `taken`, and adds the name to `taken`.
   // Also notes the nodes' tensors. Call this before any run, so that the names do not depend on
   // which node ran first.
-  void note_nodes(std::unordered_set<std::string>& taken);
+  void note_nodes(const std::vector<Entry>& nodes, std::unordered_set<std::string>& taken);
 
   std::string name_of(int index) const;
   std::string type_of(int index) const;

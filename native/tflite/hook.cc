@@ -14,12 +14,26 @@ Status Hook::prepare(Context* context, Delegate* delegate) noexcept {
   try {
     Subgraph& subgraph = hook.subgraph_of(context);
     subgraph.disarm();
-    subgraph.graph().note_nodes(hook.names_);
-    if (delegate == &hook.after_) subgraph.arm();
+    const std::vector<Graph::Entry> plan = subgraph.graph().plan();
+    subgraph.graph().note_nodes(plan, hook.names_);
+    if (delegate == &hook.after_) subgraph.arm(plan);
   } catch (const std::exception& error) {
     hook.capture_.fail(error.what());
   }
   return kOk;
+}
+
+// The runtime tells the profiler when XNNPACK has made all of its partitions, and the Subgraph then
+// hooks the whole plan.
+void Hook::enter(Context* context, size_t library) noexcept try {
+  if (Subgraph::of(context)) return;
+  library_ = library;
+  Subgraph& subgraph = subgraph_of(context);
+  const std::vector<Graph::Entry> nodes = subgraph.graph().nodes_before_partition();
+  subgraph.graph().note_nodes(nodes, names_);
+  subgraph.arm(nodes);
+} catch (const std::exception& error) {
+  capture_.fail(error.what());
 }
 
 Subgraph& Hook::subgraph_of(Context* context) {
@@ -56,6 +70,26 @@ const Context* Hook::context_holding(size_t tensor, Address data) const {
     }
   }
   return nullptr;
+}
+
+int Hook::subgraph_naming(size_t tensor, const std::string& name) const {
+  int found = -1;
+  for (size_t i = 0; i < subgraphs_.size(); ++i) {
+    const Context& context = *subgraphs_[i]->graph().context();
+    const char* const given =
+        tensor < context.tensor_count ? context.tensors[tensor].name : nullptr;
+    if (!given || name != given) continue;
+    if (found >= 0) return -1;
+    found = i;
+  }
+  return found;
+}
+
+std::vector<int> Hook::declared_shape(size_t subgraph, int tensor) const {
+  const Tensor& found = subgraphs_.at(subgraph)->graph().tensors()[tensor];
+  const bool has_signature = found.dims_signature && found.dims_signature->size;
+  const IntArray* const shape = has_signature ? found.dims_signature : found.dims;
+  return shape ? std::vector<int>(shape->begin(), shape->end()) : std::vector<int>();
 }
 
 void Hook::note_result(size_t subgraph, int tensor) {

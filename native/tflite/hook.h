@@ -1,5 +1,6 @@
 // The hook for TFLite. It gets access to an interpreter's subgraphs by acting as a delegate that
-// claims no node. It creates a Subgraph (subgraph.h) for each of them, which does the timing.
+// claims no node, or from inside XNNPACK's delegate. It creates a Subgraph (subgraph.h) for each of
+// them, which does the timing.
 #pragma once
 
 #include <memory>
@@ -24,6 +25,12 @@ class Hook {
   Address delegate_before() { return address_of(&before_); }
   Address delegate_after() { return address_of(&after_); }
 
+  // For an interpreter that cannot be given those delegates. Call this from the `init` of each of
+  // XNNPACK's partitions, before XNNPACK's own. So a subgraph with no partition is not seen.
+  // `library` is a number that tells this copy of XNNPACK from the others in the process.
+  void enter(Context* context, size_t library) noexcept;
+  size_t library() const { return library_; }
+
   // The number of nodes in the model. It is known once the interpreter has been created.
   size_t node_count() const { return names_.size(); }
   size_t subgraph_count() const { return subgraphs_.size(); }
@@ -33,6 +40,11 @@ class Hook {
   void start(std::shared_ptr<Recorder> recorder, const XnnpackLayout* layout);
   void start_learning(std::shared_ptr<Recorder> recorder);
   XnnpackLayout learnt_layout() const;
+
+  // Returns the only subgraph in which the tensor with this index has this name, or -1.
+  int subgraph_naming(size_t tensor, const std::string& name) const;
+  // An axis that the model leaves free is -1.
+  std::vector<int> declared_shape(size_t subgraph, int tensor) const;
 
   // Marks a tensor as an output of the model. The runtime does not tell that to a delegate.
   void note_result(size_t subgraph, int tensor);
@@ -48,6 +60,7 @@ class Hook {
   Subgraph& subgraph_of(Context* context);
 
   Delegate before_, after_;
+  size_t library_ = 0;
   Capture capture_;
   std::vector<std::unique_ptr<Subgraph>> subgraphs_;
   std::unordered_set<std::string> names_;

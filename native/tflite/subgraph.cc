@@ -82,9 +82,9 @@ Subgraph* Subgraph::of(const Context* context) {
              : nullptr;
 }
 
-void Subgraph::arm() {
+void Subgraph::arm(const std::vector<Graph::Entry>& nodes) {
   planned_.clear();
-  for (const Graph::Entry& entry : graph_.plan()) {
+  for (const Graph::Entry& entry : nodes) {
     if (!entry.node->delegate) continue;
     applications_delegates_.insert(entry.node->delegate);
     hide_profiler_from_prepare(*entry.registration);

@@ -54,7 +54,7 @@ class Subgraph final : public Profiler {
   // applied before `arm`, because they might start costly profiling of their own if they saw a
   // profiler. Each of their partitions is timed as a single operator.
   void disarm() { graph_.context()->profiler = nullptr; }
-  void arm();
+  void arm(const std::vector<Graph::Entry>& nodes);
   void reroute_plan() noexcept;
 
   // Removes the trampolines, or puts them back. This is used to measure what they cost, and when it

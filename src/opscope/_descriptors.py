@@ -30,6 +30,8 @@ class RuntimePackage(NamedTuple):
     name: str  # The name of the distribution, as pip knows it.
     module: str
     patched_class: str | None = None  # The class in `module` whose objects `patch` records.
+    # The package's other modules that `patch` records, each with its class.
+    also_patched: tuple[tuple[str, str], ...] = ()
 
 
 class Backend(NamedTuple):
@@ -74,7 +76,12 @@ TFLITE = Backend(
     name="tflite",
     formats=(TFLITE_MODEL,),
     packages=(
-        RuntimePackage("ai-edge-litert", "ai_edge_litert.interpreter", "Interpreter"),
+        RuntimePackage(
+            "ai-edge-litert",
+            "ai_edge_litert.interpreter",
+            "Interpreter",
+            also_patched=(("ai_edge_litert.compiled_model", "CompiledModel"),),
+        ),
         RuntimePackage("tflite-runtime", "tflite_runtime.interpreter", "Interpreter"),
         RuntimePackage("tensorflow", "tensorflow.lite.python.interpreter", "Interpreter"),
     ),

@@ -289,7 +289,20 @@ class OnnxRuntimeKernels:
     def set_attached(self, attached: bool) -> None:
         """Bypass the attached hooks, or restore them, without creating them again."""
 
+def watch_xnnpack_in(folder: str) -> int:
+    """See native/tflite/xnnpack_entry.h."""
+
 class TfliteHook:
+    @property
+    def library(self) -> int:
+        """Tells through which copy of XNNPACK the hook has entered. It is 0 if through none."""
+
+    def enter_during(self, function: Callable[[], Any]) -> Any:
+        """Call `function`, and enter the subgraphs in which a watched XNNPACK makes partitions."""
+
+    def find_tensor(self, tensor: int, name: str) -> tuple[int, list[int]] | None:
+        """Return the subgraph that has this tensor, and the tensor's declared shape."""
+
     def delegate_addresses(self) -> tuple[int, int]: ...
     def model_size(self) -> ModelSize: ...
     def start(self, recorder: Recorder, layout: dict[str, int] | None) -> None: ...

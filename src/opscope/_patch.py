@@ -21,10 +21,11 @@ from opscope._log import logger
 
 # Maps the name of a runtime's module to the class to patch in it and the backend that records it.
 _TARGETS = {
-    package.module: (package.patched_class, backend)
+    module: (class_name, backend)
     for backend in BACKENDS.values()
     for package in backend.packages
-    if package.patched_class
+    for module, class_name in ((package.module, package.patched_class), *package.also_patched)
+    if class_name
 }
 
 _patched: dict[type, InPlace] = {}  # By the runtime's class. A runtime may be imported again.
@@ -69,7 +70,7 @@ def _patch_module(module: ModuleType) -> None:
         package_of(module)
         # Import the backend now. While a session is being made, the import system would swallow a
         # TimeoutError that the application raises from a signal handler.
-        wrapping = InPlace(module, backend_module(backend, "dropin").PLAN)
+        wrapping = InPlace(module, backend_module(backend, "dropin").PLANS[class_name])
         _patched.setdefault(stock, wrapping).start(_recording)  # Two threads may get here at once.
     except failures(Exception) as error:
         logger.warning("%s is not recorded: %s", module.__name__, error)

@@ -10,7 +10,7 @@ from opscope._interruptions import imported
 Job = Literal[
     "backend",  # `open_model` and `OPTIONS` (the option keys that it accepts), for Session.
     "survey",  # `survey`, for `opscope doctor`.
-    "dropin",  # `PLAN`, for `patch`. Needed only with a `patched_class`.
+    "dropin",  # `PLANS` by class, for `patch`. Needed only with a `patched_class`.
     "own_profiler",  # `measure`, for `opscope bench`. Needed only with `has_own_profiler`.
 ]
 

@@ -46,9 +46,10 @@ class WrappedClass(NamedTuple):
 
 
 class Plan(NamedTuple):
-    # Makes the call of the first class's `__init__`, and adds the new object to the table.
-    create: Callable[[_native.Call, Settings], None]
+    # Makes the call of a constructor, adds the new object to the table, and returns the result.
+    create: Callable[[_native.Call, Settings], Any]
     classes: tuple[WrappedClass, ...]
+    constructors: tuple[str, ...] = ("__init__",)  # Of the first class. Class methods may be too.
 
 
 class Wrapping:
@@ -140,6 +141,15 @@ def _home_of(cls: type, name: str) -> type | None:
     return next((each for each in cls.__mro__ if name in vars(each)), None)
 
 
+def _function_of(found: Any) -> Any:
+    return found.__func__ if isinstance(found, classmethod) else found
+
+
+def _like(found: Any, function: Any) -> Any:
+    """Make `function` a class method if `found` is one."""
+    return classmethod(function) if isinstance(found, classmethod) else function
+
+
 def _defined(cls: type, name: str) -> Any:
     home = _home_of(cls, name)
     return None if home is None else vars(home)[name]
@@ -182,26 +192,30 @@ class InPlace(Wrapping):
 
     def start(self, recording: Recording | None) -> None:
         self._recording, self._is_on, self.objects.on_free = recording, True, None
-        if home := self._home_to_wrap(self.stock, "__init__"):
-            stock = _native.unwrapped(vars(home)["__init__"])
-            method = _native.new_method(self, home, "__init__", stock, self._init, None)
-            self._put(self.stock, home, "__init__", method)
+        for name in self._plan.constructors:
+            if home := self._home_to_wrap(self.stock, name):
+                found = vars(home)[name]
+                stock = _native.unwrapped(_function_of(found))
+                method = _native.new_method(self, home, name, stock, self._create, None)
+                self._put(self.stock, home, name, _like(found, method))
         self._wrap_methods()
 
     def stop(self) -> None:
         """Record no new objects. The methods stay wrapped until the last recorded one is freed."""
         self._is_on = False
-        self._restore(self.stock, "__init__")
+        for name in self._plan.constructors:
+            self._restore(self.stock, name)
         self.objects.on_free = self._restore_if_unused
         self._restore_if_unused()
 
-    def _init(self, state: None, call: _native.Call) -> Any:
-        if not self._is_on or issubclass(type(call.owner), Unrecorded):
+    def _create(self, state: None, call: _native.Call) -> Any:
+        cls = call.owner if issubclass(type(call.owner), type) else type(call.owner)
+        if not self._is_on or issubclass(cls, Unrecorded):
             return call()
-        self._plan.create(call, resolve(call.keywords.pop("recording", self._recording)))
+        made = self._plan.create(call, resolve(call.keywords.pop("recording", self._recording)))
         # Another library may have replaced our methods, as it wrapped or unwrapped its own.
         self._wrap_methods()
-        return None
+        return made
 
     def _methods(self) -> Iterator[tuple[type, str, WrappedClass]]:
         return ((cls, name, plan) for cls, plan in self._classes for name in plan.methods)
@@ -237,11 +251,11 @@ class InPlace(Wrapping):
         if ours is None or not (even_if_held or _defined(cls, name) is ours):
             return
         # Whoever still holds it must not record a run that our next method also records.
-        _native.retire(ours)
+        _native.retire(_function_of(ours))
         self._wrapped.pop((cls, name), None)
         for each in cls.__mro__:
             if vars(each).get(name) is ours:
-                setattr(each, name, _native.unwrapped(ours))
+                setattr(each, name, _like(ours, _native.unwrapped(_function_of(ours))))
 
     def _restore_if_unused(self, freed: object = None) -> None:
         if len(self.objects) == 0:
@@ -262,9 +276,11 @@ class Subclasses(Wrapping):
             names = {"__module__": public_module, "__doc__": cls.__doc__}
             made = self._subclasses[cls] = type(each.name, (Unrecorded, cls), names)
             for name in each.methods:
-                setattr(made, name, self._method(cls, made, name, each))
+                if _home_of(cls, name):  # An older runtime may lack it.
+                    setattr(made, name, self._method(cls, made, name, each))
         self.recorded_class = self._subclasses[self.stock]
-        for name, member in (self._members() | {"__init__": self._new_init()}).items():
+        constructors = {name: self._new_constructor(name) for name in plan.constructors}
+        for name, member in (self._members() | constructors).items():
             setattr(self.recorded_class, name, member)
 
     def adopt(self, part: Any) -> Any:
@@ -272,19 +288,22 @@ class Subclasses(Wrapping):
             part.__class__ = self._subclasses[type(part)]
         return part
 
-    def _new_init(self) -> Any:
+    def _new_constructor(self, name: str) -> Any:
         # This only gives the method a signature of its own, which has `recording`.
-        def __init__(*args: Any, **kwargs: Any) -> None:
-            raise TypeError("__init__() needs an object to initialise")
+        def shown(*args: Any, **kwargs: Any) -> None:
+            raise TypeError(f"{name}() needs an object to initialise")
 
-        signature = inspect.signature(self.stock.__init__)
+        found = _defined(self.stock, name)
+        signature = inspect.signature(_function_of(found))
         recording = inspect.Parameter("recording", inspect.Parameter.KEYWORD_ONLY, default=None)
         parameters = sorted([*signature.parameters.values(), recording], key=lambda p: p.kind)
-        vars(__init__)["__signature__"] = signature.replace(parameters=parameters)
-        __init__.__doc__ = self.stock.__init__.__doc__
-        return _native.new_method(
-            self, self.recorded_class, "__init__", __init__, self._init, None, overrides=True
+        vars(shown)["__signature__"] = signature.replace(parameters=parameters)
+        shown.__name__, shown.__qualname__ = name, f"{self.stock.__name__}.{name}"
+        shown.__doc__ = _function_of(found).__doc__
+        method = _native.new_method(
+            self, self.recorded_class, name, shown, self._create, None, overrides=True
         )
+        return _like(found, method)
 
-    def _init(self, state: None, call: _native.Call) -> None:
-        self._plan.create(call, resolve(call.keywords.pop("recording", None)))
+    def _create(self, state: None, call: _native.Call) -> Any:
+        return self._plan.create(call, resolve(call.keywords.pop("recording", None)))

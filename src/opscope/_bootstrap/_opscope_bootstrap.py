@@ -16,6 +16,7 @@ import sys
 RUNTIME_MODULES = (
     "onnxruntime.capi.onnxruntime_inference_collection",
     "ai_edge_litert.interpreter",
+    "ai_edge_litert.compiled_model",
     "tflite_runtime.interpreter",
     "tensorflow.lite.python.interpreter",
 )

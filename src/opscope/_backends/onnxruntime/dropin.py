@@ -226,3 +226,4 @@ PLAN = Plan(
         WrappedClass("IOBinding", None, _BINDING),
     ),
 )
+PLANS = {"InferenceSession": PLAN}

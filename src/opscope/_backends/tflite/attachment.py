@@ -1,6 +1,6 @@
 """Hooks and records a TFLite interpreter. Session and the drop-in class both use this module."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from opscope._backends.tflite.tensors import dimensions_of, inner_of, results_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
 from opscope._capture.levels import allocate, capture_nothing, levels_to_try, start_capture
-from opscope._capture.self_check import checked_layout
+from opscope._capture.self_check import Runtime, checked_layout
 from opscope._capture.settings import Settings
 from opscope._descriptors import TFLITE
 from opscope._interruptions import failures
@@ -28,6 +28,17 @@ _XNNPACK = {
     "BUILTIN_REF": "off",
     "BUILTIN_WITHOUT_DEFAULT_DELEGATES": "off",
 }
+
+
+def new_hook(runtime: Callable[[], Runtime], settings: Settings) -> "_native.TfliteHook | None":
+    """Return None unless a level that the settings allow passes its self-check."""
+    for level in levels_to_try(TFLITE, settings, LEVELS):
+        try:
+            checked_layout(runtime(), level)
+            return _native.TfliteHook()
+        except failures(Exception):
+            pass  # `choose_level` (_capture/levels.py) will get the same error, and report it.
+    return None
 
 
 class Attachment:
@@ -54,14 +65,6 @@ class Attachment:
         self.is_allocated = False  # Only the drop-in's code keeps this up to date.
         self.hook: _native.TfliteHook | None = None
 
-    def _passes_self_check(self, level: str) -> bool:
-        try:
-            checked_layout(runtime_of(self._module), level)
-        except failures(Exception):
-            # `choose_level` (_capture/levels.py) will get the same error, and report it.
-            return False
-        return True
-
     def delegates(self, theirs: Iterable[Any] | None) -> Iterable[Any] | None:
         """Return the application's delegates, with our hook first if they need that."""
         self.hook = None
@@ -70,13 +73,8 @@ class Attachment:
             return theirs
         if self._has_started and self.capture.level not in LEVELS:
             return theirs
-        if not any(map(self._passes_self_check, levels_to_try(TFLITE, self._settings, LEVELS))):
-            return theirs
-        try:
-            self.hook = _native.TfliteHook()
-        except failures(MemoryError):
-            return theirs
-        return with_hook_first(self.hook, theirs) if theirs else theirs
+        self.hook = new_hook(partial(runtime_of, self._module), self._settings)
+        return with_hook_first(self.hook, theirs) if self.hook and theirs else theirs
 
     def _hook(
         self, inner: Any, level: str, recorder: _native.Recorder | None = None

@@ -15,39 +15,49 @@ _INSIDE = [("first", "SUB"), ("second", "MUL"), ("third", "MAXIMUM"), ("fourth",
 _RESIZED = [4, 8192]
 
 
-class _Canary:
+class Canary:
+    """The canary in an interpreter, with a hook. compiled_canaries.py has subclasses."""
+
     def __init__(self, module: Any, shape: list[int] | None = None) -> None:
         self.hook = _native.TfliteHook()
         self.recorder = canary_recorder()
-        # The application may have wrapped the runtime's Python class, so this uses the C++ one.
         self._content = _MODEL.read_bytes()
+        self._load(module, shape)
+
+    def _load(self, module: Any, shape: list[int] | None) -> None:
+        # The application may have wrapped the runtime's Python class, so this uses the C++ one.
         resolver = module._get_op_resolver_id(module.OpResolverType.AUTO)
         create = module._interpreter_wrapper.CreateWrapperFromBuffer
         self._inner = create(self._content, resolver, [], False, False)
-        apply_hook(self.hook, self._inner)
+        self._attach()
         for tensor in self._inner.InputIndices() if shape else ():
             self._inner.ResizeInputTensor(tensor, np.array(shape, np.int32), False, 0)
-        self._inner.AllocateTensors()
+        self.hook.enter_during(self._inner.AllocateTensors)
 
-    def run(self) -> None:
+    def _attach(self) -> None:
+        apply_hook(self.hook, self._inner)
+
+    def _infer(self, *values: float) -> Any:
         inner = self._inner
-        for tensor, value in zip(inner.InputIndices(), (7, 2), strict=True):
+        for tensor, value in zip(inner.InputIndices(), values, strict=True):
             inner.SetTensor(tensor, np.full(inner.TensorSize(tensor, 0), value, np.float32))
         self.recorder.record(inner.Invoke, (), None)
-        y = inner.GetTensor(inner.OutputIndices()[0])
+        return inner.GetTensor(inner.OutputIndices()[0])
+
+    def run(self) -> None:
+        y = self._infer(7, 2)
         expect("outputs", (y.min(), y.max()), (1, 1))
 
 
-def _learn(module: Any) -> dict[str, int]:
-    canary = _Canary(module)
+def _learn(canary: Canary) -> dict[str, int]:
     canary.hook.start_learning(canary.recorder)
     canary.run()
-    return canary.hook.learnt_layout()
+    return canary.hook.learnt_layout() | {"library": canary.hook.library}
 
 
-def check(module: Any, level: str) -> dict[str, int] | None:
-    layout = _learn(module) if level == "native" else None
-    canary = _Canary(module, _RESIZED)
+def check(module: Any, level: str, kind: type[Canary] = Canary) -> dict[str, int] | None:
+    layout = _learn(kind(module)) if level == "native" else None
+    canary = kind(module, _RESIZED)
     recorder = canary.recorder
     canary.hook.start(recorder, layout)
     canary.run()  # The hook learns the partition's operators from this run.

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from opscope._backends.tflite import canaries as canaries  # Not imported later, in an interpreter.
+from opscope._backends.tflite import compiled_model
 from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.tensors import by_name, inner_of, memory_of
 from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
@@ -121,3 +122,4 @@ PLAN = Plan(
         ),
     ),
 )
+PLANS = {"Interpreter": PLAN, "CompiledModel": compiled_model.PLAN}

@@ -1,6 +1,7 @@
 """The installed TFLite runtimes, which share one Python interface."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,22 @@ def runtime_of(module: Any) -> Runtime:
         module=module,
         canaries="opscope._backends.tflite.canaries",
         libraries=libraries_of(module._interpreter_wrapper, Path(package.__path__[0])),
+    )
+
+
+def interpreter_beside(module: Any) -> Any:
+    return imported(f"{module.__package__}.interpreter")
+
+
+@functools.cache
+def compiled_runtime_of(module: Any) -> Runtime:
+    """For LiteRT's module `compiled_model`."""
+    runtime = runtime_of(interpreter_beside(module))
+    return replace(
+        runtime,
+        module=module,
+        canaries="opscope._backends.tflite.compiled_canaries",
+        libraries=(Path(module._cm.__file__), *runtime.libraries),
     )
 
 

@@ -29,9 +29,20 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
         void start(shared_ptr[CRecorder], const XnnpackLayout*) except +
         void start_learning(shared_ptr[CRecorder]) except +
         XnnpackLayout learnt_layout() except +
+        size_t library()
+        int subgraph_naming(size_t tensor, const string& name)
+        vector[int] declared_shape(size_t subgraph, int tensor) except +
         void note_result(size_t subgraph, int tensor) except +
         void set_attached(bint)
         const TfliteContext* context_holding(size_t tensor, uintptr_t data)
+
+cdef extern from "tflite/xnnpack_entry.h" namespace "opscope::tflite":
+    size_t c_watch_xnnpack_in "opscope::tflite::watch_xnnpack_in"(const string& folder) except +
+    Hook* expect_partitions(Hook*)
+
+
+def watch_xnnpack_in(folder):
+    return c_watch_xnnpack_in(os.fsencode(os.path.join(folder, "")))
 
 
 cdef enum:
@@ -112,6 +123,21 @@ cdef class TfliteHook:
 
     def delegate_addresses(self):
         return self.hook.get().delegate_before(), self.hook.get().delegate_after()
+
+    def enter_during(self, function):
+        cdef Hook* outer = expect_partitions(self.hook.get())
+        try:
+            return function()
+        finally:
+            expect_partitions(outer)
+
+    @property
+    def library(self):
+        return self.hook.get().library()
+
+    def find_tensor(self, int tensor, name):
+        cdef int subgraph = self.hook.get().subgraph_naming(tensor, encoded(name))
+        return None if subgraph < 0 else (subgraph, self.hook.get().declared_shape(subgraph, tensor))
 
     def model_size(self):
         return estimate_size(self.hook.get().node_count(), self.hook.get().subgraph_count() > 1)
