@@ -19,7 +19,7 @@ constexpr const char* kKernelType = "N11onnxruntime8OpKernelE";
 
 // In libstdc++, an unordered_map is a linked list. Each entry holds a `next` pointer, a key and a
 // value. The subgraphs are in two nested maps: node index -> attribute name -> SessionState.
-constexpr size_t kEntryKey = 8, kFirstInnerEntry = 32, kInnerState = 40;
+constexpr size_t kEntryKey = 8, kFirstInnerEntry = 32;
 
 // Byte offsets. Each comment names the object that the offset is in, and what is stored there.
 struct Layout {
@@ -44,6 +44,7 @@ struct Layout {
   // described.
   size_t value_starts;
   CApi c_api;  // Not an offset: this build's public functions.
+  Abi abi;     // Not an offset: how this build's strings and vtables look.
 };
 
 struct Kernel {
@@ -57,9 +58,9 @@ struct Kernel {
 // Both functions below take the addresses of InferenceSessions. They throw
 // std::runtime_error if the memory does not hold what they expect.
 
-// Learns the offsets from `state` to `node_provider`. probe.h learns those of the run key. It uses
-// two live canaries: stale heap memory can match one canary by chance, but not both at the same
-// offset.
+// Learns `abi`, and the offsets from `state` to `node_provider`. probe.h learns those of the run
+// key. It uses two live canaries: stale heap memory can match one canary by chance, but not both at
+// the same offset.
 Layout learn_layout(Address first_canary, Address second_canary);
 
 // Lists every kernel of a session. The kernels in the body of an If, Loop or Scan come after the

@@ -25,6 +25,7 @@ using Pair = std::array<Address, 2>;  // The addresses of the same object in the
 class Learner {
  public:
   Layout learn(Pair sessions) {
+    peek_.abi.without_rtti = peek_.has_vtable_without_type(sessions[0]);
     learn_state(sessions);
     const Pair states = follow(sessions, layout_.state);
     learn_node(follow(states, layout_.kernels));
@@ -35,6 +36,7 @@ class Learner {
     };
     layout_.subgraphs =
         the_only(offsets_where(kLargeSpan, kWord, holds_map), "the map of subgraphs");
+    layout_.abi = peek_.abi;
     return layout_;
   }
 
@@ -102,11 +104,12 @@ class Learner {
     const auto first_node = peek_.words(nodes[0][0], kNodeSpan + kWord);
     const size_t first_size = std::string(expected(kCanaryNodes[0])).size();
     return offsets_where(kNodeSpan, kWord, [&](size_t at) {
-      if (first_node[at / kWord + 1] != first_size) return false;
+      // The sizes are compared first, so that no long text is copied by chance.
+      if (!peek_.abi.old_strings && first_node[at / kWord + 1] != first_size) return false;
       for (size_t i = 0; i < kCanaryKernels; ++i) {
         const std::string text = expected(kCanaryNodes[i]);
         for (const Address node : nodes[i]) {
-          if (peek_.word(node + at + kWord) != text.size()) return false;
+          if (peek_.std_string_size(node + at) != text.size()) return false;
           if (peek_.std_string(node + at) != text) return false;
         }
       }
@@ -114,7 +117,7 @@ class Learner {
     });
   }
 
-  void learn_node(Pair kernel_arrays) {
+  std::vector<Layout> routes_to_names(Pair kernel_arrays) const {
     std::vector<Layout> candidates;
     Layout trial = layout_;
     for (trial.kernel_info = kWord; trial.kernel_info < kSmallSpan; trial.kernel_info += kWord) {
@@ -124,6 +127,15 @@ class Learner {
           candidates.emplace_back(trial).node_name = name;
         }
       }
+    }
+    return candidates;
+  }
+
+  void learn_node(Pair kernel_arrays) {
+    std::vector<Layout> candidates = routes_to_names(kernel_arrays);
+    if (candidates.empty()) {
+      peek_.abi.old_strings = true;
+      candidates = routes_to_names(kernel_arrays);
     }
     layout_ = the_only(candidates, "a node's name");
     layout_.node_type = the_only(

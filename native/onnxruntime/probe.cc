@@ -19,9 +19,10 @@ constexpr size_t kCanaryIfCall = 2;
 // For each observed call, the first words of its OpKernelContext. The entry is empty if the
 // argument was not an OpKernelContext.
 thread_local std::vector<std::vector<Address>> contexts;
+thread_local Abi abi_of_canary;
 
 Status watch(void* kernel, void* context) {
-  const Peek peek;
+  const Peek peek(abi_of_canary);
   const bool is_context = peek.is_a(address_of(context), kContextType);
   contexts.push_back(peek.words(address_of(context), is_context ? kContextSpan : 0));
   return Shadow::of(kernel).compute(kernel, context);
@@ -42,6 +43,7 @@ bool holds_value_starts(const std::vector<std::vector<Address>>& seen, size_t at
 
 void start_probe(const Layout& layout, const std::vector<Kernel>& canary) {
   contexts.clear();
+  abi_of_canary = layout.abi;
   Shadow::install(canary, Shadow::make_all(layout, canary, watch));
 }
 

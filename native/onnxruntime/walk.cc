@@ -36,7 +36,7 @@ const ModelGraph& body_in_model(const Sources& of_parent, const std::string& att
 // Follows the offsets of a layout, and checks at each step that they lead to the expected object.
 class Walker {
  public:
-  explicit Walker(const Layout& layout) : layout_(layout) {}
+  explicit Walker(const Layout& layout) : layout_(layout), peek_(layout.abi) {}
 
   std::vector<Kernel> walk(Address session, const ModelGraph& model) {
     session_ = session;
@@ -95,9 +95,8 @@ class Walker {
       const size_t index = peek_.word(outer + kEntryKey);
       for (Address inner = peek_.word(outer + kFirstInnerEntry); inner; inner = peek_.word(inner)) {
         const auto attribute = peek_.std_string(inner + kEntryKey);
-        require(attribute &&
-                    bodies.emplace(std::pair(index, *attribute), peek_.word(inner + kInnerState))
-                        .second,
+        const Address body = peek_.word(inner + kEntryKey + layout_.abi.string_bytes());
+        require(attribute && bodies.emplace(std::pair(index, *attribute), body).second,
                 "a subgraph");
       }
     }

@@ -28,7 +28,8 @@ set(NATIVE ${CMAKE_CURRENT_SOURCE_DIR}/../../native)
 file(GLOB sources CONFIGURE_DEPENDS ${NATIVE}/recorder/*.cc ${NATIVE}/reader/*.cc
      ${NATIVE}/memory/*.cc ${NATIVE}/folder/*.cc)
 # The parts of ONNX Runtime's hook that work without the runtime.
-foreach(part kernel_names learn model_graph model_index protobuf_reader sources stable_names)
+foreach(part c_api kernel_names learn model_graph model_index protobuf_reader sources stable_names
+        walk)
   list(APPEND sources ${NATIVE}/onnxruntime/${part}.cc)
 endforeach()
 add_library(under_test OBJECT ${sources})
@@ -48,3 +49,20 @@ if(OPSCOPE_SANITIZE)
 endif()
 target_link_libraries(native_tests PRIVATE under_test Threads::Threads)
 target_link_options(native_tests PRIVATE LINKER:--wrap=mmap) # See allocations.cc.
+
+# An imitation of ONNX Runtime for each way in which it can be built.
+foreach(build usual old_strings without_rtti old_strings_without_rtti)
+  add_library(${build} SHARED imitations/canary.cc)
+  set_target_properties(${build} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(${build} PRIVATE ${NATIVE})
+  target_compile_definitions(${build} PRIVATE IMITATE=imitate_${build})
+  # The templates of the standard library must not be shared between these builds.
+  target_link_options(${build} PRIVATE LINKER:-Bsymbolic)
+  if(build MATCHES "old_strings")
+    target_compile_definitions(${build} PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
+  endif()
+  if(build MATCHES "without_rtti")
+    target_compile_options(${build} PRIVATE -fno-rtti -fno-sanitize=vptr)
+  endif()
+  target_link_libraries(native_tests PRIVATE ${build})
+endforeach()

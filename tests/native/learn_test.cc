@@ -3,62 +3,22 @@
 #include <string>
 
 #include "harness.h"
+#include "imitated_canary.h"
 #include "onnxruntime/layout.h"
-
-// It has the run-time type that the learning looks for.
-namespace onnxruntime {
-struct OpKernel {
-  virtual ~OpKernel() = default;
-  const void* info = nullptr;
-  const void* unused[2] = {};
-};
-}  // namespace onnxruntime
 
 namespace opscope::test {
 namespace {
 
-struct ImitatedCanary {
-  struct Node {
-    size_t index;
-    std::string name, type, provider = "CPUExecutionProvider";
-    char unused[768] = {};
-  };
-  // Positions in `session` and in `heap`, in words.
-  static constexpr size_t kState = 40, kStateInHeap = 16, kBackPointer = 3, kKernels = 9;
-
-  ImitatedCanary() {
-    for (size_t i = 0; i < 3; ++i) {
-      infos[i][0] = address_of(&nodes[i]);
-      kernels[i].info = infos[i];
-      list[i] = address_of(&kernels[i]);
-    }
-    place_state(kState, kStateInHeap);
-    outer[1] = 2;
-    outer[4] = address_of(&inner);
-    heap[kStateInHeap + 20] = address_of(outer);
-    heap[kStateInHeap + 21] = 1;
-  }
-
-  void place_state(size_t in_session, size_t in_heap) {
-    session[in_session] = address_of(&heap[in_heap]);
-    heap[in_heap + kBackPointer] = address_of(&session[2]);
-    heap[in_heap + kKernels] = address_of(list);
-    heap[in_heap + kKernels + 1] = address_of(list + 3);
-  }
-
-  Address session[512] = {}, heap[2048] = {}, list[3], infos[3][4] = {}, outer[8] = {};
-  Node nodes[3] = {{0, "first", "Neg"}, {1, "second", "Abs"}, {2, "choice", "If"}};
-  ::onnxruntime::OpKernel kernels[3];
-  struct {
-    Address next = 0;
-    std::string attribute = "then_branch";
-  } inner;
-};
+std::unique_ptr<ImitatedCanary> canary_of(void (*imitate)(ImitatedCanary&)) {
+  auto canary = std::make_unique<ImitatedCanary>();
+  imitate(*canary);
+  return canary;
+}
 
 template <class Change>
 onnxruntime::Layout learnt_after(Change change) {
-  const auto first = std::make_unique<ImitatedCanary>();
-  const auto second = std::make_unique<ImitatedCanary>();
+  const auto first = canary_of(imitate_usual);
+  const auto second = canary_of(imitate_usual);
   change(*first);
   change(*second);
   return onnxruntime::learn_layout(address_of(first->session), address_of(second->session));
@@ -83,6 +43,66 @@ TEST(learning_refuses_two_different_vectors) {
     message = error.what();
   }
   CHECK_EQ(message, "found 2 candidates for the session's state");
+}
+
+const struct {
+  void (*imitate)(ImitatedCanary&);
+  Abi abi;
+} kBuilds[] = {{imitate_usual, {false, false}},
+               {imitate_old_strings, {true, false}},
+               {imitate_without_rtti, {false, true}},
+               {imitate_old_strings_without_rtti, {true, true}}};
+
+onnxruntime::Layout learnt_from(void (*imitate)(ImitatedCanary&)) {
+  return onnxruntime::learn_layout(address_of(canary_of(imitate)->session),
+                                   address_of(canary_of(imitate)->session));
+}
+
+TEST(builds_with_old_strings_or_without_rtti_are_learnt_and_walked_in_one_process) {
+  std::vector<onnxruntime::Layout> layouts;
+  for (const auto& build : kBuilds) layouts.push_back(learnt_from(build.imitate));
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    CHECK_EQ(layouts[i].abi.old_strings, kBuilds[i].abi.old_strings);
+    CHECK_EQ(layouts[i].abi.without_rtti, kBuilds[i].abi.without_rtti);
+    const auto canary = canary_of(kBuilds[i].imitate);
+    std::string found;
+    for (const auto& kernel : onnxruntime::find_kernels(layouts[i], address_of(canary->session))) {
+      found += kernel.description.name + ":" + kernel.description.op_type + " ";
+    }
+    CHECK_EQ(found, "first:Neg second:Abs choice:If Exp_0:Exp ");
+  }
+}
+
+TEST(a_session_is_refused_with_the_layout_of_another_kind_of_build) {
+  const auto is_refused = [](auto learnt, auto walked) {
+    return throws<std::runtime_error>([&] {
+      onnxruntime::find_kernels(learnt_from(learnt), address_of(canary_of(walked)->session));
+    });
+  };
+  CHECK(!is_refused(imitate_usual, imitate_usual));
+  CHECK(is_refused(imitate_usual, imitate_old_strings));
+  CHECK(is_refused(imitate_old_strings, imitate_usual));
+  CHECK(is_refused(imitate_usual, imitate_without_rtti));
+}
+
+TEST(without_rtti_only_a_librarys_own_vtable_passes_for_an_object) {
+  const Peek peek({false, true});
+  const auto canary = canary_of(imitate_without_rtti);
+  CHECK(peek.is_a(canary->list[0], onnxruntime::kKernelType));
+  const auto with_rtti = canary_of(imitate_usual);
+  CHECK(!peek.is_a(with_rtti->list[0], onnxruntime::kSessionType));
+
+  const Address slot = peek.word(peek.word(canary->list[0]) + kWord);
+  const auto passes = [&](const Address* vtable) {
+    const Address object = address_of(vtable + 2);
+    return peek.is_a(address_of(&object), onnxruntime::kKernelType);
+  };
+  const Address on_the_stack[] = {0, 0, slot, slot};
+  static const Address in_another_library[] = {0, 0, slot, slot};
+  static const Address without_code[] = {0, 0, 0, address_of(in_another_library)};
+  CHECK(!passes(on_the_stack));
+  CHECK(!passes(in_another_library));
+  CHECK(!passes(without_code));
 }
 
 }  // namespace

@@ -125,6 +125,25 @@ TEST(peek_refuses_what_only_resembles_a_std_string) {
   CHECK(!peek.std_string(address_of(too_long_inline)));
 }
 
+TEST(peek_refuses_what_only_resembles_an_old_std_string) {
+  const Peek peek({true, false});
+  const Cliff cliff;
+  const auto read = [&](size_t size, size_t capacity) {
+    const size_t header[] = {size, capacity, 0};
+    std::memcpy(cliff.end - 8 - sizeof header, header, sizeof header);
+    const Address text = cliff.edge - 8;
+    return peek.std_string(address_of(&text));
+  };
+  CHECK(!read(7, 7));
+  cliff.end[-1] = '\0';
+  CHECK(read(7, 7) == "xxxxxxx");
+  CHECK(!read(7, 6));
+  CHECK(!read(6, 7));
+  CHECK(!read(8, 8));
+  CHECK(!read(~size_t{0}, ~size_t{0}));
+  CHECK(!peek.std_string(cliff.edge));
+}
+
 TEST(peek_gives_its_file_descriptors_back) {
   const rlimit few{64, 64};
   CHECK_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);

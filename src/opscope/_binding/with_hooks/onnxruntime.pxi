@@ -7,6 +7,10 @@ cdef extern from "onnxruntime/model_graph.h" namespace "opscope::onnxruntime":
     ModelGraph skim_model_file(const string& path)
     ModelGraph skim_model_bytes(string_view)
 
+cdef extern from "memory/peek.h" namespace "opscope":
+    struct Abi:
+        bint old_strings, without_rtti
+
 cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
     struct CApi:
         uintptr_t functions
@@ -17,6 +21,7 @@ cdef extern from "onnxruntime/layout.h" namespace "opscope::onnxruntime":
         size_t kernel_info, node, node_index, node_name, node_type, node_provider
         size_t run_key, run_key_target, value_starts
         CApi c_api
+        Abi abi
 
     cppclass Kernel:
         OperatorDescription description
