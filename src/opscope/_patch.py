@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 from opscope._backends.modules import backend_module
 from opscope._backends.wrapping import InPlace
+from opscope._bootstrap._opscope_unrecorded import LINES, UnrecordedFinder, spec_that_calls
 from opscope._capture.self_check import package_of
 from opscope._capture.settings import Recording, require_recording
 from opscope._descriptors import BACKENDS
@@ -43,6 +43,7 @@ def patch(recording: Recording | None = None) -> None:
     _recording = recording
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+    _unrecorded.install()
     for wrapping in list(_patched.values()):
         wrapping.start(recording)
     for name in _TARGETS:
@@ -57,6 +58,7 @@ def unpatch() -> None:
     """Undo `patch`. Sessions that were created meanwhile go on recording."""
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
+    _unrecorded.remove()
     for wrapping in list(_patched.values()):
         wrapping.stop()
 
@@ -76,21 +78,9 @@ def _patch_module(module: ModuleType) -> None:
         logger.warning("%s is not recorded: %s", module.__name__, error)
 
 
-class _PatchingLoader:
-    """Wraps a module's loader, in order to patch the module right after it has been executed."""
-
-    def __init__(self, spec: ModuleSpec) -> None:
-        self._spec = spec
-        self._loader: Any = spec.loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        if _finder in sys.meta_path:
-            _patch_module(module)
+def _patch_unless_undone(module: ModuleType) -> None:
+    if _finder in sys.meta_path:
+        _patch_module(module)
 
 
 class _Finder:
@@ -101,12 +91,8 @@ class _Finder:
     ) -> ModuleSpec | None:
         if name not in _TARGETS:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is not None:
-                spec.loader = _PatchingLoader(spec)  # type: ignore[assignment]
-                return spec
-        return None
+        return spec_that_calls(_patch_unless_undone, self, name, path, target)
 
 
 _finder = _Finder()
+_unrecorded = UnrecordedFinder(lambda subject: logger.warning("%s", LINES[subject]))

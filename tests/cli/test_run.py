@@ -13,8 +13,8 @@ import pytest
 
 import opscope
 from opscope import _patch
+from opscope._bootstrap import _opscope_bootstrap
 from opscope._capture.settings import resolve
-from opscope._cli.launch import BOOTSTRAP
 from tests.following import OPSCOPE, started
 from tests.support import ROOT
 
@@ -134,10 +134,7 @@ def test_nothing_is_imported_before_a_runtime(folder):
 
 
 def test_the_hook_waits_for_the_modules_that_patch_knows():
-    spec = importlib.util.spec_from_file_location("hook", f"{BOOTSTRAP}/_opscope_bootstrap.py")
-    hook = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(hook)
-    assert set(hook.RUNTIME_MODULES) == set(_patch._TARGETS)
+    assert set(_opscope_bootstrap.RUNTIME_MODULES) == set(_patch._TARGETS)
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime"], indirect=True)

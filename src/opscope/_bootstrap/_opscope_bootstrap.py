@@ -11,6 +11,11 @@ import atexit
 import os
 import sys
 
+if __package__:
+    from . import _opscope_unrecorded as unrecorded
+else:  # sitecustomize.py imports this file from a folder on PYTHONPATH.
+    import _opscope_unrecorded as unrecorded  # type: ignore[import-not-found, no-redef]
+
 # The modules with a `patched_class` in `opscope._descriptors`, which this file cannot import.
 # A test checks that the two agree.
 RUNTIME_MODULES = (
@@ -21,19 +26,14 @@ RUNTIME_MODULES = (
     "tensorflow.lite.python.interpreter",
 )
 _MAX_WAIT_S = 5
-_NOTHING_RECORDED = """\
-opscope: nothing was recorded in {folder}. The likely reasons:
-  - The program ran no model through ONNX Runtime's or TFLite's Python package.
-  - Its Python has no opscope, or an older one. Install it in that environment.
-  - Python was started with -E, -I or -S, or something reset PYTHONPATH (sudo, env -i, a container).
-  - OPSCOPE_DISABLE is set, the folder is full, or the program names a folder of its own.
-  - The program went into the background, and has yet to run a model.
-"""
+_LIKELY_REASONS = """ The likely reasons:
+  - The program ran no model, or it embeds a runtime (see `opscope run --embedded`).
+  - Python was started with -E, -I or -S, or the environment was reset (sudo, env -i, a container).
+  - OPSCOPE_DISABLE is set, the folder is full, or the program records elsewhere or later."""
+END = b"end"  # What a command sends to the watcher when it exits.
 
-
-def is_disabled() -> bool:
-    """Read the variable as native/recorder/settings.cc does."""
-    return os.environ.get("OPSCOPE_DISABLE", "").strip().upper() in ("1", "TRUE", "YES")
+is_disabled = unrecorded.is_disabled
+_told: "list[str]" = []  # The subjects that this process has told of.
 
 
 def _is_patched() -> bool:
@@ -52,6 +52,7 @@ def patch_when_needed() -> None:
 def install() -> None:
     patch_when_needed()
     pid, _, address = os.environ.get("OPSCOPE_RUN_WATCHER", "").partition(":")
+    unrecorded.UnrecordedFinder(lambda subject: _tell(subject, address)).install()
     if pid == str(os.getpid()) and address:
         atexit.register(_wait_for_watcher, os.getpid(), address)
     elif pid == str(os.getpid()):
@@ -98,6 +99,30 @@ def _is_interruption(error: Exception) -> bool:
     return is_interruption(error)
 
 
+def _tell(subject: str, address: str) -> None:
+    """Have the watcher print the line, so that many workers give one. Without it, print it here."""
+    import _socket
+    import contextlib
+
+    _told.append(subject)
+    try:
+        with contextlib.closing(_socket.socket(_socket.AF_UNIX)) as watcher:
+            watcher.setblocking(False)
+            watcher.connect("\0" + address)
+            watcher.send(subject.encode(), _socket.MSG_NOSIGNAL)
+            return
+    except OSError as error:
+        unrecorded.reraise_interruption(error)
+    try:
+        say(unrecorded.LINES[subject])
+    except OSError as error:
+        unrecorded.reraise_interruption(error)
+
+
+def say(text: str) -> None:
+    os.write(2, f"opscope: {text}\n".encode())
+
+
 def _wait_for_watcher(pid: int, address: str) -> None:
     """Wait for `opscope._cli.run_watcher`, so that its message comes before the shell's prompt."""
     if os.getpid() != pid:  # A forked child inherits exit functions.
@@ -105,12 +130,13 @@ def _wait_for_watcher(pid: int, address: str) -> None:
     import _socket  # Importing `socket` would add several milliseconds to every program.
     import contextlib
 
-    # The connection is refused if the watcher has already seen a run and exited.
+    # The connection is refused if the watcher has already exited.
     with contextlib.suppress(OSError, KeyboardInterrupt):
         watcher = _socket.socket(_socket.AF_UNIX)
         with contextlib.closing(watcher):
             watcher.settimeout(_MAX_WAIT_S)
             watcher.connect("\0" + address)
+            watcher.send(END, _socket.MSG_NOSIGNAL)
             watcher.recv(1)
 
 
@@ -119,12 +145,12 @@ def _warn_unless_recorded(pid: int, folder: str, before: "dict[str, int]") -> No
 
     with contextlib.suppress(OSError):
         if os.getpid() == pid and not has_recorded(folder, before):
-            os.write(2, nothing_recorded(folder))
+            say(nothing_recorded(folder, has_reason=bool(_told)))
 
 
-def nothing_recorded(folder: str) -> bytes:
+def nothing_recorded(folder: str, has_reason: bool) -> str:
     shown = folder if folder.isprintable() else ascii(folder)[1:-1]
-    return _NOTHING_RECORDED.format(folder=shown).encode()
+    return f"nothing was recorded in {shown}." + ("" if has_reason else _LIKELY_REASONS)
 
 
 def has_recorded(folder: str, before: "dict[str, int]") -> bool:
