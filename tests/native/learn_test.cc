@@ -69,7 +69,7 @@ TEST(builds_with_old_strings_or_without_rtti_are_learnt_and_walked_in_one_proces
     for (const auto& kernel : onnxruntime::find_kernels(layouts[i], address_of(canary->session))) {
       found += kernel.description.name + ":" + kernel.description.op_type + " ";
     }
-    CHECK_EQ(found, "first:Neg second:Abs choice:If Exp_0:Exp ");
+    CHECK_EQ(found, "choice:If first:Neg second:Abs Exp_0:Exp ");
   }
 }
 
