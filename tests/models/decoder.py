@@ -43,6 +43,36 @@ def decoder() -> bytes:
     return _model(nodes, inputs, outputs, **weights)
 
 
+def genai_decoder() -> bytes:
+    """One layer of attention, with the batch and head axes that onnxruntime-genai expects."""
+    weights = {"embeddings": _weights(WORDS, WIDTH), "head": _weights(WIDTH, WORDS)}
+    weights["head_axis"] = np.int64([1])
+    weights["never_last"] = np.float32([0] * (WORDS - 1) + [-1e30])
+    nodes = [
+        _node("Gather", ["embeddings", "input_ids"], "embedded"),
+        _node("Unsqueeze", ["embedded", "head_axis"], "input"),
+    ]
+    for kind in ("query", "key", "value"):
+        weights[f"{kind}.weight"] = _weights(WIDTH, WIDTH) / WIDTH
+        nodes.append(_node("MatMul", ["input", f"{kind}.weight"], kind))
+    nodes += [
+        _node("Concat", ["past.0.key", "key"], "present.0.key", axis=2),
+        _node("Concat", ["past.0.value", "value"], "present.0.value", axis=2),
+        _node("Transpose", ["present.0.key"], "turned", perm=[0, 1, 3, 2]),
+        _node("MatMul", ["query", "turned"], "scores"),
+        _node("Softmax", ["scores"], "shares"),
+        _node("MatMul", ["shares", "present.0.value"], "attended"),
+        _node("Squeeze", ["attended", "head_axis"], "output"),
+        _node("MatMul", ["output", "head"], "scored"),
+        _node("Add", ["scored", "never_last"], "logits"),
+    ]
+    inputs = [_value("input_ids", ["batch", "sequence"], _INT64)]
+    inputs += [_value(f"past.{name}", ["batch", 1, "past", WIDTH]) for name in CACHE[:2]]
+    outputs = [_value("logits", ["batch", "sequence", WORDS])]
+    outputs += [_value(f"present.{name}", ["batch", 1, "total", WIDTH]) for name in CACHE[:2]]
+    return _model(nodes, inputs, outputs, **weights)
+
+
 def decoder_inputs(sequence: int, past: int) -> dict:
     cache = np.zeros((past, WIDTH), np.float32)
     return {"tokens": np.arange(sequence) % WORDS, **{f"past.{name}": cache for name in CACHE}}
