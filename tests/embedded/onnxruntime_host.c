@@ -430,6 +430,7 @@ int main(int count, char** words) {
     ON("count-messages", 0, printf("messages %ld\n", (long)messages))
     ON("take-turns", 0, take_turns())
     ON("sleep-ms", 1, usleep(1000 * atoi(word[1])))
+    ON("release-at-exit", 0, atexit(release))
     ON("kill", 0, raise(SIGKILL))
     ON("quit", 0, _exit(0))
     // clang-format on

@@ -275,6 +275,25 @@ def test_dlclose_and_loading_again(record, older_runtime):
         assert_counts(profile, 10)
 
 
+def test_a_ninth_copy_runs_unrecorded(record, older_runtime, tmp_path):
+    script = "".join(
+        f"copy {number} open {shutil.copy(older_runtime, tmp_path / f'{number}.so')} "
+        "threads 1 create file {chain} run 1 "
+        for number in range(9)
+    )
+    (profile,) = record(script, warnings=["8.so is not recorded, as eight other copies"])
+    assert len(record.output) == 9
+    assert_counts(profile, 8)
+    for copy in tmp_path.glob("*.so"):
+        copy.unlink()
+
+
+def test_a_session_that_outlives_main(record):
+    """The handler is older than opscope's C++ half, so it runs after that half's destructors."""
+    (profile,) = record("open {runtime} release-at-exit create file {chain} run 3")
+    assert_counts(profile, 3)
+
+
 def test_threads(record):
     (profile,) = record("open {runtime} create file {chain} run-on-threads 4 500 release")
     assert_counts(profile, 2000)
@@ -352,11 +371,11 @@ def test_disabled(record):
     assert len(record.output) == 4
 
 
-def test_python_as_the_host_records_each_session_once(preloaded, words_of, folder):
+def test_python_as_the_host_records_each_session_once(preload_environment, words_of, folder):
     """One session is of the Python package, and one of the C API. No canary is recorded."""
     code = """if True:
         import ctypes, sys
-        import numpy, onnxruntime
+        import numpy, onnxruntime, opscope
 
         session = onnxruntime.InferenceSession(sys.argv[2])
         for _ in range(3):
@@ -375,12 +394,17 @@ def test_python_as_the_host_records_each_session_once(preloaded, words_of, folde
 
         other = make(7, make(3, 4, b"host"), sys.argv[3].encode(), None)
         x = make(48, make(78), None, 0, 1)
-        for _ in range(2):
-            make(9, other, None, at(ctypes.c_char_p(b"x")), at(x), 1, at(ctypes.c_char_p(b"y")), 1)
+        arguments = other, None, at(ctypes.c_char_p(b"x")), at(x), 1, at(ctypes.c_char_p(b"y")), 1
+        with opscope.tag("from python"):
+            make(9, *arguments)
+        make(9, *arguments)
     """
-    patched = [sys.executable, "-m", "opscope", "run", "-o", folder, "--", sys.executable]
-    preloaded(*patched, "-c", code, *words_of("{runtime} {chain} {scalar}"))
+    command = [sys.executable, "-m", "opscope", "run", "--embedded", "-o", folder, "--"]
+    command += [sys.executable, "-c", code, *words_of("{runtime} {chain} {scalar}")]
+    del preload_environment["LD_PRELOAD"], preload_environment["OPSCOPE_DIRECTORY"]
+    subprocess.run(command, env=preload_environment, check=True)
     profiles = {each.model.name: each for each in opscope.load_all(folder)}
     assert profiles.keys() == {"chain.onnx", "scalar.onnx"}
     assert_counts(profiles["chain.onnx"], 3)
     assert_counts(profiles["scalar.onnx"], 2)
+    assert [run.tag for run in profiles["scalar.onnx"].runs] == ["from python", None]
