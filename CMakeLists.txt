@@ -65,7 +65,7 @@ install(TARGETS _native DESTINATION opscope)
 # The embedded recorder, for programs that have no Python; see docs/architecture.md.
 if(OPSCOPE_HOOKS)
   file(GLOB preload_sources CONFIGURE_DEPENDS native/preload/*.c)
-  add_library(opscope_preload MODULE ${preload_sources})
+  add_library(opscope_preload MODULE ${preload_sources} native/tflite/xnnpack_scan.c)
   target_link_libraries(opscope_preload PRIVATE ${CMAKE_DL_LIBS})
   target_link_options(opscope_preload PRIVATE -nostartfiles) # See `__gmon_start__` there.
 

@@ -54,7 +54,8 @@ NATIVE_BEHIND["folder"] = {"recorder", "reader"}
 NATIVE_BEHIND["onnxruntime"] = NATIVE_BEHIND["tflite"] = {*HOOK, "reader"}  # For their canaries.
 NATIVE_BEHIND["facts"] = {"recorder"}
 # The C parts of the embedded recorder include only the plain C headers of its C++ half.
-NATIVE_BEHIND["preload"] = NATIVE_BEHIND["checker"] = {"embedded"}
+NATIVE_BEHIND["checker"] = {"embedded"}
+NATIVE_BEHIND["preload"] = {"embedded", "tflite"}  # The scan for XNNPACK is plain C too.
 NATIVE_BEHIND["embedded"] = {*HOOK, "facts", "folder", "onnxruntime", "preload", "reader", "tflite"}
 
 TREES = {

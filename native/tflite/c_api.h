@@ -36,7 +36,7 @@ struct Tensor {
 };
 static_assert(sizeof(Tensor) == 112 && offsetof(Tensor, name) == 56);
 
-constexpr int kConstantAllocation = 1, kArenaAllocation = 2;
+constexpr int kConstantAllocation = 1, kArenaAllocation = 2, kVariableAllocation = 3;
 constexpr int kOmittedTensor = -1;
 
 struct Context;
@@ -121,6 +121,9 @@ class Profiler {
   virtual void add_event_with_data(const char*, int, const void*) {}
 };
 
+// The type of an external context. An interpreter gives its subgraphs one of these.
+constexpr int kCpuBackendContext = 3;
+
 // Each subgraph has its own Context.
 struct Context {
   size_t tensor_count;
@@ -128,7 +131,9 @@ struct Context {
   const Tensor* tensors;
   void* unused_a[4];
   Status (*get_node_and_registration)(Context*, int, Node**, Registration**);
-  void* unused_b[5];
+  void* unused_b[2];
+  void* (*get_external_context)(Context*, int type);
+  void* unused_c[2];
   Profiler* profiler;
 };
 static_assert(offsetof(Context, profiler) == 104);

@@ -30,6 +30,7 @@ class Hook {
   // `library` is a number that tells this copy of XNNPACK from the others in the process.
   void enter(Context* context, size_t library) noexcept;
   size_t library() const { return library_; }
+  void find_runs_with(RunFinder* finder) { capture_.finder = finder; }
 
   // The number of nodes in the model. It is known once the interpreter has been created.
   size_t node_count() const { return names_.size(); }

@@ -45,7 +45,8 @@ Status call_without_profiler(const KernelCall& call) {
 
 Status dispatch(const KernelCall& call) {
   Subgraph* const subgraph = Subgraph::of(call.context);
-  return subgraph ? subgraph->run(call) : call();
+  if (!subgraph) return call();
+  return subgraph->finder() ? subgraph->finder()->call(*subgraph, call) : subgraph->run(call);
 }
 
 void after_delegation(Context* context) noexcept {

@@ -31,9 +31,22 @@ class HeldBytes {
   std::unordered_map<const void*, uint64_t> by_owner_;
 };
 
+class Subgraph;
+
+// Begins and ends the runs of an interpreter whose own calls cannot be wrapped.
+class RunFinder {
+ public:
+  // Gets every hooked node's call, and must pass it to `subgraph.run`.
+  virtual Status call(Subgraph& subgraph, const KernelCall& call) = 0;
+
+ protected:
+  ~RunFinder() = default;
+};
+
 // What the subgraphs of one interpreter share.
 struct Capture {
   std::shared_ptr<Recorder> recorder;  // Null until recording starts.
+  RunFinder* finder = nullptr;
   std::optional<XnnpackLayout> layout;
   bool learns_layout = false;  // In a canary: fill in `layout` from the first partition.
   std::string failure;         // The first failure that happened while `recorder` was null.
@@ -63,6 +76,14 @@ class Subgraph final : public Profiler {
 
   static Subgraph* of(const Context* context);
   Status run(const KernelCall& call);
+  RunFinder* finder() const { return capture_.finder; }
+  // Among the hooked nodes of the plan.
+  bool is_first(const Node* node) const {
+    return !planned_.empty() && planned_.front().entry.node == node;
+  }
+  bool is_last(const Node* node) const {
+    return !planned_.empty() && planned_.back().entry.node == node;
+  }
 
  private:
   // A node under one parent operator. Several IF or WHILE nodes may share a subgraph, and the node

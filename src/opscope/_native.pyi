@@ -289,6 +289,9 @@ class OnnxRuntimeKernels:
     def set_attached(self, attached: bool) -> None:
         """Bypass the attached hooks, or restore them, without creating them again."""
 
+def is_preloaded() -> bool:
+    """Whether this process has the library of `opscope run --embedded`."""
+
 def watch_xnnpack_in(folder: str) -> int:
     """See native/tflite/xnnpack_entry.h."""
 

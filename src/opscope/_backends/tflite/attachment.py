@@ -11,7 +11,7 @@ from opscope._backends.tflite.delegates import (
     libraries_of,
     with_hook_first,
 )
-from opscope._backends.tflite.runtime import LEVELS, runtime_of
+from opscope._backends.tflite.runtime import LEVELS, claim_libraries, runtime_of
 from opscope._backends.tflite.tensors import dimensions_of, inner_of, results_of
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
@@ -59,6 +59,7 @@ class Attachment:
         # To preserve all tensors, some runtimes turn XNNPACK off by themselves.
         is_known = xnnpack == "off" or not preserves_tensors
         self._options = {"xnnpack": xnnpack} if xnnpack and is_known else {}
+        claim_libraries(module)
         self._module = module
         self._settings = settings
         self._has_started = False

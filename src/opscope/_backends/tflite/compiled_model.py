@@ -15,7 +15,7 @@ from opscope import _native
 from opscope._backends.tflite import compiled_canaries as compiled_canaries  # Not imported later.
 from opscope._backends.tflite.attachment import new_hook
 from opscope._backends.tflite.delegates import keep_alive
-from opscope._backends.tflite.runtime import LEVELS, compiled_runtime_of
+from opscope._backends.tflite.runtime import LEVELS, claim_libraries, compiled_runtime_of
 from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
 from opscope._capture.capture import Capture, SessionInfo
 from opscope._capture.fingerprint import model_info
@@ -43,6 +43,7 @@ class _Recorded:
     """The recording of one model. It must hold nothing that keeps the runtime's C++ model alive."""
 
     def __init__(self, module: Any, settings: Settings) -> None:
+        claim_libraries(module)
         self._module, self._settings = module, settings
         self.hook = new_hook(partial(compiled_runtime_of, module), settings)
         self.signatures: list[str] = []

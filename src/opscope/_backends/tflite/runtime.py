@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from opscope import _native
 from opscope._backends.wrapping import Unrecorded
 from opscope._capture.self_check import Runtime, libraries_of, package_of
 from opscope._descriptors import TFLITE
@@ -38,6 +39,13 @@ def runtime_of(module: Any) -> Runtime:
         canaries="opscope._backends.tflite.canaries",
         libraries=libraries_of(module._interpreter_wrapper, Path(package.__path__[0])),
     )
+
+
+@functools.cache
+def claim_libraries(module: Any) -> None:
+    """Keep the embedded recorder away from this runtime, so that no model is recorded twice."""
+    if _native.HAS_HOOKS and _native.is_preloaded():
+        _native.watch_xnnpack_in(package_of(module).__path__[0])
 
 
 def interpreter_beside(module: Any) -> Any:

@@ -1,5 +1,9 @@
 # The binding of the TFLite hook, which is in native/tflite/.
 
+cdef extern from "<dlfcn.h>":
+    void* RTLD_DEFAULT
+    void* dlsym(void* library, const char* name)
+
 cdef extern from "tflite/hook.h" namespace "opscope::tflite":
     struct XnnpackLayout:
         size_t runtime, tensor_map, records, profiling, start
@@ -39,6 +43,10 @@ cdef extern from "tflite/hook.h" namespace "opscope::tflite":
 cdef extern from "tflite/xnnpack_entry.h" namespace "opscope::tflite":
     size_t c_watch_xnnpack_in "opscope::tflite::watch_xnnpack_in"(const string& folder) except +
     Hook* expect_partitions(Hook*)
+
+
+def is_preloaded():
+    return dlsym(RTLD_DEFAULT, "opscope_tag") != NULL
 
 
 def watch_xnnpack_in(folder):
