@@ -33,7 +33,7 @@ def launch(output: str, command: list[str], embedded: bool) -> None:
         from opscope._cli.embedded_library import preloading_variables
 
         environment |= preloading_variables(environment)
-    address, call_off = start_watcher(folder)
+    address, call_off = start_watcher(folder, embedded)
     try:
         environment["OPSCOPE_RUN_WATCHER"] = f"{os.getpid()}:{address}"
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):

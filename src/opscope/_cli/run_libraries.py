@@ -48,7 +48,8 @@ def _parent_of(pid: int) -> int | None:
 def unrecorded_library(pid: int) -> str | None:
     """Return the line that tells of a runtime's library in this process, if it has one."""
     mappings = mappings_of(pid)
-    if PRELOADED_LIBRARY in mappings:
+    # The user has preloaded the library by hand, or this is the child of its self-check.
+    if PRELOADED_LIBRARY in mappings or _CHECKER in mappings:
         return None
     for library, runtime in _LIBRARIES.items():
         # Each piece but the last ends with the library's folder.

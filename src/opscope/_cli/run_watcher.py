@@ -28,7 +28,7 @@ _MAX_MESSAGE_WAIT_S = 1
 _STDERR = 2
 
 
-def start_watcher(folder: str) -> tuple[str, int]:
+def start_watcher(folder: str, embedded: bool) -> tuple[str, int]:
     """Start a watcher for the command that this process is about to `exec`.
 
     Return the name of an abstract Unix socket, and a pipe. If the `exec` fails, write to the pipe
@@ -58,7 +58,7 @@ def start_watcher(folder: str) -> tuple[str, int]:
             else:
                 _close_all_but({_STDERR, status, called_off, listener.fileno()} - {call_off})
                 if not os.read(called_off, 1):
-                    _watch(folder, runs_before, status, _Teller(command, listener))
+                    _watch(folder, runs_before, status, _Teller(command, listener, embedded))
         finally:
             os._exit(0)
     _wait_for(middle)
@@ -100,12 +100,14 @@ def _close_all_but(kept: set[int]) -> None:
 class _Teller:
     """Prints each line about what is not recorded once, for all of the command's processes."""
 
-    def __init__(self, command: int, listener: _socket.socket) -> None:
+    def __init__(self, command: int, listener: _socket.socket, embedded: bool) -> None:
         self.told: set[str] = set()
         self.is_command_exiting = False
         self._has_told_of_library = False
         self._family = Family(command)
         self._listener = listener
+        # With --embedded, the self-check's child loads a runtime, and is not itself recorded.
+        self._looks_at_libraries = not (embedded or is_disabled())
 
     def listen(self, wait_s: float) -> None:
         while not self.is_command_exiting and select.select([self._listener], [], [], wait_s)[0]:
@@ -126,7 +128,7 @@ class _Teller:
             say(LINES[subject])
 
     def look_at_libraries(self) -> None:
-        if self._has_told_of_embedding() or is_disabled():
+        if self._has_told_of_embedding() or not self._looks_at_libraries:
             return
         line = next(filter(None, map(unrecorded_library, self._family.pids())), None)
         self.listen(0)  # A Python host sends its name before it loads the library.
