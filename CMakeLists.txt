@@ -8,6 +8,14 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SIZEOF_VOID_P EQUAL 8
 endif()
 option(OPSCOPE_HOOKS "Build the hooks that time operators" ${hooks_work_here})
 
+set(OPSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+if(OPSCOPE_SANITIZE)
+  # tests/native/CMakeLists.txt says why the warning about fences does not apply.
+  add_compile_options(-fsanitize=${OPSCOPE_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-tsan)
+  # A sanitizer replaces parts of libstdc++, which must be shared and loaded from the start.
+  link_libraries(-fsanitize=${OPSCOPE_SANITIZE} -Wl,--no-as-needed stdc++)
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 set(binding "${PROJECT_SOURCE_DIR}/src/opscope/_binding")
@@ -74,7 +82,8 @@ if(OPSCOPE_HOOKS)
   target_link_libraries(opscope_embedded PRIVATE opscope_core ${CMAKE_DL_LIBS} pthread)
   # The application's libstdc++ may be older or newer than ours. libgcc stays shared, because a
   # runtime's exceptions pass through the hooks, and that needs one unwinder for all.
-  target_link_options(opscope_embedded PRIVATE -static-libstdc++ LINKER:--gc-sections
+  target_link_options(opscope_embedded PRIVATE
+    $<$<NOT:$<BOOL:${OPSCOPE_SANITIZE}>>:-static-libstdc++> LINKER:--gc-sections
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/embedded/exports.map")
   set_target_properties(opscope_embedded PROPERTIES
     INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})

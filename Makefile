@@ -10,7 +10,7 @@ export DENO_NO_UPDATE_CHECK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install tools demo test test-firefox test-gpu test-spark check-kubernetes node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
+.PHONY: help install tools demo test test-firefox test-gpu test-spark test-sanitizers check-kubernetes node-cases lint format schema bench bench-import matrix soak fuzz dist check-dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -75,6 +75,9 @@ test-spark: tools ## Run the SQL of docs/fleet.md on Spark; needs Java 17 or lat
 	$(BIN)/pip install --quiet --group spark
 	$(BIN)/pytest -m spark tests/ship $(ARGS)
 
+test-sanitizers: tools ## Run the embedded recorder under ASan, UBSan and TSan; its builds take minutes
+	$(BIN)/pytest -m sanitizers tests/embedded $(ARGS)
+
 node-cases: tools ## Compare with stock ONNX Runtime on every node test of the onnx package
 	$(BIN)/python -m tests.backends.onnxruntime.node_cases
 
@@ -116,7 +119,7 @@ dist: .venv/ready ## Build the sdist and a manylinux wheel into dist/
 	$(BIN)/pip install --quiet --group dist
 	$(BIN)/python -m scripts.dist.build
 
-check-dist: tools dist ## Install from the wheel, the sdist and git, and profile two models with each
+check-dist: tools dist ## Install from the wheel, the sdist and git, and record two models and a C program with each
 	$(BIN)/python scripts/fetch_models.py magika face_detection
 	$(BIN)/python -m scripts.dist.check $(ARGS)
 

@@ -16,6 +16,7 @@ from benchmarks.memory import memory
 from benchmarks.micro import micro
 from benchmarks.models import CASES, model
 from benchmarks.parts import parts
+from benchmarks.preloading import preloading
 from benchmarks.report import report
 from benchmarks.saving import saving
 from benchmarks.scaling import scaling
@@ -42,6 +43,7 @@ GROUPS = {
     "calls": calls,
     "creation": creation,
     "footprint": footprint,
+    "preloading": preloading,
     "saving": saving,
     "fleet": fleet,
     "scaling": scaling,

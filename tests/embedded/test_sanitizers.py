@@ -1,0 +1,77 @@
+"""Both halves and the checker, built with sanitizers, in hosts that are built with them too."""
+
+import sys
+
+import pytest
+
+import opscope
+from tests.embedded.onnxruntime_host import build_host, installed_library
+from tests.models import onnx_models
+from tests.native.test_native import SANITIZERS, run, with_fixed_addresses
+from tests.support import ROOT
+
+pytestmark = pytest.mark.sanitizers
+
+# Each with its number of runs; onnxruntime_host.c explains the words.
+SCRIPTS = {
+    "threads 1 create file {model} tag a run 3 size 5 run-tag b bind run-bound 2 release close": 5,
+    "threads 1 create bytes {model} run-on-threads 4 200 release close": 800,
+    "threads 1 create file {model} run 1 run-in-child 2 run 1 release close": 4,
+    "threads 1 create file {model} run 1 release close open {runtime} threads 1 "
+    "create file {model} run-without-inputs run 1 release close": 2,
+    "threads 3 create file {model} run-async 20 release close": 20,
+    "threads 2 parallel create file {model} run-on-threads 2 50 release close": 100,
+}
+
+
+@pytest.fixture(scope="module", params=["asan-ubsan", "tsan"])
+def sanitizer(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def library(sanitizer):
+    build = ROOT / "build" / f"embedded-{sanitizer}"
+    options = f"-DOPSCOPE_SANITIZE={SANITIZERS[sanitizer]}", f"-DPython_EXECUTABLE={sys.executable}"
+    run("cmake", "-GNinja", "-S", ROOT, "-B", build, *options)
+    targets = [f"opscope_{name}" for name in ("preload", "embedded", "checker")]
+    run("cmake", "--build", build, "--target", *targets, timeout=1800)
+    return build / "libopscope_preload.so"
+
+
+@pytest.fixture(scope="module")
+def flags(sanitizer):
+    return f"-fsanitize={SANITIZERS[sanitizer]}", "-Wl,--no-as-needed", "-lstdc++"
+
+
+@pytest.fixture
+def sanitized(library, preloaded, tmp_path):
+    """Run a host, and its checker too. Fail if a sanitizer reports anything in either."""
+
+    def run_host(*command):
+        log = f"log_path={tmp_path / 'report'}"
+        done = preloaded(
+            *with_fixed_addresses(),
+            # Only the host gets the library, because only it has the sanitizer.
+            *("env", f"LD_PRELOAD={library}", *command),
+            check=False,
+            LD_PRELOAD="",
+            XDG_CACHE_HOME=tmp_path / "cache",
+            ASAN_OPTIONS=f"{log}:verify_asan_link_order=0:detect_leaks=0",
+            UBSAN_OPTIONS=f"{log}:print_stacktrace=1",
+            TSAN_OPTIONS=log,
+        )
+        assert not "".join(path.read_text() for path in tmp_path.glob("report.*"))
+        assert done.returncode == 0, done.stderr
+
+    return run_host
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=range(len(SCRIPTS)))
+def test_onnxruntime(script, sanitized, flags, folder, tmp_path):
+    (model := tmp_path / "chain.onnx").write_bytes(onnx_models.chain())
+    paths = {"runtime": installed_library(), "model": model}
+    words = [word.format(**paths) for word in f"open {{runtime}} {script}".split()]
+    sanitized(build_host(tmp_path, *flags), *words)
+    profile = opscope.load(folder)
+    assert (profile.capture, profile.latency.count) == ("native", SCRIPTS[script])
