@@ -28,9 +28,9 @@ from opscope._profile.data import ProfileData
 from opscope._profile.history import MINUTE_NS, MinuteRow, Subsets
 from opscope._profile.merge import add_up
 from opscope._profile.origins import Origin
-from opscope._profile.periods import with_totals, without_runs
-from opscope._profile.repeats import TABLES
+from opscope._profile.period_totals import with_totals, without_runs
 from opscope._profile.run_table import RunTable
+from opscope._profile.seen import TABLES
 from opscope._profile.stats import stats_of_durations
 from opscope._profile.window import Reach
 from opscope._saves import layout, writer

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "folder/slot.h"
+#include "recorder/text.h"
 
 namespace opscope::folder {
 namespace {
@@ -17,8 +18,7 @@ uint64_t in_pages(uint64_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes
 
 // The files of opscope 0.2.0 have a single dot in their names. They do not count.
 bool is_ours(std::string_view name, std::string_view end) {
-  return name.size() > end.size() && name.substr(name.size() - end.size()) == end &&
-         name.find('.') < name.size() - end.size();
+  return ends_with(name, end) && name.find('.') < name.size() - end.size();
 }
 
 std::string in_kib(uint64_t bytes) { return std::to_string(bytes / 1024) + " KiB"; }

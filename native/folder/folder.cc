@@ -12,14 +12,11 @@
 
 #include "folder/budget.h"
 #include "folder/slot.h"
+#include "recorder/text.h"
 
 namespace opscope {
 namespace folder {
 namespace {
-
-bool ends_with(std::string_view name, std::string_view end) {
-  return name.size() >= end.size() && name.substr(name.size() - end.size()) == end;
-}
 
 bool can_use(const std::string& folder) {
   return faccessat(AT_FDCWD, folder.c_str(), R_OK | W_OK | X_OK, AT_EACCESS) == 0;
@@ -191,7 +188,7 @@ bool seize_slot(int descriptor) {
   if (!folder::try_to_hold(descriptor)) return false;
   if (status.st_size == 0 || status.st_size % kPageBytes) return true;  // It is packed.
   if (const auto block = Block::open(Pages(descriptor, status.st_size)))
-    folder::send_last_session_away(*block);
+    folder::stop_last_session(*block);
   return true;
 }
 

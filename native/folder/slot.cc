@@ -118,7 +118,7 @@ std::optional<FreeSlot> FreeSlot::open(const std::string& path, uint64_t most_by
 
 // A session with a fragile lease may still be alive. It looks at `is_taken` before each commit, and
 // this leaves it time to finish one. It keeps the old file, so it can never damage the new one.
-void send_last_session_away(const Block& block) {
+void stop_last_session(const Block& block) {
   if (!block.counters[0].may_lose_lock.get()) return;
   block.counters[0].is_taken.announce(1);
   usleep(500);
@@ -129,7 +129,7 @@ void FreeSlot::give_to(const Tenant& tenant) {
   if (!needs_new_file()) return tenant.move_in(std::move(block_), lease_of(std::move(file_), path));
   NewFile copy(path);
   Pages pages = copy.map(block_->size());
-  send_last_session_away(*block_);
+  stop_last_session(*block_);
   copy_sparsely(*block_, pages);
   std::unique_ptr<Block> block = Block::open(std::move(pages));
   if (!block) throw DamagedBlock("another process is still writing to its file");
@@ -137,7 +137,7 @@ void FreeSlot::give_to(const Tenant& tenant) {
 }
 
 uint64_t FreeSlot::retire(uint64_t most_bytes) {
-  send_last_session_away(*block_);
+  stop_last_session(*block_);
   // The file stays as it is until the packed one replaces it.
   Pages pages(block_->size());
   copy_sparsely(*block_, pages);

@@ -53,6 +53,6 @@ class FreeSlot {
 };
 
 // Makes sure that a session which has lost its lock writes to this block no more.
-void send_last_session_away(const Block& block);
+void stop_last_session(const Block& block);
 
 }  // namespace opscope::folder

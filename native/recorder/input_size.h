@@ -31,7 +31,7 @@ struct InputSize {
     elements += count;
   }
 
-  // Is the same for more runs than `close`: those of one class with about as many elements.
+  // A coarser key than `close`. It is the same for runs of one class with about as many elements.
   uint64_t rough() const { return mix(shape_class + step_of(elements) + 1); }
 
  private:

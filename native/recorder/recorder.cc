@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t kMaxSpareRuns = 64;
 // For this many runs after an outlier, CPU time is measured for shorter runs too; see
-// thread_watch.cc.
-// Whatever kept a thread off the CPU tends to happen again. CPU throttling repeats every 100 ms.
+// thread_watch.cc. Whatever kept a thread off the CPU tends to happen again. CPU throttling
+// repeats every 100 ms.
 constexpr uint64_t kRunsAfterOutlier = 1000;
 constexpr const char* kOutOfMemory = "there was not enough memory to record a run";
 

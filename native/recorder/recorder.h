@@ -1,5 +1,5 @@
 // The recorder of one session. It adds each finished run to its block. Every method may be called
-// from any thread. recorder.cc has the path of a run, and placement.cc finds the block.
+// from any thread. recorder.cc has the path of a run, and recorder_blocks.cc finds the block.
 //
 // One run takes these steps, which src/opscope/_binding/recorder.pxi drives:
 //   1. `begin` returns a Run (run.h). The caller gives it a tag and input shapes, and starts it.

@@ -33,8 +33,8 @@ SlowRuns::SlowRuns(const Block& block, bool sampled_is_unusual)
   resume();
 }
 
-// The runs that the block has now are from earlier sessions. They may hold only half of the places
-// of the slowest against this session, so that its own profile has slowest runs too.
+// The runs that the block has now are from earlier sessions. They compete for only half of the
+// places of the slowest. So this session's own profile has slowest runs too.
 void SlowRuns::resume() {
   const auto wall_ns = static_cast<double>(process_clock().wall_ns());
   for (uint64_t place = 0; place < slowest_.size; ++place) {

@@ -8,6 +8,10 @@
 
 namespace opscope {
 
+inline bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
 // The longest prefix of `text` that fits in `bytes` and does not end inside a UTF-8 character.
 inline std::string_view truncate_utf8(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return text;

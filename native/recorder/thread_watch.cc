@@ -9,6 +9,8 @@ namespace {
 
 constexpr uint64_t kMs = 1'000'000;
 
+// src/opscope/_analysis/cpu_time.py has copies of kLongRunNs and kCpuReadingLifeNs.
+
 // The CPU clock is read at the start of a run whose usual duration is at least kLongRunNs. Soon
 // after an outlier, kLongRunAfterOutlierNs is enough. It is read again at the end if the run took
 // at least 1.5 times the usual duration, or at least kAlwaysCpuTimeNs. It is also read while the

@@ -6,10 +6,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 
 from opscope._errors import OpscopeError, UsageError
-from opscope._folder.reader import is_recording, read_lone_file
+from opscope._folder.reader import is_recording, is_save, read_lone_file
 from opscope._gathering import reading
 from opscope._gathering.selection import Selection
-from opscope._gathering.sources import is_save
 from opscope._importers import detection, layer_info, ticks
 from opscope._importers.source import Progress, open_source
 from opscope._profile.data import ProfileData

@@ -13,7 +13,7 @@ from opscope._profile.columns import frozen
 from opscope._profile.described_run import CallFigures, DescribedRun
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.runs import Novelty
-from opscope._profile.shape_classes import ClassRow, given
+from opscope._profile.shape_classes import ClassRow, already_read
 from opscope._text.advice import advice_texts
 from tests.profiles import ENVIRONMENT, MS, RunRow, changed, make_profile, operator, ticks_profile
 
@@ -44,7 +44,7 @@ def described(profile, calls, arena_bytes=None, more_classes=()):
     data = data_of(profile)
     totals = frozen([each.time.total_ns for each in data.operators])
     row = ClassRow(
-        "a", data.latency, RUNS, totals, given(DescribedRun(SHAPES, calls, (), arena_bytes))
+        "a", data.latency, RUNS, totals, already_read(DescribedRun(SHAPES, calls, (), arena_bytes))
     )
     others = (ClassRow(label, data.latency, RUNS, totals) for label in more_classes)
     return changed(profile, classes=(row, *others))

@@ -7,7 +7,7 @@ import pytest
 
 from opscope._api.profile import data_of
 from opscope._errors import UsageError
-from opscope._export import repeats
+from opscope._export import size_limit
 from opscope._export.formats import FORMATS, export
 from opscope._profile.model_info import ModelInfo
 from tests.export.viewers import pprof_top, speedscope
@@ -115,7 +115,7 @@ def test_ticks_and_nanoseconds_are_not_mixed(write, name):
 
 
 def test_the_limit_on_repeated_texts_is_for_the_whole_file(write, monkeypatch):
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 150)
+    monkeypatch.setattr(size_limit, "MAX_REPEATED_BYTES", 150)
     for profile in BOTH:
         write("chrome", profiles=[profile])
     with pytest.raises(UsageError, match="repeated names"):

@@ -10,7 +10,7 @@ from opscope._api.profile import data_of
 from opscope._profile.columns import frozen
 from opscope._profile.described_run import CallFigures, DescribedRun, LiveTensor
 from opscope._profile.model_info import MachinePeak
-from opscope._profile.shape_classes import ClassRow, given
+from opscope._profile.shape_classes import ClassRow, already_read
 from opscope._profile.tensor_spec import TensorSpec
 from opscope._text.advice import AdviceText
 from opscope._words import printable
@@ -56,7 +56,7 @@ def class_of(length, runs, part, peak_tensor="features"):
     described = DescribedRun({"x": (1, length)}, calls, live, 10 * MIB // part)
     times = frozen([sum(run.events[at][2] for run in runs) for at in range(3)])
     latency = stats_of(run.duration_ns for run in runs)
-    return ClassRow(f"length≤{length}", latency, len(runs), times, given(described))
+    return ClassRow(f"length≤{length}", latency, len(runs), times, already_read(described))
 
 
 def described(word=None, **fields):
@@ -224,7 +224,7 @@ def test_a_size_may_have_only_an_arena_or_no_description(report):
     profile = described()
     long, short = data_of(profile).classes
     arena = DescribedRun({"x": (1, 64)}, {}, (), 3 * MIB)
-    classes = replace(long, describe=given(arena)), replace(short, describe=None)
+    classes = replace(long, describe=already_read(arena)), replace(short, describe=None)
     page = report(changed(profile, classes=classes))
     assert "Roofline" not in sections(page)
     assert "Peak memory" not in text(page, "#sizes thead")

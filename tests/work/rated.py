@@ -4,7 +4,7 @@ import numpy as np
 
 from opscope._profile.columns import frozen
 from opscope._profile.described_run import CallFigures, DescribedRun
-from opscope._profile.shape_classes import ClassRow, given
+from opscope._profile.shape_classes import ClassRow, already_read
 from opscope._profile.tensor_spec import TensorSpec
 from tests.profiles import RunRow, make_profile, operator, stats_of
 
@@ -24,5 +24,5 @@ def rated(runs, flops=50_000, live_bytes=1024, shapes=SHAPES, of_operator=(), **
     row = operator(samples_ns=durations_ns, flops=flops, moved_bytes=2000, **own)
     described = DescribedRun(shapes, {row.name: CallFigures(flops, 2000, 16, live_bytes)})
     totals_ns = frozen([sum(durations_ns)])
-    only = ClassRow("n≤4", stats_of(durations_ns), len(runs), totals_ns, given(described))
+    only = ClassRow("n≤4", stats_of(durations_ns), len(runs), totals_ns, already_read(described))
     return make_profile([row], runs, classes=(only,), dimensions={"x": (1, "n")}, **fields)

@@ -105,7 +105,7 @@ class Baselines:
     def any_size(self, run: Run) -> Baseline | None:
         """Return a baseline from a random sample of the ring's runs, whatever their input size."""
         # The sample is the same for all runs of a host, apart from those that are in it.
-        key = run.host, run.sampled, identity(run) if self._ring.samples(run) else None
+        key = run.host, run.sampled, identity(run) if self._ring.has_in_sample(run) else None
         if key not in self._of_any_size:
             ring = self._ring.of_any_size(run)
             self._of_any_size[key] = _baseline("any size", run, ring, RunTable.empty())
@@ -164,9 +164,9 @@ class _Pool:
     def of_any_size(self, run: Run) -> RunTable:
         return self._comparable_runs(self._sample, run)
 
-    def samples(self, run: Run) -> bool:
+    def has_in_sample(self, run: Run) -> bool:
         """Whether `of_any_size` has to leave this run out."""
-        return identity(run) in self._sampled
+        return identity(run) in self._identities_in_sample
 
     @cached_property
     def _sample(self) -> list[int]:
@@ -175,7 +175,7 @@ class _Pool:
         return self._read[:_MAX_COMPARED]
 
     @cached_property
-    def _sampled(self) -> set[Identity]:
+    def _identities_in_sample(self) -> set[Identity]:
         return {identity_at(self._table, at) for at in self._sample}
 
     def _read_one(self) -> bool:

@@ -55,6 +55,11 @@ class Diagnosis:
     similar: Comparison | None  # Against runs with the same shapes or a similar input size.
     any_size: Comparison | None  # Against runs with inputs of any size.
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether the run failed or was slow, even if no cause is known."""
+        return self.doubt not in ("not slow", "nothing to compare")
+
 
 def diagnose(profile: ProfileData, run: Run, baselines: Baselines) -> Diagnosis:
     # Most of the run's time may be in the operator that never ended, so nothing is compared.

@@ -108,7 +108,7 @@ class Table:
         self._matches = match(*self._sides, same_runtime=before.backend == after.backend)
         is_alike = _is_the_same_work(before, after, old, new)
         self._medians = self._medians_at_equal_speed(old, new, run) if is_alike else None
-        # How much parts of the run grew against the rest. `grown_ns` is as much of that as is sure.
+        # How much parts of the run grew against the rest. `grown_ns` is the part that is certain.
         self.growth_ns = self._growth_ns(slice(None), slice(None))
         grown_ns = min(self.growth_ns, slowdown.change * run.before_ns)
         floor_ns = RUN_FLOOR * run.before_ns

@@ -128,7 +128,7 @@ def compare(before: ProfileData, after: ProfileData) -> Changes:
 
 
 def has_succeeded(profile: ProfileData) -> bool:
-    return (profile.latency.count or profile.timed_runs) > profile.failed_runs
+    return profile.run_count > profile.failed_runs
 
 
 def _require_comparable(before: ProfileData, after: ProfileData) -> None:

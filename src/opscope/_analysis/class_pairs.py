@@ -21,7 +21,7 @@ ALL_SIZES = "all sizes"
 _MIN_RUNS_OF_A_SHAPE, _MIN_RUNS_OF_THE_REST = 10, 5
 _SMALL_REST = 0.2  # A share of a class's runs.
 _MIN_RUNS_IN_RING = 20
-_NO_ROWS: Column = np.zeros(0, np.int64)
+NO_ROWS: Column = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,7 +40,7 @@ class Traffic:
     def __init__(self, profile: ProfileData) -> None:
         table = profile.run_table
         self.profile = profile
-        succeeded = np.array([error is None for error in table.error], bool)
+        succeeded = ~table.has_failed()
         is_warm = succeeded & (table.novelty != Novelty.FIRST_RUN)
         self.rows: Column = np.flatnonzero(is_warm if is_warm.any() else succeeded)
         numbers: dict[ShapesKey, int] = {}
@@ -93,7 +93,7 @@ class Traffic:
         return np.extract(self.shape[self.rows] == self._numbers[key], self.rows)
 
     def rows_of(self, label: str) -> Column:
-        return self.class_rows.get(label, _NO_ROWS)
+        return self.class_rows.get(label, NO_ROWS)
 
     def needs_totals(self, label: str) -> bool:
         """Whether the ring has kept only a few of the many runs of this class."""

@@ -21,15 +21,16 @@ _LEAST_SHARE_IN_POOL = 0.1
 _ALIKE = 4
 # Interrupts and the clocks' errors can account for less time than this.
 _LEAST_LOST_NS = 1_000_000
-# From native/recorder/thread_watch.cc. A run that is usually shorter than the first has its CPU
-# time counted from an earlier reading, which is no older than the second.
-_LONG_RUN_NS, _READING_LIFE_NS = 2_000_000, 8_000_000
+# Copies of kLongRunNs and kCpuReadingLifeNs in native/recorder/thread_watch.cc, because analysis
+# does not import the native module. If a run's usual duration is below _LONG_RUN_NS, its CPU time
+# is counted from an earlier reading of the clock. That reading is at most _CPU_READING_LIFE_NS old.
+_LONG_RUN_NS, _CPU_READING_LIFE_NS = 2_000_000, 8_000_000
 
 
 def cpu_error_ns(run: Run) -> int:
     """By how much the run's CPU time may be too high."""
     is_short = (usual_ns_of(run) or _LONG_RUN_NS) < _LONG_RUN_NS
-    return min(_READING_LIFE_NS, run.duration_ns // 2) if is_short else 0
+    return min(_CPU_READING_LIFE_NS, run.duration_ns // 2) if is_short else 0
 
 
 def worked_far_longer(run: Run, baseline: Baseline) -> bool:
@@ -45,7 +46,7 @@ def worked_far_longer(run: Run, baseline: Baseline) -> bool:
 
 def lost_ns(profile: ProfileData, run: Run) -> int | None:
     """All the time for which the run's thread is known to have been kept off the CPU."""
-    if run.cpu_ns is not None and _works_alone(profile):
+    if run.cpu_ns is not None and works_alone(profile):
         return run.duration_ns - run.cpu_ns
     return evidence_of(run).waiting_ns
 
@@ -75,7 +76,7 @@ def extra_off_cpu_ns(profile: ProfileData, run: Run, baseline: Baseline) -> int 
     """
     if run.cpu_ns is None:
         return None
-    on_cpu, is_alone = usual_share_on_cpu(baseline), _works_alone(profile)
+    on_cpu, is_alone = usual_share_on_cpu(baseline), works_alone(profile)
     if on_cpu is None:
         is_stopped = run.cpu_ns < _LEAST_SHARE_IN_POOL * run.duration_ns and _runs_on_cpu(profile)
         on_cpu = 1 if is_alone or is_stopped else 0
@@ -103,7 +104,8 @@ def like_stalls_were_off_cpu(profile: ProfileData, excess_ns: int) -> bool:
     return count >= MIN_SAMPLE_SIZE and 2 * count > alike.sum() and _runs_on_cpu(profile)
 
 
-def _works_alone(profile: ProfileData) -> bool:
+def works_alone(profile: ProfileData) -> bool:
+    """Whether the calling thread does all of the work, with no thread pool and no device."""
     return profile.environment.get("threads") == 1 and _runs_on_cpu(profile)
 
 

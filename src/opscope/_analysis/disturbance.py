@@ -13,6 +13,7 @@ from opscope._analysis.estimates import STRETCHES, RunWeights
 from opscope._analysis.proportions import Floats
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
+from opscope._profile.run_table import run_of_each_event
 
 _MAX_RATIO = 2.0
 # An operator with a smaller share of the operators' time shows mostly the clock's resolution.
@@ -60,7 +61,7 @@ def disturbance(profile: ProfileData, rows: Column, judged_ns: Floats) -> Distur
     wall = float(typical_ns.sum() / (typical_ns / ratio).sum())
 
     # The time that is in none of these operators is taken from the run that had least of it.
-    run = np.repeat(np.arange(len(table.id)), table.event_count)[events]
+    run = run_of_each_event(table.event_count)[events]
     inside_ns = np.bincount(run, ns * is_counted[operator], len(table.id))
     rest_ns = max((table.duration_ns - inside_ns)[rows].min(), 0)
     judged = RunWeights([rows], [1], judged_ns).weight @ judged_ns

@@ -94,8 +94,7 @@ def worst_first(profile: ProfileData, table: RunTable, baselines: Baselines) -> 
 
     # Finding a baseline takes milliseconds. So first make a shortlist, by the excess over the
     # recorder's running median.
-    roughly_ns = table.duration_ns - np.maximum(table.usual_ns, 0)
-    rows = np.argsort(-roughly_ns, kind="stable")
+    rows = np.argsort(-table.over_usual_ns(), kind="stable")
     rows = rows[table.id[rows] != 0]
     abandoned = np.flatnonzero(table.id == 0)
     known = table.usual_ns[rows] >= 0

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from opscope._analysis.class_pairs import Group, Pairs, Traffic
+from opscope._analysis.cpu_time import works_alone
 from opscope._analysis.proportions import Floats
-from opscope._descriptors import backend_named
 from opscope._profile.columns import ABSENT, Column
-from opscope._profile.data import ProfileData
 from opscope._profile.run_table import RunTable
 
 # The recorder measures the CPU time of one ordinary run in seven, if runs take 2 ms or more.
@@ -61,19 +60,10 @@ def judged_times(pairs: Pairs) -> tuple[list[JudgedTimes], Floats]:
     return judged, np.array(errors, float)
 
 
-def _ran_on_one_cpu_thread(profile: ProfileData) -> bool:
-    on_cpu = backend_named(profile.backend).cpu_placements
-    return (
-        profile.environment.get("threads") == 1
-        and bool(on_cpu)
-        and all(each.placement in on_cpu for each in profile.operators)
-    )
-
-
 def _has_cpu_times(side: Traffic, groups: list[Group]) -> bool:
     """Whether CPU time is all of the work, and is known for groups that take most of the time."""
     table = side.profile.run_table
-    if not _ran_on_one_cpu_thread(side.profile):
+    if not works_alone(side.profile):
         return False
     known_ns = total_ns = 0.0
     for group in groups:

@@ -22,6 +22,7 @@ _CHANGE = 1.25
 # must change by the factor raised to this power.
 _RUNS_FOR_A_TAIL = 300
 _TAIL_POWER = 3
+_MAX_PERIODS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class _Level(NamedTuple):
     mix: Mix
 
 
-def periods(profile: ProfileData, max_periods: int) -> list[Period]:
+def periods(profile: ProfileData, max_periods: int = _MAX_PERIODS) -> list[Period]:
     """Return at most `max_periods` periods, oldest first, split at the largest changes."""
     minutes = [row for row in profile.minutes if row.latency.count]
     levels = [_level(row) for row in minutes]

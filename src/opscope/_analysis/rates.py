@@ -83,7 +83,10 @@ _RATES: WeakKeyDictionary[ProfileData, dict[ClassRow, ClassRates | None]] = Weak
 
 
 def _median_ns(runs: RunTable, operators: int) -> dict[int, float]:
-    """By the operator's position. Calls that repeat in a run may differ in size, so have none."""
+    """Return each operator's median duration, by the operator's position.
+
+    An operator that is called several times in a run is left out. Its calls may differ in size.
+    """
     called, ns = runs.event_operator, runs.event_duration_ns
     calls = np.sort(run_of_each_event(runs.event_count) * operators + called)
     repeated = calls[1:][calls[1:] == calls[:-1]] % operators

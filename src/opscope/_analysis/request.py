@@ -22,7 +22,9 @@ from opscope._profile.runs import Run
 
 NEW_REQUEST_PAUSE_NS = 10 * 10**9
 """If a tag's first model runs again after a pause this long, that starts another request."""
-_MAX_DIAGNOSED = 16
+MAX_DIAGNOSED = 16
+"""`lost_most` diagnoses at most this many runs from each list in `_shortlist`."""
+
 _NOTABLE_SHARE = 0.02
 # The excess of a larger input is work that was asked for. It counts this much as lost time, so that
 # a prefill does not hide a stalled step.
@@ -47,6 +49,11 @@ class RequestRun:
     @property
     def end_ns(self) -> int:
         return self.start_ns + self.duration_ns
+
+    @property
+    def over_usual_ns(self) -> int:
+        """As in `RunTable.over_usual_ns`."""
+        return self.duration_ns - max(int(self.table.usual_ns[self.row]), 0)
 
     @property
     def process(self) -> Process:
@@ -189,14 +196,14 @@ def _shortlist(runs: Sequence[RequestRun]) -> list[RequestRun]:
     def usual_ns(run: RequestRun) -> int:
         return int(run.table.usual_ns[run.row])
 
-    ranked = sorted(runs, key=lambda run: max(usual_ns(run), 0) - run.duration_ns)
+    ranked = sorted(runs, key=lambda run: -run.over_usual_ns)
     groups = (
         [run for run in ranked if usual_ns(run) >= 0],
         [run for run in ranked if usual_ns(run) < 0],
         [run for run in ranked if run.has_failed],
         [max(runs, key=lambda run: run.duration_ns)],
     )
-    return list(dict.fromkeys(run for group in groups for run in group[:_MAX_DIAGNOSED]))
+    return list(dict.fromkeys(run for group in groups for run in group[:MAX_DIAGNOSED]))
 
 
 def _is_one_trace(runs: Sequence[RequestRun]) -> bool:

@@ -1,4 +1,4 @@
-"""Folds the runs of a request into a few steps. A run that stands out is a step of its own."""
+"""Groups the runs of a request into a few steps. A run that stands out is a step of its own."""
 
 import itertools
 from collections import defaultdict
@@ -8,8 +8,7 @@ from statistics import median_low
 
 from opscope._analysis.request import Request, RequestRun
 
-MIN_FOLDED = 3
-"""The fewest repeats that are folded."""
+_MIN_REPEATS = 3  # The fewest runs of one model that are grouped into one step.
 # A run or a gap stands out if it is this many times the median of its kind, and if the difference
 # is this share of the request.
 _LONG_RUN = 3
@@ -54,12 +53,12 @@ class Step:
 
 
 def steps_of(request: Request, apart: Collection[RequestRun] = ()) -> list[Step]:
-    """Return steps that hold each run once, in order of time. Runs in `apart` are not folded."""
+    """Return steps that hold each run once, in order of time. A run in `apart` stays alone."""
     alone = {*apart, *_unusual_runs(request)}
     steps: list[Step] = []
     for is_alone, group in itertools.groupby(request.runs, alone.__contains__):
         runs = list(group)
-        steps += (Step((run,)) for run in runs) if is_alone else _folded(runs)
+        steps += (Step((run,)) for run in runs) if is_alone else _steps_of_repeats(runs)
     return steps
 
 
@@ -86,13 +85,13 @@ def _differs_from_the_next(runs: Sequence[RequestRun]) -> bool:
         }
         for run in runs[: 1 + _MAX_SHAPES_COMPARED]
     )
-    return len(others) >= MIN_FOLDED and any(
+    return len(others) >= _MIN_REPEATS and any(
         size != first.get(key) and all(other.get(key) == size for other in others)
         for key, size in others[0].items()
     )
 
 
-def _folded(runs: Sequence[RequestRun]) -> Iterator[Step]:
+def _steps_of_repeats(runs: Sequence[RequestRun]) -> Iterator[Step]:
     turns = [tuple(group) for _, group in itertools.groupby(runs, lambda run: run.model)]
     models = [turn[0].model for turn in turns]
     at = 0
@@ -101,7 +100,7 @@ def _folded(runs: Sequence[RequestRun]) -> Iterator[Step]:
         if end is not None:
             looped = [run for turn in turns[at:end] for run in turn]
             yield from (Step(tuple(own), takes_turns=True) for own in _by_model(looped))
-        elif len(turns[at]) >= MIN_FOLDED:
+        elif len(turns[at]) >= _MIN_REPEATS:
             yield Step(turns[at])
         else:
             yield from (Step((run,)) for run in turns[at])
@@ -117,7 +116,7 @@ def _end_of_loop(models: list[int], start: int) -> int | None:
     members = set(models[start:end])
     while end < len(models) and models[end] in members:
         end += 1
-    return end if models[start:end].count(models[start]) >= MIN_FOLDED else None
+    return end if models[start:end].count(models[start]) >= _MIN_REPEATS else None
 
 
 def _by_model(runs: Sequence[RequestRun]) -> list[list[RequestRun]]:

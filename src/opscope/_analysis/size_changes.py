@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from opscope._profile.data import ProfileData
 from opscope._profile.dimensions import Dimensions
-from opscope._profile.history import MINUTE_NS, MinuteRow
+from opscope._profile.history import MinuteRow
 from opscope._profile.runs import InputShapes
 from opscope._profile.shape_classes import OTHER, UNKNOWN, free_dimensions, inferred_dimensions
 
@@ -123,7 +123,7 @@ class SizeHistory:
     def _sample(self, minutes: Sequence[MinuteRow]) -> list[InputShapes]:
         """Return the shapes of some of the ring's runs that ended in these minutes."""
         table = self._profile.run_table
-        ended = (table.started_at_ns + table.duration_ns) // MINUTE_NS
+        ended = table.end_minutes()
         rows = np.flatnonzero((minutes[0].number <= ended) & (ended <= minutes[-1].number))
         # A random sample, because an even step could keep in time with a pattern of the traffic.
         chosen = np.random.default_rng(0).permutation(rows)[:_MAX_SAMPLE].tolist()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opscope._analysis.class_pairs import Group, Traffic
+from opscope._analysis.class_pairs import NO_ROWS, Group, Traffic
 from opscope._analysis.disturbance import Disturbance, disturbance
 from opscope._analysis.estimates import Estimates, RunWeights, from_totals
 from opscope._analysis.judged_times import JudgedTimes
@@ -23,7 +23,6 @@ from opscope._profile.runs import ShapesKey
 # A group with very few runs cannot show its own noise, and its only run may be a stall. So its
 # error is at least this share of its time, divided by the square of its number of runs.
 _ERROR_OF_ONE_RUN, _ERROR_OF_ONE_CPU_TIME = 0.5, 0.1
-_NO_ROWS: Column = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,7 +55,7 @@ def typical(
     parts, has_means, medians_ns = _parts(side, groups, timed, wall_ns)
     slowdown = disturbance(profile, alike[is_timed[alike]], times.ns / times.size_factor)
     if whole and profile.latency.count:
-        rows = [_NO_ROWS if each.totals else _not_slowed(profile, each.rows) for each in groups]
+        rows = [NO_ROWS if each.totals else _not_slowed(profile, each.rows) for each in groups]
         runs = sum(each.totals.count if each.totals else 0 for each in groups) + sum(map(len, rows))
         wall, _ = _by_group(groups, rows, wall_ns, table.duration_ns, _ERROR_OF_ONE_RUN)
         error = _ERROR_OF_ONE_CPU_TIME if times.is_cpu else _ERROR_OF_ONE_RUN

@@ -14,7 +14,7 @@ _SAME_WORK = 1.02  # Work that differs by less than this factor is the same.
 
 
 class Work(NamedTuple):
-    """Of some operators together, in one run."""
+    """The FLOPs and the time of some operators together, in one run."""
 
     flops: int
     ns: float
@@ -49,7 +49,7 @@ def _sizes(row: ClassRow) -> object:
 
 
 def _alike_classes(before: ProfileData, after: ProfileData) -> Iterator[tuple[ClassRow, ClassRow]]:
-    """The class with the most time after is first."""
+    """Yield the pairs of classes with equal sizes, by their time in `after`, largest first."""
     olds = {_sizes(row): row for row in before.classes}
     for new in after.classes:
         if (sizes := _sizes(new)) is not None and sizes in olds:
@@ -57,7 +57,7 @@ def _alike_classes(before: ProfileData, after: ProfileData) -> Iterator[tuple[Cl
 
 
 def peak_change(before: ProfileData, after: ProfileData) -> PeakChange | None:
-    """Of the class that needs the most memory on either side."""
+    """Return the change of peak memory, for the class that needs the most on either side."""
     found = []
     for old, new in _alike_classes(before, after):
         was, now = (run.peak_bytes if (run := row.described) else None for row in (old, new))

@@ -148,7 +148,7 @@ class Profile:
         object.__setattr__(self, "_data", replace(data, model=model))
 
     def __repr__(self) -> str:
-        runs = self.latency.count or self._data.timed_runs
+        runs = self._data.run_count
         ticks = ", in ticks" if self.time_unit == "ticks" else ""
         window = f" {self._data.window}" if self._data.window else ""
         return (

@@ -12,7 +12,7 @@ from opscope._errors import DamagedFileError
 from opscope._profile.columns import ABSENT, present
 from opscope._profile.described_run import DescribedRun
 from opscope._profile.dimensions import Dimensions
-from opscope._profile.limits import MAX_DIMENSIONS
+from opscope._profile.limits import MAX_DIMENSIONS, TENSOR_BYTES_BITS
 from opscope._profile.runs import InputShapes
 from opscope._profile.shape_classes import Describe, label_of
 from opscope._profile.tensor_spec import TensorSpec
@@ -22,7 +22,6 @@ from opscope._work.live_bytes import Step
 
 # An operator of a later call may have a tensor that its first call lacked.
 _UNNAMED = Tensor(TensorSpec("", "unknown", ()), None)
-_MAX_BITS = 49  # No real tensor is larger, and sums of such sizes still fit in 64 bits.
 
 
 def _numbers(text: bytes) -> Iterator[int]:
@@ -34,7 +33,7 @@ def _numbers(text: bytes) -> Iterator[int]:
         if byte < 0x80:
             yield number
             number = shift = 0
-        elif shift >= _MAX_BITS:
+        elif shift >= TENSOR_BYTES_BITS:
             raise ValueError("a number is too large")
 
 

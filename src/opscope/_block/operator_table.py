@@ -10,6 +10,7 @@ from opscope._errors import DamagedFileError
 from opscope._native import FIELD_SEPARATOR, MAX_FIELD_BYTES
 from opscope._profile.columns import ABSENT, Column, present
 from opscope._profile.counters import OperatorKey
+from opscope._profile.limits import MAX_TENSOR_BYTES
 from opscope._profile.operator import OperatorRow, TimedOn, unique_names
 from opscope._profile.stats import Stats
 from opscope._profile.tensor_spec import TensorSpec, dtype_named
@@ -19,7 +20,6 @@ from opscope._work.flops import flops_of
 from opscope._work.moved_bytes import moved_bytes_of
 
 _TENSOR_FIELDS = 5
-_MAX_BYTES = 1 << 49
 _KEY_FIELDS = 3  # A description starts with the name, the type and the placement.
 
 
@@ -55,7 +55,7 @@ def _first_call(op_type: str, text: bytes) -> _FirstCall:
             continue
         zero_point, *rest = map(int, numbers.split())
         role, position, size = rest or (_Role.INPUT, len(inputs), ABSENT)
-        if not ABSENT <= size < _MAX_BYTES:
+        if not ABSENT <= size < MAX_TENSOR_BYTES:
             raise ValueError("no tensor has that size")
         (scale,) = struct.unpack("f", struct.pack("I", int(scale_bits)))
         spec = TensorSpec(

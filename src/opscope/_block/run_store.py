@@ -12,7 +12,7 @@ from opscope import _native
 from opscope._block.classes import names_in
 from opscope._block.metadata import Metadata
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen
-from opscope._profile.run_table import RUN_COLUMNS, RunTable
+from opscope._profile.run_table import RUN_COLUMNS, RunTable, run_of_each_event
 from opscope._profile.runs import InputShapes, Novelty
 from opscope._words import text_of
 
@@ -45,7 +45,7 @@ def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column)
     The recorder wrote the events in the order in which they ended. If two events start at the same
     time, the operator with the lower position comes first, so a parent comes before its children.
     """
-    run = np.repeat(np.arange(len(event_count)), event_count)
+    run = run_of_each_event(event_count)
     if np.all((start_ns[1:] > start_ns[:-1]) | (run[1:] != run[:-1])):  # Nothing is nested.
         return slice(None)
     return np.lexsort((operator, start_ns, run))

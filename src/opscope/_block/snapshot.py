@@ -205,7 +205,7 @@ class Snapshot:
         return f"{number:016x}" if number else None
 
     def origin(self, slot_id: str | None = None) -> Origin:
-        """A folder's reader gives the id, and sees all sessions. Otherwise this is one session."""
+        """Give `slot_id` for a file, whose snapshot has all sessions. Without it, there is one."""
         session = None if slot_id else f"{self._counter('session'):016x}"
         counts = self._counter("runs_written"), self._counter("cleared_runs")
         return Origin(slot_id or self.slot_id or "", session, *counts)

@@ -5,10 +5,9 @@ import os
 from pathlib import Path
 
 from opscope._errors import OpscopeError, UsageError
-from opscope._folder.reader import ModelStatus, holds_recordings, read_status, status_of
+from opscope._folder.reader import ModelStatus, holds_recordings, is_save, read_status, status_of
 from opscope._gathering import reading
 from opscope._gathering.selection import Selection
-from opscope._gathering.sources import is_save
 from opscope._log import logger
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 HELP = "serve a recording folder's metrics to Prometheus"
 DEFAULT_PORT = 9464
-_MAX_ABSENT = 256  # So many absent slots are recognised if they come back.
+_MAX_ABSENT = 256  # Up to this many absent slots are recognised if they come back.
 _Model = tuple[ModelInfo, str]  # With its backend.
 
 

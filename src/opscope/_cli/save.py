@@ -16,11 +16,11 @@ from opscope._folder.pruning import pruning
 from opscope._folder.recordings import UNREADABLE
 from opscope._gathering.reading import each_slot, with_sources
 from opscope._gathering.selection import Selection
-from opscope._gathering.sources import Sources, is_save
+from opscope._gathering.sources import Sources
 from opscope._loading import at_least_one, opened, with_reading_options
 from opscope._log import logger
 from opscope._profile.data import ProfileData
-from opscope._profile.periods import without_runs
+from opscope._profile.period_totals import without_runs
 from opscope._saves import layout, writer
 from opscope._saves.parts import ProfilePart
 from opscope._saves.reader import SaveFile
@@ -29,7 +29,7 @@ from opscope._words import counted, printable
 
 HELP = "write all of a recording folder's models to one compressed file, which every command reads"
 
-_MAX_PRUNED = 800  # Each takes a descriptor until the file is written, and 1,024 is a usual limit.
+_MAX_PRUNED = 800  # Each pruned slot stays open for a while, and 1,024 open files is a usual limit.
 _Slot = tuple[ProfileData, bool]  # With whether it is pruned.
 
 
@@ -138,7 +138,7 @@ class _Saving:
             self._models[profile.model] = without_runs(profile)
             if is_chosen(profile, args.model):
                 self._count += 1
-                self._runs += profile.latency.count or profile.timed_runs
+                self._runs += profile.run_count
                 self._pruned_slots.update(each.slot for each in profile.origins if is_pruned)
                 yield ProfilePart(profile), is_pruned
         if not self._count and (window := window_of(args)) and not self._models:
@@ -151,7 +151,7 @@ class _Saving:
 
     def _pruned_earlier(self) -> Iterator[ProfileData]:
         """The file that is being replaced may have the only copy of the slots that it pruned."""
-        if not is_save(self._args.output):
+        if not reader.is_save(self._args.output):
             return
         file = SaveFile(self._args.output)
         try:

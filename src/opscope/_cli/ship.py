@@ -13,7 +13,7 @@ from pathlib import Path
 from opscope._cli.following import folder_to_follow
 from opscope._cli.numbers import number
 from opscope._errors import MissingRuntimeError, OpscopeError, UsageError
-from opscope._gathering.sources import is_save
+from opscope._folder.reader import is_save
 from opscope._words import printable
 
 HELP = "write a recording folder's runs to a folder or an object store, as Parquet tables"

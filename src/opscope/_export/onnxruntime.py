@@ -9,7 +9,7 @@ from opscope._export import details
 from opscope._export.chunks import json_items
 from opscope._export.kept import kept_tables
 from opscope._export.models import Models
-from opscope._export.repeats import check_events
+from opscope._export.size_limit import check_events
 from opscope._export.timeline import Span, Track, lay_out, numbered
 from opscope._profile.data import ProfileData
 from opscope._profile.operator import Operator, unique_names

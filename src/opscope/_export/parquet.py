@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from opscope._errors import MissingRuntimeError
 from opscope._export.models import Models
-from opscope._export.repeats import text_size
+from opscope._export.size_limit import text_size
 from opscope._export.tables import Row, table_of
 
 _ROWS_IN_A_GROUP, _BYTES_IN_A_GROUP = 1 << 16, 64 << 20

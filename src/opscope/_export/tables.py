@@ -12,7 +12,7 @@ from opscope._analysis.rates import main_rates
 from opscope._export.details import inputs_text, tensors_text
 from opscope._export.kept import KeptRun, kept_runs, kept_tables
 from opscope._export.models import Models
-from opscope._export.repeats import check_events, check_size, text_size
+from opscope._export.size_limit import check_events, check_size, text_size
 from opscope._export.stacks import NO_TOTALS, REMAINDER, UNTIMED, outside_operators, require_totals
 from opscope._profile.columns import ABSENT, frozen
 from opscope._profile.data import ProfileData

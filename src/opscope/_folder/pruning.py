@@ -19,8 +19,8 @@ def pruning(path: Path) -> Iterator[RecordingContent | None]:
     new slot.
 
     Yield None, and delete nothing, if a session holds the slot, if the file is gone, or if it is a
-    file of opscope 0.2.0, whose workers may be folding it. Raise one of `UNREADABLE` if the file is
-    damaged, or may not be written to.
+    file of opscope 0.2.0, whose workers may be moving it into an archive. Raise one of `UNREADABLE`
+    if the file is damaged, or may not be written to.
     """
     with contextlib.ExitStack() as stack:
         content = None

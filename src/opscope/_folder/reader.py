@@ -62,14 +62,17 @@ def read_each(paths: Sequence[Path], read: Callable[[Path], _Part]) -> Iterator[
 
 
 def slot_paths(folder: Path) -> list[Path]:
-    """A user may have given a save the same suffix. That is not a slot."""
+    """List the slots. A save that a user has given the same suffix is left out."""
     found = _listed(folder, files.RECORDING)
-    return [path for path in found if first_bytes(str(path), len(MAGIC)) != MAGIC]
+    return [path for path in found if not is_save(str(path))]
 
 
 def archives_in(folder: Path) -> list[tuple[Path, Archive]]:
-    """Call it after reading the slots. If a worker of 0.2.0 has folded one of them in the meantime,
-    its data is then in an archive, and that archive lists the file as absorbed."""
+    """Read the archives of opscope 0.2.0. Call this after reading the slots.
+
+    A worker of 0.2.0 may move a file's data into an archive at any time. In this order the data is
+    not missed, and the archive lists that file as absorbed.
+    """
     return list(read_each(_listed(folder, files.ARCHIVE), _archive))
 
 
@@ -111,7 +114,7 @@ def profile_in(file: Path) -> ProfileData:
     return read_recording(file).profile()
 
 
-def first_bytes(path: str, count: int) -> bytes:
+def _first_bytes(path: str, count: int) -> bytes:
     """Return the start of a regular file, or nothing. Reading a pipe would use up its content."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path):  # noqa: PTH113 (a Path is slower)
@@ -120,9 +123,14 @@ def first_bytes(path: str, count: int) -> bytes:
     return b""
 
 
+def is_save(path: str) -> bool:
+    """Whether this is a regular file that `opscope save` wrote."""
+    return _first_bytes(path, len(MAGIC)) == MAGIC
+
+
 def is_recording(path: str) -> bool:
     """Whether this is one of a folder's recording files. It may have been copied and renamed."""
-    return first_bytes(path, len(_MAGICS[0])) in _MAGICS
+    return _first_bytes(path, len(_MAGICS[0])) in _MAGICS
 
 
 def read_lone_file(path: str) -> ProfileData:

@@ -6,7 +6,7 @@ history begins, the difference of their totals gives the runs in between, as one
 """
 
 from opscope._gathering.model_sum import ModelSum
-from opscope._profile.periods import difference
+from opscope._profile.period_totals import difference
 from opscope._profile.window import Window
 from opscope._saves.parts import Part
 

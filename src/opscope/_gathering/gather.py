@@ -16,7 +16,7 @@ from opscope._gathering.selection import Limits, Selection
 from opscope._gathering.sources import Problems, Snapshot
 from opscope._profile import origins
 from opscope._profile.data import ProfileData
-from opscope._profile.repeats import COUNTED_TWICE
+from opscope._profile.seen import COUNTED_TWICE
 from opscope._profile.window import EARLIEST, LATEST, Window
 from opscope._saves.parts import Part
 

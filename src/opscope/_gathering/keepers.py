@@ -26,7 +26,7 @@ class RunKeeper:
         self._limit = limit
         self._pieces: list[tuple[RunTable, Ranks]] = []
         self._runs = self._events = 0
-        self.cutoff = math.inf  # A run of this rank or higher has no chance.
+        self.cutoff = math.inf  # A run of this rank or higher would be dropped.
 
     def add(self, table: RunTable, ranks: Ranks) -> None:
         self._pieces.append((_narrow(table), ranks))
@@ -36,7 +36,7 @@ class RunKeeper:
             self._trim()
 
     def pop_tables(self) -> list[RunTable]:
-        """Return what was kept, and let go of it. The events are still narrow."""
+        """Return what was kept, and let go of it. The events are still as `_narrow` left them."""
         if self._runs > self._limit.runs or self._events > self._limit.events:
             self._trim()
         pieces, self._pieces = self._pieces, []
@@ -83,7 +83,7 @@ class MinuteKeeper:
         self._limit = limit
         self._tables: list[MinuteTable] = []
         self._pending = 0
-        self.cutoff = EARLIEST  # An older minute has no chance.
+        self.cutoff = EARLIEST  # An older minute would be dropped.
         self.has_left_out = False
 
     def add(self, table: MinuteTable) -> None:

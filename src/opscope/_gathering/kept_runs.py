@@ -9,11 +9,11 @@ from opscope._gathering.keepers import Ranks, RunKeeper
 from opscope._gathering.selection import Limits, Selection
 from opscope._profile.columns import Column, frozen
 from opscope._profile.data import LeftOut
-from opscope._profile.repeats import Seen
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import ShapesKey, shapes_key
+from opscope._profile.seen import Seen
 from opscope._profile.window import Window
-from opscope._saves.parts import Part, Runs, end_minutes, has_failed, lost_ns
+from opscope._saves.parts import Part, Runs, lost_ns
 
 
 @dataclass
@@ -25,8 +25,11 @@ class SlotState:
 
 
 class KeptRuns:
-    """Of the rings it keeps each slot's latest runs, up to the same number for every slot. Of the
-    slow runs it keeps those that lost most time, and the latest that failed."""
+    """The runs that are kept of one model.
+
+    From the rings, these are each slot's latest runs, up to the same number for every slot. From
+    the slow runs, they are the runs that lost most time, and the latest runs that failed.
+    """
 
     def __init__(self, selection: Selection, limits: Limits) -> None:
         self._window, self._wanted = selection.window, selection.wanted
@@ -63,7 +66,10 @@ class KeptRuns:
                 usual.offer(self._usual, usual.left, ranks)
 
     def _add_wanted(self, rows: "_Rows", keeper: RunKeeper) -> Column:
-        """These runs may be kept as any others too. A baseline would lack them otherwise."""
+        """Offer the runs that the caller searches for, and return the rows that were taken.
+
+        The other keepers are still offered these runs. A baseline would lack them otherwise.
+        """
         left = rows.left
         if not self._wanted:
             return left[:0]
@@ -73,10 +79,13 @@ class KeptRuns:
         return found
 
     def _add_slow(self, rows: "_Rows") -> dict[ShapesKey, float]:
-        """Return the rank that a usual run gets: the best of a kept slow run with its shapes."""
+        """Offer the slow runs, and return a rank for the usual runs of each set of input shapes.
+
+        That is the best rank among the slow runs with those shapes that were taken.
+        """
         table, ranks = rows.table, -lost_ns(rows.table).astype(float)
         found = self._add_wanted(rows, self._found_slow)
-        failed = rows.left[has_failed(table)[rows.left]]
+        failed = rows.left[table.has_failed()[rows.left]]
         failed = rows.offer(self._failed, failed, -table.started_at_ns[failed])
         slow = rows.offer(self._slow, rows.left, ranks[rows.left])
         ranks[found] = -math.inf
@@ -133,11 +142,11 @@ class _Rows:
         self._name, self._positions, self._seen = name, positions, seen
         self.left = self.table.every_row if is_counted else seen.new_rows(name, self.table)
         if window:
-            ends = end_minutes(self.table)[self.left]
+            ends = self.table.end_minutes()[self.left]
             self.left = self.left[(window.since <= ends) & (ends < window.until)]
 
     def offer(self, keeper: RunKeeper, rows: Column, ranks: Column | Ranks) -> Column:
-        """Return the rows that the keeper has taken, for now."""
+        """Return the rows that the keeper has taken. It may drop them later for better ones."""
         if not len(rows):
             return rows
         self.left = np.setdiff1d(self.left, rows, assume_unique=True)

@@ -13,7 +13,7 @@ from opscope._profile.history import MinuteRow
 from opscope._profile.merge import add_up, why_incompatible
 from opscope._profile.minute_table import MinuteTable
 from opscope._profile.operator import positions_by_name
-from opscope._profile.periods import with_totals
+from opscope._profile.period_totals import with_totals
 from opscope._profile.window import EARLIEST, LATEST, Reach, Window
 from opscope._saves.parts import Part
 
@@ -21,7 +21,7 @@ _BATCH = 8  # Adding several totals in one step is faster than adding each.
 
 
 class ModelSum:
-    """It numbers the operators in the order in which it first meets them."""
+    """One model's totals, runs and minutes. Operators are numbered as they first appear."""
 
     def __init__(self, selection: Selection, limits: Limits) -> None:
         self._window = selection.window
@@ -133,7 +133,7 @@ class ModelSum:
         first, unlisted_until = lifetime.reach or (EARLIEST, LATEST)
         return replace(
             totals,
-            classes=(),  # Those of some slots alone would give a wrong mix of sizes.
+            classes=(),  # Only some slots have classes here, which would give a wrong mix of sizes.
             first_run_ns=None,
             origins=lifetime.origins,
             in_flight=lifetime.in_flight,

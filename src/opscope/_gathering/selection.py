@@ -18,7 +18,7 @@ class Limits(NamedTuple):
     """The most that is kept of one model. Totals are exact whatever these are."""
 
     ring: Limit = Limit()
-    slow: Limit = Limit()  # The runs that are searched for have the same.
+    slow: Limit = Limit()  # The runs that are searched for have a limit of the same size.
     failed: Limit = Limit()
     minutes: int = sys.maxsize
     usual: Limit = Limit()

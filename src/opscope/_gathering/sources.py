@@ -91,7 +91,7 @@ class Problems:
 
 
 class Sources:
-    """For each snapshot it keeps three numbers, so a large tree takes little more than a small."""
+    """An index of the snapshots. It holds three numbers for each, so it takes little memory."""
 
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
@@ -105,7 +105,7 @@ class Sources:
         """Yield the snapshots in groups. No two groups have a slot in common."""
         groups = list(filter(None, self._groups))
         for done, group in enumerate(groups):
-            if progress:  # It takes bytes, so each group counts as an equal share of them.
+            if progress:  # The callback takes bytes, so each group counts as an equal share.
                 progress(self._bytes * done // len(groups), self._bytes)
             snapshots = []
             for at in range(0, len(group), 3):
@@ -154,7 +154,7 @@ class Sources:
             for name in names:
                 path = os.path.join(place, name)  # noqa: PTH118 (a Path is slower)
                 suffix = os.path.splitext(name)[1]  # noqa: PTH122
-                if is_save(path):
+                if reader.is_save(path):
                     self.is_tree = True
                     suffixes.add(suffix)
                     self.add_save(path)
@@ -170,7 +170,7 @@ class Sources:
             if suffix and suffix in suffixes and os.path.isfile(path):  # noqa: PTH113
                 self.add_save(path)
         self.is_tree |= not saves_only
-        # They come last. If a slot and its save are equal, the slot then counts as the later.
+        # Slots come last. If a slot and its save are equal, the slot then counts as the later.
         for place in [top] if saves_only else dict.fromkeys(folders):
             self._add_recordings(Path(place))
 
@@ -210,8 +210,3 @@ class Sources:
         # the meantime, either an archive names that file, or the reading starts again.
         for path, archive in reader.archives_in(folder):
             self.add_profile(str(path), archive.profile)
-
-
-def is_save(path: str) -> bool:
-    """Only a regular file is opened, because reading from a pipe would use up its content."""
-    return reader.first_bytes(path, len(layout.MAGIC)) == layout.MAGIC

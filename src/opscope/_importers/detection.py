@@ -130,7 +130,11 @@ def _read_list(source: Source) -> list[ProfileData]:
 
 
 def _strip_json_wrapper(source: Source) -> None:
-    """Remove a leading comment or a Markdown code fence, which shared JSON often has."""
+    """Remove a leading comment or a Markdown code fence, which shared JSON often has.
+
+    What is left is read as any JSON file is, so this also serves for a saved profile. For a tool's
+    entries among other lines of text, see pasted_json.py.
+    """
     if found := _BEFORE_JSON.match(source.head):
         source.head = source.head[found.end() :]
         if found[1]:

@@ -13,11 +13,11 @@ from opscope._work.call import Call, Tensor
 from opscope._work.flops import flops_of, has_flops
 from opscope._work.moved_bytes import moved_bytes_of
 
-# Their weight has the type of their first input, so its size follows from the other shapes.
+# Their weight has the type of their first input, so the other shapes give the weight's size.
 _FLOAT_PRODUCTS = {"MatMul", "FusedMatMul", "Gemm", "FusedGemm"}
 _PRODUCTS = _FLOAT_PRODUCTS | {"QGemm", "QLinearMatMul", "DynamicQuantizeMatMul", "MatMulNBits"}
 _PRODUCTS |= {"MatMulInteger", "MatMulIntegerToFloat"}
-# If their weight is left out, what takes its place has too few axes to be taken for it.
+# If their weight is left out, the next input moves up. It has too few axes to pass for the weight.
 _CONVOLUTIONS = {"Conv", "FusedConv", "ConvInteger", "ConvTranspose", "QLinearConv"}
 
 Specs = Sequence[TensorSpec]

@@ -69,8 +69,8 @@ class ProfileData:
     machine_peak: MachinePeak | None = None  # Only `opscope bench` measures it.
     origins: tuple[Origin, ...] = ()  # Empty for the JSON of opscope 0.2.0, and for other tools'.
     window: Window | None = None  # None if the figures are of the whole recording.
-    reach: Reach | None = None  # Use `ends`.
-    left_out: tuple[LeftOut, ...] = ()  # Of what the reader kept only a part, to bound its memory.
+    reach: Reach | None = None  # When the runs ended. Read it through `ends`, which is never None.
+    left_out: tuple[LeftOut, ...] = ()  # What the reader kept only in part, to bound its memory.
     # Runs that seemed to hang when a folder was read. They are not saved.
     in_flight: tuple[RunInFlight, ...] = ()
 
@@ -104,6 +104,11 @@ class ProfileData:
     def history(self) -> Sequence[Minute]:
         rows = self.minutes
         return LazySequence(lambda at: rows[at].minute(self.operators), range(len(rows)))
+
+    @property
+    def run_count(self) -> int:
+        """The number of runs, also for another tool's profile that does not time whole runs."""
+        return self.latency.count or self.timed_runs
 
     @property
     def unlisted_runs(self) -> int:

@@ -12,6 +12,10 @@ MAX_TEXT_LENGTH = 100_000  # For a run's error, or an operator's name, type or p
 # For the dimensions of one tensor of an operator. Also for a run, where the number of inputs and
 # the number of all their dimensions are added together.
 MAX_DIMENSIONS = 2048
+# A tensor's size in bytes is below 2 to this power. No real tensor is larger, and sums of such
+# sizes still fit in 64 bits.
+TENSOR_BYTES_BITS = 49
+MAX_TENSOR_BYTES = 1 << TENSOR_BYTES_BITS
 
 
 def past_limit(operator: Operator | OperatorRow) -> str | None:

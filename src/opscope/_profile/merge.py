@@ -25,9 +25,9 @@ from opscope._profile.operator import (
     rows_of,
 )
 from opscope._profile.operator_names import names_by_chance, stem
-from opscope._profile.periods import with_totals
-from opscope._profile.repeats import COUNTED_TWICE, TABLES, Seen
+from opscope._profile.period_totals import with_totals
 from opscope._profile.run_table import RunTable
+from opscope._profile.seen import COUNTED_TWICE, TABLES, Seen
 from opscope._profile.shape_classes import ClassRow, by_label
 from opscope._profile.stats import sum_stats
 from opscope._profile.tree import OperatorTree

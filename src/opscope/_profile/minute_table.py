@@ -1,4 +1,8 @@
-"""Minutes of history as matrices. A fleet has too many minutes to add them up one at a time."""
+"""Minutes of history as matrices, for the readers of folders and saves.
+
+A `ProfileData` holds its minutes as `MinuteRow`s (history.py). A fleet has too many minutes to add
+them up in that form, one at a time.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +14,15 @@ from opscope._profile.columns import ABSENT, Column, frozen, present
 from opscope._profile.history import SUBSET_COUNT, MinuteRow, Subsets
 from opscope._profile.stats import BUCKET_COUNT, Histogram, histogram_of, make_stats
 
-# The columns of `figures`. The Subsets come after these. UNTOLD counts the runs of the minutes
-# that do not tell their subsets.
-COUNT, TOTAL_NS, UNTOLD = range(3)
+# The columns of `figures` are the number of runs, their total time, the number of runs whose
+# minute has no Subsets, and then the Subsets.
+COUNT = 0
 FIGURES = 3 + SUBSET_COUNT
 
 
 @dataclass(frozen=True, eq=False)
 class MinuteTable:
-    """Each array has a row for each minute, except for the three of the histograms."""
+    """Each array has a row for each minute, except for the three `bucket` arrays."""
 
     number: Column
     figures: Column
@@ -42,8 +46,8 @@ class MinuteTable:
             return frozen(values).reshape(len(rows), width)
 
         def figures(row: MinuteRow) -> tuple[int, ...]:
-            count, untold = row.latency.count, row.subsets is None
-            return count, row.latency.total_ns, count * untold, *(row.subsets or Subsets())
+            count, lacks_subsets = row.latency.count, row.subsets is None
+            return count, row.latency.total_ns, count * lacks_subsets, *(row.subsets or Subsets())
 
         def optional(values: Sequence[int | None]) -> Column:
             return frozen([ABSENT if value is None else value for value in values])
@@ -66,7 +70,7 @@ class MinuteTable:
         bounds = np.searchsorted(self.bucket_row, np.arange(len(self.number) + 1)).tolist()
 
         def row(at: int) -> MinuteRow:
-            count, total_ns, untold, *subsets = self.figures[at].tolist()
+            count, total_ns, lacks_subsets, *subsets = self.figures[at].tolist()
             used = slice(bounds[at], bounds[at + 1])
             histogram = Histogram(frozen(self.bucket[used]), frozen(self.bucket_count[used]))
             extremes = present(int(self.min_ns[at])), present(int(self.max_ns[at]))
@@ -77,7 +81,7 @@ class MinuteTable:
                 frozen(self.operator_calls[at]),
                 frozen(self.operator_ns[at]),
                 {label: runs for label, runs in class_runs if runs},
-                None if untold else Subsets(*subsets),
+                None if lacks_subsets else Subsets(*subsets),
             )
 
         return tuple(map(row, range(len(self.number))))
@@ -145,12 +149,12 @@ def summed(tables: Sequence[MinuteTable]) -> MinuteTable:
         rows, width = np.searchsorted(number, table.number), table.operator_ns.shape[1]
         figures[rows] += table.figures
         # Minutes mostly follow each other, and a slice is several times faster than an index.
-        is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
-        wide = slice(rows[0], rows[-1] + 1) if is_run else rows
+        is_consecutive = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        places = slice(rows[0], rows[-1] + 1) if is_consecutive else rows
         min_ns[rows] = np.minimum(min_ns[rows], table.min_ns)
         max_ns[rows] = np.maximum(max_ns[rows], table.max_ns)
-        calls[wide, :width] += table.operator_calls
-        ns[wide, :width] += table.operator_ns
+        calls[places, :width] += table.operator_calls
+        ns[places, :width] += table.operator_ns
         columns = frozen([label_numbers[label] for label in table.class_labels])
         class_runs[rows[:, None], columns] += table.class_runs
         counts[rows[table.bucket_row], table.bucket - lowest] += table.bucket_count

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opscope._profile.window import EARLIEST, LATEST
 
 FINAL = 2**53 - 1
-"""The `written` of a file of opscope 0.2.0 that an archive has absorbed. It can get no more."""
+"""The `written` of a file of opscope 0.2.0 that is now part of an archive, and so cannot grow."""
 
 
 class Origin(NamedTuple):
@@ -22,7 +22,7 @@ class Origin(NamedTuple):
 
     @property
     def series(self) -> tuple[Hashable, ...]:
-        """The same for snapshots of which each one takes the place of those before it."""
+        """A key. Among the snapshots that have the same key, a later one replaces the earlier."""
         return self.slot, self.session, self.session and self.cleared, self.since, self.until
 
     def overlaps(self, other: "Origin") -> bool:

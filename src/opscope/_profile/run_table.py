@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opscope._profile.column_specs import AddedIn, columns_of, fields_by_column
 from opscope._profile.columns import ABSENT, Column, LazySequence, chained, frozen, picked, present
+from opscope._profile.history import MINUTE_NS
 from opscope._profile.operator import Operator
 from opscope._profile.runs import Event, InputShapes, Novelty, Run, utc_time
 
@@ -184,6 +186,19 @@ class RunTable:
     def every_row(self) -> Column:
         return np.arange(len(self.id))
 
+    def has_failed(self) -> NDArray[np.bool_]:
+        return np.array([error is not None for error in self.error], np.bool_)
+
+    def end_minutes(self) -> Column:
+        """The minute in which each run ended, which is the minute of history that counts it."""
+        # The start is split first, so that the sum stays within 64 bits.
+        minutes, within_ns = np.divmod(self.started_at_ns, MINUTE_NS)
+        return frozen(minutes + (within_ns + self.duration_ns) // MINUTE_NS)
+
+    def over_usual_ns(self) -> Column:
+        """Each run's duration minus the running median, or all of it if there was no median."""
+        return self.duration_ns - np.maximum(self.usual_ns, 0)
+
     def events_of(self, rows: Column) -> Column:
         """Return the positions of the events of these runs."""
         counts = self.event_count[rows]
@@ -207,7 +222,7 @@ class RunTable:
         return RunTable(**columns, is_dated=self.is_dated)
 
     def decoded(self) -> "RunTable":
-        """Return the same table, with the values that tell runs and their sizes apart at hand."""
+        """Return the same table with its hosts, session ids and input shapes already decoded."""
         names = ("host", "session_id", "input_shapes")
         columns: dict[str, Any] = {name: list(getattr(self, name)) for name in names}
         return replace(self, **columns)

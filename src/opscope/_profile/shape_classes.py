@@ -52,7 +52,7 @@ class ClassRow:
         return self.describe() if self.describe else None
 
 
-def given(run: DescribedRun) -> Describe:
+def already_read(run: DescribedRun) -> Describe:
     """The `describe` of a class whose run has already been read."""
     return lambda: run
 

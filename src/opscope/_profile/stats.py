@@ -153,7 +153,7 @@ def stats_since(now: Stats, earlier: Stats) -> Stats | None:
     """
     if now.count < earlier.count or (_bucket_differences(now, earlier) < 0).any():
         return None
-    return stats_less(now, earlier)
+    return subtract_stats(now, earlier)
 
 
 def _bucket_differences(now: Stats, earlier: Stats) -> Column:
@@ -164,7 +164,7 @@ def _bucket_differences(now: Stats, earlier: Stats) -> Column:
     return counts
 
 
-def stats_less(now: Stats, earlier: Stats) -> Stats:
+def subtract_stats(now: Stats, earlier: Stats) -> Stats:
     """Like `stats_since`, but no figure goes below zero.
 
     A histogram that was read during a run may hold one sample more than its count says.

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from math import prod
 
-from opscope._profile.limits import MAX_DIMENSIONS
+from opscope._profile.limits import MAX_DIMENSIONS, MAX_TENSOR_BYTES
 from opscope._profile.tensor_spec import TensorSpec
 
 _BITS = {"bfloat16": 16, "fp8": 8, "fp4": 4, "int4": 4, "uint4": 4}  # The types that numpy lacks.
-_MAX_BYTES = 1 << 49  # No real tensor is larger.
 
 
 def bytes_of(spec: TensorSpec) -> int | None:
@@ -18,11 +17,11 @@ def bytes_of(spec: TensorSpec) -> int | None:
         return None
     sizes = [size for size in shape if size is not None and size >= 0]
     found = (prod(sizes) * bits + 7) // 8
-    return found if len(sizes) == len(shape) and found < _MAX_BYTES else None
+    return found if len(sizes) == len(shape) and found < MAX_TENSOR_BYTES else None
 
 
 def total_bytes(specs: Iterable[TensorSpec]) -> int | None:
     """None if there is no tensor, or if the size of one is not known."""
     sizes = list(map(bytes_of, specs))
     total = sum(filter(None, sizes))
-    return total if sizes and None not in sizes and total < _MAX_BYTES else None
+    return total if sizes and None not in sizes and total < MAX_TENSOR_BYTES else None

@@ -34,8 +34,6 @@ VERSION = 2
 A page can open another report only if both have the same version.
 """
 
-_PERIODS = 12
-
 
 @dataclass(frozen=True, slots=True)
 class Shown:
@@ -69,7 +67,7 @@ def content_of(shown: Sequence[Shown], diff: Changes | None, limits: Limits) -> 
 
 def _profile(shown: Shown, explanations: Explanations) -> Content:
     profile = shown.profile
-    step = largest_step(periods(profile, _PERIODS))
+    step = largest_step(periods(profile))
     inferred = _classes_of_the_ring(profile)
     account = {
         "explanations": explanations.content(),

@@ -44,7 +44,7 @@ class Explanations:
             "run": position,
             "cause": cause.replace("_", " ").replace("cpu", "CPU"),
             "text": explanation_text(diagnosis),
-            "is_notable": diagnosis.doubt not in ("not slow", "nothing to compare"),
+            "is_notable": diagnosis.is_notable,
             "usual_ns": compared and compared.baseline.duration_ns,
             "usual_run": compared and self._usual_run(diagnosis.run, compared.baseline),
             "is_doubtful": compared and compared.baseline.is_doubtful,
@@ -81,7 +81,7 @@ class Explanations:
         """Use what is left of the limit, starting at the runs furthest above the running median."""
         ring = self.runs.ring
         runs = ring.runs(self.runs.profile.operators)
-        for row in np.argsort(np.maximum(ring.usual_ns, 0) - ring.duration_ns, kind="stable"):
+        for row in np.argsort(-ring.over_usual_ns(), kind="stable"):
             if len(self._by_position) >= limit:
                 return
             if ring.tag[row] is not None or ring.trace_id[row] is not None:

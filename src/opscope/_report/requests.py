@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 from opscope._analysis.baseline import identity_at
-from opscope._analysis.request import Request, RequestRun, find_requests, lost_most
+from opscope._analysis.request import MAX_DIAGNOSED, Request, RequestRun, find_requests, lost_most
 from opscope._analysis.request_steps import Step, steps_of
 from opscope._report.explanations import Content, Explanations
 from opscope._report.page_runs import Limits
 from opscope._text.request import caveats, totals_text
 from opscope._words import printable
 
-# About how many of a long request's runs `lost_most` diagnoses.
-_DIAGNOSED_IN_A_REQUEST = 16
 _DIAGNOSED_PER_EXPLAINED = 2
 
 
@@ -30,7 +28,7 @@ def requests_of(models: Sequence[Explanations], names: Sequence[str], limits: Li
     for request in chosen:
         worst, apart = None, []
         if allowance > 0:
-            allowance -= min(len(request.runs), _DIAGNOSED_IN_A_REQUEST)
+            allowance -= min(len(request.runs), MAX_DIAGNOSED)
             worst, diagnosis = lost_most(profiles, [request], baselines)
             model = models[worst.model]
             model.add(model.runs.include(worst.table, worst.row), diagnosis)
@@ -52,7 +50,7 @@ def requests_of(models: Sequence[Explanations], names: Sequence[str], limits: Li
 
 
 def _rough_loss_ns(request: Request) -> int:
-    return max(run.duration_ns - max(int(run.table.usual_ns[run.row]), 0) for run in request.runs)
+    return max(run.over_usual_ns for run in request.runs)
 
 
 def _position(run: RequestRun, model: Explanations) -> int | None:

@@ -8,14 +8,18 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
-from opscope._profile.history import MINUTE_NS, MinuteRow
+from opscope._profile.history import MinuteRow
 from opscope._profile.minute_table import MinuteTable
 from opscope._profile.origins import UNKNOWN, Origin
-from opscope._profile.periods import difference, lifetime_row, told_minutes, without_runs
+from opscope._profile.period_totals import (
+    difference,
+    lifetime_row,
+    minutes_with_subsets,
+    without_runs,
+)
 from opscope._profile.run_table import RunTable
 from opscope._profile.runs import Novelty
 from opscope._profile.window import EARLIEST, LATEST
@@ -100,10 +104,10 @@ class ProfilePart:
             unlisted_until=unlisted_until,
             history=(min(numbers, default=LATEST), max(numbers, default=EARLIEST)),
             ring_runs=len(profile.run_table.id),
-            ring=_range(end_minutes(profile.run_table)),
-            slow=_range(end_minutes(slow)),
+            ring=_range(profile.run_table.end_minutes()),
+            slow=_range(slow.end_minutes()),
             most_lost_ns=int(lost_ns(slow).max(initial=-1)),
-            last_failure_ns=int(slow.started_at_ns[has_failed(slow)].max(initial=-1)),
+            last_failure_ns=int(slow.started_at_ns[slow.has_failed()].max(initial=-1)),
         )
 
     def totals(self) -> ProfileData:
@@ -119,7 +123,7 @@ class ProfilePart:
 
     @cached_property
     def _minutes(self) -> MinuteTable:
-        return MinuteTable.of(told_minutes(self.profile), len(self.profile.operators))
+        return MinuteTable.of(minutes_with_subsets(self.profile), len(self.profile.operators))
 
     def minutes(self, since: int, until: int) -> Iterator[MinuteTable]:
         yield self._minutes.between(since, until)
@@ -131,21 +135,10 @@ class ProfilePart:
         return Periods(whole, difference(whole, *self._minutes.total().rows()))
 
 
-def end_minutes(table: RunTable) -> Column:
-    """The minute in which each run ended, which is the minute of history that counts it."""
-    return table.started_at_ns // MINUTE_NS + (
-        (table.started_at_ns % MINUTE_NS + table.duration_ns) // MINUTE_NS
-    )
-
-
 def lost_ns(table: RunTable) -> Column:
     """How much longer than usual each run took. A session's first run is only warm-up."""
-    excess_ns = np.maximum(table.duration_ns - np.maximum(table.usual_ns, 0), 0)
+    excess_ns = np.maximum(table.over_usual_ns(), 0)
     return np.where(table.novelty == Novelty.FIRST_RUN, 0, excess_ns)
-
-
-def has_failed(table: RunTable) -> NDArray[np.bool_]:
-    return np.array([error is not None for error in table.error], np.bool_)
 
 
 def _range(minutes: Column) -> tuple[int, int]:

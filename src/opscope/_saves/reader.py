@@ -16,8 +16,8 @@ from opscope._profile.columns import Column
 from opscope._profile.data import ProfileData
 from opscope._profile.minute_table import MinuteTable, summed
 from opscope._profile.origins import Origin
-from opscope._profile.repeats import TABLES
 from opscope._profile.run_table import RunTable
+from opscope._profile.seen import TABLES
 from opscope._profile.window import EARLIEST, LATEST
 from opscope._saves import arrays, layout
 from opscope._saves.layout import Section
@@ -45,7 +45,7 @@ def _checking() -> Iterator[None]:
 
 
 class SaveFile:
-    """It holds no descriptor and no content, so a reader can keep one for each file of a tree."""
+    """A save on disk. This holds no descriptor and no content, so a reader can keep thousands."""
 
     __slots__ = ("_stamp", "path")
 

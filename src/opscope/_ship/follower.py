@@ -16,8 +16,8 @@ from opscope._ship.slow_runs import keys_of, slow_rows
 from opscope._ship.spool import Spool
 from opscope._ship.tables import Rows
 
-# A read has a fixed cost. So runs wait until they fill a share of the ring, or for a time. The
-# larger share is for a ring that fills so slowly that its rest still lasts for the margin.
+# A read has a fixed cost. So new runs are read once they fill _FAST_SHARE of the ring, or after
+# _WAIT_S. If the rest of the ring will last for at least _MARGIN_S, they may fill _SLOW_SHARE.
 _FAST_SHARE, _SLOW_SHARE, _MARGIN_S, _WAIT_S = 0.4, 0.75, 2, 10
 # The rest of the spool is for minutes and slow runs, which matter more and take far less.
 SPOOL_SHARE_OF_RUNS = 7 / 8
@@ -25,7 +25,7 @@ _BASELINE_RUNS = 256  # A slow run is compared with the slot's latest runs.
 _NO_RUNS = 1 << 62  # A position that no ring reaches.
 
 
-class _ChangedError(Exception):
+class _NotStoredError(Exception):
     """The slot has more than what was stored."""
 
 
@@ -37,8 +37,8 @@ class Follower:
         self._position = spool.progress(self.slot_id).position
         self._shapes: KnownShapes = {}
         self._runs_read_at = time.monotonic()
-        self._minute: int | None = None  # In which `spool_minutes` was last called.
-        self._is_idle = False  # Whether it then left nothing behind, and no run was read since.
+        self._minute: int | None = None  # The minute in which `spool_minutes` was last called.
+        self._is_idle = False  # Whether that call spooled everything, and no run was read since.
         self.slow_runs_read_at = time.monotonic()
 
     def poll(self, spool_share: float) -> None:
@@ -136,8 +136,8 @@ class Follower:
                     or content.snapshot.runs_written != stored.counted_runs
                     or _has_new_slow_runs(content, stored)
                 ):
-                    raise _ChangedError
-        except _ChangedError:
+                    raise _NotStoredError
+        except _NotStoredError:
             pass
 
 

@@ -17,7 +17,7 @@ _VARIED = (*_RISING, "duration_ns", "cpu_ns", "idle_ns", "total_ns", "self_ns", 
 
 
 def upload(spool: Spool, store: Store) -> tuple[int, int]:
-    """Upload all sealed files. Return how many files and rows that were."""
+    """Upload all sealed files. Return the number of files, and the number of rows."""
     files, rows = spool.sealed_files(), 0
     for file in files:
         content, count = _parquet_of(spool.batches_of(file))

@@ -9,7 +9,7 @@ from opscope._profile.columns import frozen
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.limits import MAX_DIMENSIONS, MAX_LABEL_LENGTH
 from opscope._profile.operator import Operator, positions_by_name
-from opscope._profile.shape_classes import ClassRow, by_label, given
+from opscope._profile.shape_classes import ClassRow, already_read, by_label
 from opscope._storage.json_values import MAX_INTEGER, Natural, require
 from opscope._storage.saved_described_run import (
     SavedDescribedRun,
@@ -75,7 +75,7 @@ def read_classes(
         require(each.latency.count > 0, f"{where} has no runs")
         latency = read_stats(each.latency, f"{where}.latency")
         run = each.described_run
-        describe = given(read_described_run(run, operators, where)) if run else None
+        describe = already_read(read_described_run(run, operators, where)) if run else None
         times = frozen(each.operator_ns)
         rows.append(ClassRow(each.label, latency, each.timed_runs, times, describe))
     require(len({row.label for row in rows}) == len(rows), "two shape_classes have the same label")

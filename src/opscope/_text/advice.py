@@ -45,7 +45,7 @@ def _text_of(profile: ProfileData, finding: Finding) -> AdviceText:
 
 def advice_report(profile: ProfileData) -> str:
     """All the advice for one model, as `opscope advise` prints it."""
-    runs = profile.latency.count or profile.timed_runs
+    runs = profile.run_count
     parts = [paragraph(f"{profile.model.name} on {profile.backend}, {counted(runs, 'run')}")]
     if window := window_sentence(profile):
         parts[0] += f"\n{paragraph(window)}"

@@ -61,9 +61,9 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     unit = profile.time_unit
     given = (f"{name} {duration(ns, unit)}" for name, ns in figures.items() if ns is not None)
     failed = f"{profile.failed_runs:,}" if profile.failed_runs else "none"
-    is_untold = profile.is_imported or (profile.window and not profile.window.has_subsets)
+    lacks_failures = profile.is_imported or (profile.window and not profile.window.has_subsets)
     rows = [
-        ("Runs", f"{latency.count:,}" + ("" if is_untold else f" ({failed} failed)")),
+        ("Runs", f"{latency.count:,}" + ("" if lacks_failures else f" ({failed} failed)")),
         ("Latency", "  ".join(given)),
     ]
     rows += device_caveats(profile)

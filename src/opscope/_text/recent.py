@@ -18,7 +18,6 @@ from opscope._words import counted, printable
 
 _SLOW_RUNS = 8
 _FAILURES = 3
-_PERIODS = 12
 _MIN_MINUTES = 3
 _TAG_WIDTH = 20
 _WHEN = "when (UTC)"
@@ -37,7 +36,7 @@ def notable_runs(profile: ProfileData) -> list[Diagnosis]:
 
     def notable(runs: Sequence[Run]) -> list[Diagnosis]:
         diagnoses = (diagnose(profile, run, baselines) for run in runs)
-        return [each for each in diagnoses if each.doubt not in ("not slow", "nothing to compare")]
+        return [each for each in diagnoses if each.is_notable]
 
     failed = [run for run in kept if run.error is not None and not is_abandoned(run)][-_FAILURES:]
     failed += [run for run in kept if is_abandoned(run)][-_FAILURES:]
@@ -69,7 +68,7 @@ def slow_runs_section(profile: ProfileData, diagnoses: Sequence[Diagnosis]) -> s
 
 def shown_periods(profile: ProfileData) -> list[Period]:
     """Return the periods of the history, or none if it is too short to say anything."""
-    found = periods(profile, _PERIODS)
+    found = periods(profile)
     is_telling = len(profile.minutes) >= _MIN_MINUTES or any(each.sizes.change for each in found)
     return found if is_telling else []
 

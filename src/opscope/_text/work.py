@@ -36,8 +36,6 @@ def work_section(profile: ProfileData, rates: ClassRates | None) -> list[str]:
     if rates is None:
         return []
     known = (rate for rate in rates.by_name.values() if rate.flops or rate.moved_bytes)
-    parents = {each.parent.name for each in profile.operators if each.parent}
-    inner = (rate for rate in known if rate.operator.name not in parents)
     rows = [
         (
             known_name(rate.operator),
@@ -47,7 +45,7 @@ def work_section(profile: ProfileData, rates: ClassRates | None) -> list[str]:
             size(rate.moved_bytes),
             rate_text(rate),
         )
-        for rate in sorted(inner, key=lambda rate: -rate.ns)[:_COSTLIEST]
+        for rate in sorted(known, key=lambda rate: -rate.ns)[:_COSTLIEST]
     ]
     if not rows:
         return []

@@ -57,7 +57,7 @@ def large_arena(profile: ProfileData) -> LargeArena | None:
 @dataclass(frozen=True)
 class SlowOperator(Finding):
     rule = "slow_operator"
-    # Of the costliest of the operators.
+    # These three describe the costliest of the slow operators.
     rate: Rate
     peers: int
     peers_flops_per_s: float

@@ -23,7 +23,7 @@ RULES: tuple[Callable[[ProfileData], Finding | None], ...] = (
 
 def findings(profile: ProfileData) -> list[Finding]:
     """Apply every rule. The finding with the most time at stake is first."""
-    if not (profile.latency.count or profile.timed_runs):
+    if not profile.run_count:
         return []
     found = [finding for rule in RULES if (finding := rule(profile))]
     return sorted(found, key=lambda finding: -finding.share)

@@ -1,6 +1,6 @@
 """The totals of any stretch of time, in the form of one minute of history.
 
-A window's figures are a sum of such rows. So they are just the figures that a `MinuteRow` has.
+A window's totals are a sum of such rows. So a window has only the figures that a `MinuteRow` has.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from opscope._profile.data import ProfileData
 from opscope._profile.history import MinuteRow, Subsets
 from opscope._profile.operator import link_operators, rows_of
 from opscope._profile.run_table import RunTable
-from opscope._profile.stats import Stats, make_stats, stats_less
+from opscope._profile.stats import Stats, make_stats, subtract_stats
 
 
 def lifetime_row(profile: ProfileData) -> MinuteRow:
@@ -32,11 +32,11 @@ def lifetime_row(profile: ProfileData) -> MinuteRow:
     )
 
 
-def told_minutes(profile: ProfileData) -> list[MinuteRow]:
+def minutes_with_subsets(profile: ProfileData) -> list[MinuteRow]:
     """Return the minutes. Those of opscope 0.2.0 get their subsets, if the totals imply them."""
     whole, count = lifetime_row(profile).subsets, profile.latency.count
 
-    def told(row: MinuteRow) -> MinuteRow:
+    def with_subsets(row: MinuteRow) -> MinuteRow:
         if whole == Subsets():
             return replace(row, subsets=whole)
         if whole == Subsets(timed_runs=count, timed_ns=profile.latency.total_ns):
@@ -44,7 +44,7 @@ def told_minutes(profile: ProfileData) -> list[MinuteRow]:
             return replace(row, subsets=timed)
         return row
 
-    return [row if row.subsets else told(row) for row in profile.minutes]
+    return [row if row.subsets else with_subsets(row) for row in profile.minutes]
 
 
 def difference(whole: MinuteRow, part: MinuteRow) -> MinuteRow:
@@ -56,7 +56,7 @@ def difference(whole: MinuteRow, part: MinuteRow) -> MinuteRow:
         )
     return MinuteRow(
         0,
-        stats_less(whole.latency, part.latency),
+        subtract_stats(whole.latency, part.latency),
         frozen(np.maximum(whole.operator_calls - part.operator_calls, 0)),
         frozen(np.maximum(whole.operator_ns - part.operator_ns, 0)),
         subsets=subsets,

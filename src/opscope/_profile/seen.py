@@ -52,6 +52,8 @@ class Seen:
 
 
 def _keys(table: RunTable) -> Column:
-    """A hash of each run. The id alone would not do: each session counts from 1, and every
-    abandoned run has the id 0."""
+    """Return a hash of each run.
+
+    The id alone is not unique: each session counts from 1, and every abandoned run has the id 0.
+    """
     return table.started_at_ns * 1_000_000_007 + table.id * 1_000_003 + table.thread

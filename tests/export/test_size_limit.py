@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import opscope
-from opscope._export import repeats
+from opscope._export import size_limit
 from opscope._profile.model_info import ModelInfo
 from opscope._profile.tensor_spec import TensorSpec
 from tests.profiles import RunRow, make_profile, operator
@@ -65,9 +65,9 @@ def test_a_refused_profile_does_not_open_the_output(tmp_path):
 
 def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
     profile = make_profile([operator(LONG), *(operator(name, parent=0) for name in "ab")])
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
+    monkeypatch.setattr(size_limit, "MAX_REPEATED_BYTES", 2 * len(LONG))
     assert export(profile, "csv").read_text().count(LONG) == 4  # Once as its known name.
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG) - 1)
+    monkeypatch.setattr(size_limit, "MAX_REPEATED_BYTES", 2 * len(LONG) - 1)
     with pytest.raises(opscope.OpscopeError, match="the file would hold"):
         export(profile, "csv")
 
@@ -76,7 +76,7 @@ def test_a_parent_is_named_once_for_each_child(export, monkeypatch):
     ("name", "long"), [("chrome", "error"), ("speedscope", "name"), ("pprof", "name")]
 )
 def test_what_a_format_does_not_repeat_does_not_count(export, monkeypatch, name, long):
-    monkeypatch.setattr(repeats, "MAX_REPEATED_BYTES", 2 * len(LONG))
+    monkeypatch.setattr(size_limit, "MAX_REPEATED_BYTES", 2 * len(LONG))
     run = RunRow(events=[(0, 0, 0)] * 10, error=LONG if long == "error" else None)
     profile = make_profile([operator(LONG if long == "name" else "a")], [run])
     assert export(profile, name).stat().st_size < 2 * len(LONG)
