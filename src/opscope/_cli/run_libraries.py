@@ -16,6 +16,7 @@ _LIBRARIES = {
     b"libLiteRt.so": "TFLite",
 }
 _RECORDED_PACKAGE = b"/ai_edge_litert"  # `patch` records the library that this package loads.
+_CHECKER = b"/opscope_checker"
 
 
 class Family:
