@@ -9,6 +9,7 @@ import pytest
 
 import opscope
 from opscope._cli.launch import BOOTSTRAP
+from opscope._cli.run_libraries import unrecorded_library
 from tests.cli.test_run import python, record
 from tests.following import OPSCOPE, started
 from tests.support import run_python
@@ -112,6 +113,24 @@ def test_a_c_program_below_a_shell_is_named_while_it_runs(folder, place, tmp_pat
         assert process.stderr.readline() == line
         assert process.communicate() == ("", nothing_in(folder))
         assert process.returncode == 7
+
+
+def test_with_embedded_no_library_is_named(folder, place):
+    """The command drops the preloaded library, so only the option keeps the watcher silent."""
+    code = loads(place / "libonnxruntime.so.1")
+    command = ("env", "-u", "LD_PRELOAD", sys.executable, "-c", code)
+    run = [*OPSCOPE, "run", "--embedded", "-o", folder, "--", *command]
+    done = subprocess.run(run, capture_output=True, text=True, timeout=120)
+    assert done.stderr.startswith(f"opscope: nothing was recorded in {folder}. The likely")
+
+
+@pytest.mark.parametrize(("name", "is_named"), [("program", True), ("opscope_checker", False)])
+def test_the_child_of_the_self_check_is_not_named(place, tmp_path, name, is_named):
+    source = '#include <stdio.h>\nint main(void) { puts(""); fflush(stdout); getchar(); }'
+    compile_c(source, "-Wl,--no-as-needed", place / "libonnxruntime.so.1", "-o", tmp_path / name)
+    with started(tmp_path / name, stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert bool(unrecorded_library(process.pid)) == is_named
 
 
 def test_a_program_that_only_asks_for_a_host_gets_the_guesses(folder, place, env):

@@ -106,7 +106,7 @@ class _Teller:
         self._has_told_of_library = False
         self._family = Family(command)
         self._listener = listener
-        # With --embedded, the self-check's child loads a runtime, and is not itself recorded.
+        # The line about a library advises --embedded, which is of no use if that was given.
         self._looks_at_libraries = not (embedded or is_disabled())
 
     def listen(self, wait_s: float) -> None:
