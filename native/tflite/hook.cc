@@ -26,8 +26,10 @@ Status Hook::prepare(Context* context, Delegate* delegate) noexcept {
 // The runtime tells the profiler when XNNPACK has made all of its partitions, and the Subgraph then
 // hooks the whole plan.
 void Hook::enter(Context* context, size_t library) noexcept try {
-  if (Subgraph::of(context)) return;
+  const void* const interpreter = context->get_external_context(context, kCpuBackendContext);
+  if (Subgraph::of(context) || (library_ && interpreter != interpreter_)) return;
   library_ = library;
+  interpreter_ = interpreter;
   Subgraph& subgraph = subgraph_of(context);
   const std::vector<Graph::Entry> nodes = subgraph.graph().nodes_before_partition();
   subgraph.graph().note_nodes(nodes, names_);

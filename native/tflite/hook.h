@@ -28,6 +28,7 @@ class Hook {
   // For an interpreter that cannot be given those delegates. Call this from the `init` of each of
   // XNNPACK's partitions, before XNNPACK's own. So a subgraph with no partition is not seen.
   // `library` is a number that tells this copy of XNNPACK from the others in the process.
+  // The hook keeps to the first interpreter that it enters, because another one may outlive it.
   void enter(Context* context, size_t library) noexcept;
   size_t library() const { return library_; }
   void find_runs_with(RunFinder* finder) { capture_.finder = finder; }
@@ -62,6 +63,7 @@ class Hook {
 
   Delegate before_, after_;
   size_t library_ = 0;
+  const void* interpreter_ = nullptr;  // The CPU context that the entered subgraphs share.
   Capture capture_;
   std::vector<std::unique_ptr<Subgraph>> subgraphs_;
   std::unordered_set<std::string> names_;

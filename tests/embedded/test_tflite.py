@@ -53,7 +53,10 @@ def record(runtime, compiled, preloaded, folder, tmp_path):
         paths = {"runtime": runtime} | {name: tmp_path / name for name in contents}
         for name, content in contents.items():
             paths[name].write_bytes(content)
-        command = [program, *(word.format(**paths) for word in f"open {{runtime}} {script}".split())]
+        command = [
+            program,
+            *(word.format(**paths) for word in f"open {{runtime}} {script}".split()),
+        ]
         stock = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
         done = preloaded(*command, **env or {})
         assert done.stdout == stock.stdout != ""

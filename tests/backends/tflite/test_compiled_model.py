@@ -2,9 +2,13 @@
 
 import gc
 import inspect
+import mmap
+import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,6 +89,16 @@ def test_a_real_model_has_the_stock_outputs_and_the_operators_of_a_session(level
     assert_sound(profile)
 
 
+@pytest.mark.parametrize("form", [os.fsdecode, os.fsencode])
+def test_a_model_is_named_after_its_file_in_each_form_of_the_path(tmp_path, form):
+    from opscope.tflite import CompiledModel
+
+    path = tmp_path / "chain.tflite"
+    path.write_bytes(chain())
+    made = CompiledModel.from_file(form(path)), CompiledModel.from_file(model_path=form(path))
+    assert [model.profile().model for model in made] == [session_of(str(path)).profile().model] * 2
+
+
 def test_both_ways_to_run_are_recorded_with_their_tags():
     model = recorded(chain())
     with opscope.tag("by index"):
@@ -107,7 +121,8 @@ def test_shapes_follow_a_resize():
     infer(model, ROW)
     model.resize_input_tensor_by_name("serving_default", "features", [3, 4])
     assert infer(model, ROW.repeat(3, 0), size=12) == ANSWER * 3
-    flat = litert.TensorBuffer.create_from_host_memory(ROW.repeat(3, 0))
+    aligned = np.frombuffer(mmap.mmap(-1, 4096), np.float32, 12)  # LiteRT 2.1 needs that.
+    flat = litert.TensorBuffer.create_from_host_memory(aligned)
     outcome(model.run_by_index, 0, [flat], model.create_output_buffers(0))
 
     profile = model.profile()
@@ -181,6 +196,54 @@ def test_threads_make_and_run_their_own_models():
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(work, (5, 6, 7)))
     assert found == [dict.fromkeys(("first", "second", "y"), runs) for runs in (5, 6, 7)]
+
+
+@pytest.mark.skipif(not hasattr(Stock, "close"), reason="this LiteRT has no `close`")
+def test_a_closed_model_keeps_its_profile():
+    with recorded(chain()) as model:
+        assert infer(model, ROW) == ANSWER
+    gc.collect()
+    assert counts(model.profile()) == {"first": 1, "second": 1, "y": 1}
+
+
+def test_another_model_that_a_subclass_makes_is_left_alone():
+    code = """
+    from opscope.tflite import CompiledModel
+    from tests.backends.tflite.test_compiled_model import ANSWER, ROW, Stock, chain, counts, infer
+
+    class WithHelper(CompiledModel):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.helper = Stock.from_buffer(chain())
+
+    model = WithHelper.from_buffer(chain())
+    helper = model.helper
+    assert infer(model, ROW) == infer(helper, ROW) == ANSWER
+    assert counts(model.profile()) == {"first": 1, "second": 1, "y": 1}
+    del model
+    assert infer(helper, ROW) == ANSWER
+    """
+    run_python(code, env={"MALLOC_PERTURB_": "165"})  # glibc then overwrites freed memory.
+
+
+def test_a_package_with_a_longer_name_is_not_taken_for_the_runtime(tmp_path):
+    package = Path(litert.__file__).parent
+    library = package / "libLiteRt.so"
+    if not library.exists():
+        pytest.skip("this LiteRT has no libLiteRt.so")
+    (tmp_path / package.name).symlink_to(package)
+    (tmp_path / f"{package.name}_other").mkdir()
+    other = shutil.copy(library, tmp_path / f"{package.name}_other")
+    run_python(f"""
+    import ctypes, sys
+    sys.path.insert(0, {str(tmp_path)!r})
+    from ai_edge_litert import compiled_model
+    from opscope._backends.tflite.runtime import watch_libraries
+
+    own = watch_libraries(compiled_model)
+    ctypes.CDLL({other!r})
+    assert watch_libraries(compiled_model) == own > 0
+    """)
 
 
 def test_the_drop_in_class_is_a_subclass_that_takes_recording():

@@ -1,4 +1,4 @@
-"""detect_faces.py MODEL RUNS: runs MediaPipe's face detector on a portrait, and prints the faces."""
+"""detect_faces.py MODEL RUNS: runs MediaPipe's face detector on a portrait, and prints faces."""
 
 import sys
 from pathlib import Path

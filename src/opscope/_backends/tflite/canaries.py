@@ -16,7 +16,7 @@ _RESIZED = [4, 8192]
 
 
 class Canary:
-    """The canary in an interpreter, with a hook. compiled_canaries.py has subclasses."""
+    """The canary in an interpreter, with a hook. compiled_canaries.py has a subclass."""
 
     def __init__(self, module: Any, shape: list[int] | None = None) -> None:
         self.hook = _native.TfliteHook()
@@ -29,13 +29,10 @@ class Canary:
         resolver = module._get_op_resolver_id(module.OpResolverType.AUTO)
         create = module._interpreter_wrapper.CreateWrapperFromBuffer
         self._inner = create(self._content, resolver, [], False, False)
-        self._attach()
+        apply_hook(self.hook, self._inner)
         for tensor in self._inner.InputIndices() if shape else ():
             self._inner.ResizeInputTensor(tensor, np.array(shape, np.int32), False, 0)
-        self.hook.enter_during(self._inner.AllocateTensors)
-
-    def _attach(self) -> None:
-        apply_hook(self.hook, self._inner)
+        self._inner.AllocateTensors()
 
     def _infer(self, *values: float) -> Any:
         inner = self._inner

@@ -1,26 +1,20 @@
 """The self-check for CompiledModel, whose hook enters through XNNPACK's kernel.
 
-The canaries must run in the same library as the application's models.
+LiteRT's package has two copies of TFLite. The canaries are CompiledModels, so that they run in the
+same copy as the application's models.
 """
 
 from typing import Any
 
 import numpy as np
 
-from opscope import _native
 from opscope._backends.tflite import canaries
 from opscope._backends.tflite.delegates import keep_alive
-from opscope._backends.tflite.runtime import interpreter_beside
+from opscope._backends.tflite.runtime import watch_libraries
 from opscope._backends.wrapping import Unrecorded
-from opscope._capture.self_check import package_of
 from opscope._errors import OpscopeError
 
 _ELEMENTS = 32768  # In each of the canary's tensors.
-
-
-class _InInterpreter(canaries.Canary):
-    def _attach(self) -> None:
-        keep_alive(self.hook, self._inner)
 
 
 class _InCompiledModel(canaries.Canary):
@@ -41,11 +35,6 @@ class _InCompiledModel(canaries.Canary):
 
 
 def check(module: Any, level: str) -> dict[str, int] | None:
-    interpreter = interpreter_beside(module)
-    copies = _native.watch_xnnpack_in(package_of(module).__path__[0])
-    if not copies:
+    if not watch_libraries(module):
         raise OpscopeError("the registration of XNNPACK's kernel was not found")
-    # An Interpreter is preferred, because LiteRT prints a dozen lines for each CompiledModel.
-    if copies == 1:
-        return canaries.check(interpreter, level, _InInterpreter)
     return canaries.check(module, level, _InCompiledModel)

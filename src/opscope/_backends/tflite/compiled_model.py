@@ -165,11 +165,9 @@ def _create(call: Call, settings: Settings) -> Any:
     load_ns = time.perf_counter_ns() - started
     inner = made._model
     keep_alive(state.hook, inner)
-    model = call.get(0, "model_path")
-    if "model_path" in call.keywords or isinstance(model, str):
+    model = call.get(0, "model_path") or call.get(0, "model_data")
+    if isinstance(model, bytes) and b"\0" not in model:  # Every model has a zero, and no path has.
         model = os.fsdecode(model)
-    else:
-        model = bytes(call.get(0, "model_data"))
     state.start(inner, model, call, load_ns)
     call.wrapping.add(made, inner, state)
     return made

@@ -41,21 +41,23 @@ def runtime_of(module: Any) -> Runtime:
     )
 
 
+def watch_libraries(module: Any) -> int:
+    """Watch XNNPACK in the libraries of this runtime's package (native/tflite/xnnpack_entry.h)."""
+    # Without the slash, `tensorflow` would also match the package `tensorflow_lite_support`.
+    return _native.watch_xnnpack_in(f"{package_of(module).__path__[0]}/")
+
+
 @functools.cache
 def claim_libraries(module: Any) -> None:
     """Keep the embedded recorder away from this runtime, so that no model is recorded twice."""
     if _native.HAS_HOOKS and _native.is_preloaded():
-        _native.watch_xnnpack_in(package_of(module).__path__[0])
-
-
-def interpreter_beside(module: Any) -> Any:
-    return imported(f"{module.__package__}.interpreter")
+        watch_libraries(module)
 
 
 @functools.cache
 def compiled_runtime_of(module: Any) -> Runtime:
     """For LiteRT's module `compiled_model`."""
-    runtime = runtime_of(interpreter_beside(module))
+    runtime = runtime_of(imported(f"{module.__package__}.interpreter"))
     return replace(
         runtime,
         module=module,
