@@ -21,9 +21,9 @@ using Column = std::vector<int64_t>;
 struct Snapshot {
   // The columns, by name:
   //   counters.*                 first_run_ns, runs_written, overwritten_runs, timed_ns,
-  //                              minutes_written, process, host; failed_runs, timed_runs,
-  //                              replayed_runs and launch_only_runs, each also with the prefix
-  //                              lifetime_
+  //                              minutes_written, first_minute, used_at_ns, cleared_runs, slot,
+  //                              session, process, host; failed_runs, timed_runs, replayed_runs
+  //                              and launch_only_runs, each also with the prefix lifetime_
   //   operator.*                 the fields of OperatorRecord
   //   totals.*                   count, total_ns, min_ns, max_ns and octaves of each series, since
   //                              the last `clear`
@@ -32,6 +32,7 @@ struct Snapshot {
   //   cleared.*, cleared.histogram.*   the distribution of the runs that `clear` removed
   //   class.*                    for each shape class, like totals.*, lifetime.* and histogram.*.
   //                              `rows` has the row of each class whose count is not 0
+  //   described.*                bytes and arena_bytes of each described run
   //   run.*, event.*             the ring, oldest run first. A run's `host` is an index into the
   //                              text `hosts`, or -1
   //   kept.run.*, kept.event.*   slow, usual, abandoned and unfinished runs, in no order. A run may
@@ -39,10 +40,10 @@ struct Snapshot {
   //                              abandoned or unfinished run started
   //   minute.*                   number; count and total_ns for each series of each minute; min_ns,
   //                              max_ns and histogram.* for each minute's runs; classes, with
-  //                              the runs of each shape class
+  //                              the runs of each shape class; subsets, with the kSubsetMarks
   std::map<std::string, Column> columns;
-  // The texts, by name: text, input_names, hosts, about, fault, cut and class.shapes; and details
-  // and kept.details, which are in the order of their runs.
+  // The texts, by name: text, input_names, hosts, about, fault, cut, class.shapes and
+  // described.text; and details and kept.details, which are in the order of their runs.
   std::map<std::string, std::string> texts;
 };
 

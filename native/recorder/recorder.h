@@ -1,7 +1,8 @@
 // The recorder of one session. It adds each finished run to its block. Every method may be called
 // from any thread. recorder.cc has the path of a run, and recorder_blocks.cc finds the block.
 //
-// One run takes these steps, which src/opscope/_binding/recorder.pxi drives:
+// One run takes these steps. src/opscope/_binding/recorder.pxi drives them, or native/embedded
+// does:
 //   1. `begin` returns a Run (run.h). The caller gives it a tag and input shapes, and starts it.
 //   2. `enter` makes it the calling thread's current run (thread_runs.h).
 //   3. The runtime executes the model. For each operator, a hook finds the current run and calls

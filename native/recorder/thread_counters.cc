@@ -44,7 +44,7 @@ ThreadCounters read_thread_counters() {
   counters.waiting_ns = number_after(read_file("/proc/thread-self/schedstat", text), " ");
   if (const std::string* const path = cpu_stat.load(std::memory_order_acquire)) {
     const std::string_view stat = read_file(path->c_str(), text);
-    const int64_t us = number_after(stat, "\nthrottled_usec ");  // Version 1 has another name.
+    const int64_t us = number_after(stat, "\nthrottled_usec ");  // Named otherwise in cgroup v1.
     counters.throttled_ns = us >= 0 ? us * 1000 : number_after(stat, "\nthrottled_time ");
   }
   rusage usage;

@@ -17,7 +17,8 @@ namespace opscope {
 class Usual {
  public:
   // The usual duration of runs whose every dimension is close to this run's. Until there have been
-  // kRunsToSettle of those, it is that of runs of roughly this size. Until then it is kAbsent.
+  // kRunsToSettle of those, it is that of runs of roughly this size. If those are too few as
+  // well, it is kAbsent.
   uint64_t ns(const InputSize& size) const {
     const uint64_t close_ns = ns_of(size.close);
     return close_ns != kAbsent ? close_ns : ns_of(size.rough());

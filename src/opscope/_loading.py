@@ -74,7 +74,8 @@ def opened(name: str, progress: Progress | None = None) -> Iterator[reading.Inpu
         with contextlib.ExitStack() as stack:
             with open_source(name, progress) as source:
                 found: reading.Input
-                if source.raw_head.startswith(MAGIC):  # A save is not read in order, as a pipe is.
+                # This save comes from a pipe. Its reader must seek, so it is copied to a file.
+                if source.raw_head.startswith(MAGIC):
                     copy = stack.enter_context(tempfile.NamedTemporaryFile())
                     copy.writelines(source.raw_chunks())
                     copy.flush()

@@ -69,7 +69,7 @@ def _patch_module(module: ModuleType) -> None:
     if not isinstance(stock, type) or stock in _patched:
         return
     try:
-        package_of(module)
+        package_of(module)  # Cache it now, before the application can import another copy.
         # Import the backend now. While a session is being made, the import system would swallow a
         # TimeoutError that the application raises from a signal handler.
         wrapping = InPlace(module, backend_module(backend, "dropin").PLANS[class_name])

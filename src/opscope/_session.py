@@ -2,7 +2,7 @@
 
 Creating a Session continues in _backends/opening.py, which loads the model and hooks it.
 `Session.run` is inherited from `SessionCore`, in _binding/session.pxi. `Session.profile` continues
-in `Capture.snapshot`, in _capture/capture.py.
+in `Capture.profile`, in _capture/capture.py.
 """
 
 import os

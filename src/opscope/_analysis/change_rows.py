@@ -59,7 +59,7 @@ def _is_the_same_work(before: ProfileData, after: ProfileData, old: Typical, new
 
     If they do not, the proportions among the parts of a run can change even for the same model.
     """
-    setups = {(p.backend, p.capture, p.environment.get("threads")) for p in (before, after)}
+    setups = {(p.backend, p.capture, p.threads) for p in (before, after)}
     return len(setups) == len(old.shapes.keys() | new.shapes) == 1
 
 

@@ -19,7 +19,7 @@ from opscope._profile.stats import Stats, stats_of_durations
 
 ALL_SIZES = "all sizes"
 _MIN_RUNS_OF_A_SHAPE, _MIN_RUNS_OF_THE_REST = 10, 5
-_SMALL_REST = 0.2  # A share of a class's runs.
+_SMALL_REST = 0.2  # A rest with too few runs is left out, if it is at most this share of its class.
 _MIN_RUNS_IN_RING = 20
 NO_ROWS: Column = np.zeros(0, np.int64)
 

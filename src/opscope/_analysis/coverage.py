@@ -36,7 +36,7 @@ def gaps_text(profile: ProfileData) -> str | None:
     lacking = []
     if lacks_details(profile):
         lacking += ["operators' percentiles", "each size's totals", "rates", "memory"]
-    if profile.window and not profile.window.has_subsets:
+    if profile.lacks_subsets:
         lacking += ["the number of failed runs", "the time outside operators"]
     if not lacking:
         return None

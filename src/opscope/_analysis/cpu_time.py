@@ -106,7 +106,7 @@ def like_stalls_were_off_cpu(profile: ProfileData, excess_ns: int) -> bool:
 
 def works_alone(profile: ProfileData) -> bool:
     """Whether the calling thread does all of the work, with no thread pool and no device."""
-    return profile.environment.get("threads") == 1 and _runs_on_cpu(profile)
+    return profile.threads == 1 and _runs_on_cpu(profile)
 
 
 def _runs_on_cpu(profile: ProfileData) -> bool:

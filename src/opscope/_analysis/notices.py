@@ -42,8 +42,8 @@ def notices(profile: ProfileData) -> list[Notice]:
 
 def excess_threads(profile: ProfileData) -> tuple[int, float] | None:
     """Return the threads and the allowed CPUs, if there are more threads than CPUs."""
-    threads, cpus = profile.environment.get("threads"), profile.environment.get("cpus_allowed")
-    if isinstance(threads, int) and isinstance(cpus, int | float) and threads > max(cpus, 1):
+    threads, cpus = profile.threads, profile.cpus_allowed
+    if threads is not None and cpus is not None and threads > max(cpus, 1):
         return threads, cpus
     return None
 

@@ -48,12 +48,12 @@ class _Level(NamedTuple):
     mix: Mix
 
 
-def periods(profile: ProfileData, max_periods: int = _MAX_PERIODS) -> list[Period]:
-    """Return at most `max_periods` periods, oldest first, split at the largest changes."""
+def periods(profile: ProfileData) -> list[Period]:
+    """Return at most _MAX_PERIODS periods, oldest first, split at the largest changes."""
     minutes = [row for row in profile.minutes if row.latency.count]
     levels = [_level(row) for row in minutes]
     change = _CHANGE
-    while len(starts := _starts(levels, change)) > max_periods:
+    while len(starts := _starts(levels, change)) > _MAX_PERIODS:
         change *= _CHANGE
     groups = [minutes[start:end] for start, end in pairwise([*starts, len(minutes)])]
     history = SizeHistory(profile)

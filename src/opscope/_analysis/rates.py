@@ -23,7 +23,7 @@ from opscope._profile.run_table import RunTable, run_of_each_event
 from opscope._profile.runs import InputShapes, Novelty, ShapesKey, shapes_key
 from opscope._profile.shape_classes import FIXED, ClassRow
 
-_MAX_RUNS = 200  # The newest ones.
+_MAX_RUNS = 200  # A rate uses at most this many of the newest runs.
 _LEAST_IMPORTED_NS = 10_000  # An imported time is in whole microseconds, with the profiler's cost.
 
 _Work = tuple[int | None, int | None]  # FLOPs and moved bytes.
@@ -159,9 +159,8 @@ def main_rates(profile: ProfileData) -> ClassRates | None:
 
 def peak_flops(profile: ProfileData, arithmetic: Arithmetic = "float32") -> float | None:
     """The machine's peak FLOPs a second, for as many threads as the session could use."""
-    threads, cpus = (profile.environment.get(key) for key in ("threads", "cpus_allowed"))
-    peak = profile.machine_peak
-    if not (peak and isinstance(threads, int) and isinstance(cpus, int | float)):
+    peak, threads, cpus = profile.machine_peak, profile.threads, profile.cpus_allowed
+    if peak is None or threads is None or cpus is None:
         return None
     of_one = peak.float32_flops if arithmetic == "float32" else peak.int8_flops
     if not (of_one and threads > 0 and cpus > 0):

@@ -45,7 +45,7 @@ _OLD_CLASSES = {
     "Diff": _OldDiff,
     "Explanation": Explanation,
 }
-vars(runs)["RunTable"] = RunTable
+vars(runs)["RunTable"] = RunTable  # In 0.2.0 the class was in that module.
 
 
 def old_class(name: str) -> type:

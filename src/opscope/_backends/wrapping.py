@@ -49,7 +49,8 @@ class Plan(NamedTuple):
     # Makes the call of a constructor, adds the new object to the table, and returns the result.
     create: Callable[[_native.Call, Settings], Any]
     classes: tuple[WrappedClass, ...]
-    constructors: tuple[str, ...] = ("__init__",)  # Of the first class. Class methods may be too.
+    # The methods that create an object of the first class. They may be class methods.
+    constructors: tuple[str, ...] = ("__init__",)
 
 
 class Wrapping:

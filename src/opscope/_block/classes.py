@@ -27,6 +27,7 @@ def class_labels(copy: "_native.Copy", declared: Dimensions) -> list[str]:
 
 
 def _shapes(described: bytes, inputs: Sequence[str]) -> InputShapes:
+    """Decode a class's shapes; see kClassShapeBytes in native/recorder/layout.h."""
     shapes, stream = {}, iter(described)
     while number := int.from_bytes(bytes(islice(stream, 2)), "little"):
         shape = tuple(1 << code >> 1 for code in islice(stream, next(stream, 0)))

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import struct
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -19,6 +19,8 @@ from opscope._words import text_of
 # A mask that removes START_UNKNOWN_BIT from an event's start.
 POSITION_BITS = _native.START_UNKNOWN_BIT - 1
 _WORD = 8
+# The details of a run, in the order in which they are stored. Each is padded to whole words.
+_TAG, _SHAPES, _ERROR, _TRACE_ID = range(4)
 
 
 @functools.lru_cache(maxsize=64)  # Most runs have the same shapes as an earlier run.
@@ -51,13 +53,16 @@ def _in_order_of_starts(event_count: Column, start_ns: Column, operator: Column)
     return np.lexsort((operator, start_ns, run))
 
 
+def host_names(texts: Mapping[str, bytes], metadata: Metadata) -> list[str | None]:
+    """Return the hosts by number. ABSENT picks the last, which is a 0.2.0 file's only host."""
+    return [*names_in(texts["hosts"]), metadata.host]
+
+
 class RunStore:
     def __init__(self, copy: "_native.Copy", prefix: str) -> None:
         self._columns, self._texts = copy
         self._prefix = prefix
         self._details = self._texts[f"{prefix}details"]
-        # A run's tag, input shapes, error and trace id are stored in that order, each padded to
-        # whole words.
         sizes = [self["run.tag_bytes"], self["run.shape_words"] * _WORD, self["run.error_bytes"]]
         sizes.append(self.flagged(_native.FLAG_TRACED) * _native.TRACE_ID_WORDS * _WORD)
         self._sizes = np.stack(sizes, axis=1)
@@ -87,23 +92,23 @@ class RunStore:
         The columns in which most runs differ are decoded in one go. For the others there is a key
         for each run, and runs with the same key have the same value.
         """
-        tags = [text_of(tag) if tag else None for tag in self._all_details(0)]
-        trace_ids = [_trace_id(raw) if raw else None for raw in self._all_details(3)]
+        tags = [text_of(tag) if tag else None for tag in self._all_details(_TAG)]
+        trace_ids = [_trace_id(raw) if raw else None for raw in self._all_details(_TRACE_ID)]
         return dataclasses.replace(table, tag=tags, trace_id=trace_ids), {
             "host": self["run.host"].tolist(),
             "session_id": self["run.session"].tolist(),
             "shape_class": self["run.shape_class"].tolist(),
-            "input_shapes": self._all_details(1),
-            "error": self._all_details(2),
+            "input_shapes": self._all_details(_SHAPES),
+            "error": self._all_details(_ERROR),
         }
 
     def _input_shapes(self, run: int, names: Sequence[str]) -> InputShapes:
-        shapes = _numbered_shapes(self._detail(run, 1))
+        shapes = _numbered_shapes(self._detail(run, _SHAPES))
         return {names[number]: shape for number, shape in shapes if number < len(names)}
 
     def _error(self, run: int, operator_names: Sequence[str]) -> str | None:
         if not self["run.flags"][run] & _native.FLAG_ABANDONED:
-            return text_of(self._detail(run, 2)) or None
+            return text_of(self._detail(run, _ERROR)) or None
         reached = self["run.reached"][run]
         where = "" if reached == ABSENT else f", having reached operator {operator_names[reached]}"
         return f"the process died during this run{where}"
@@ -139,10 +144,7 @@ class RunStore:
         labels = [None, *class_labels]
         if metadata.pid is not None:
             stored["pid"] = np.full(len(rows), metadata.pid)
-        hosts = [
-            *names_in(self._texts["hosts"]),
-            metadata.host,
-        ]  # ABSENT is the index of the last item.
+        hosts = host_names(self._texts, metadata)
         inputs = names_in(self._texts["input_names"]) or metadata.input_names
         # The lazy columns use a store without events, so that those are not in memory twice.
         of_runs = {k: v for k, v in self._columns.items() if k.startswith(f"{self._prefix}run.")}
@@ -162,8 +164,8 @@ class RunStore:
             shape_class=LazySequence(lambda at: labels[lean["run.shape_class"][at]], rows),
             host=LazySequence(lambda at: hosts[lean["run.host"][at]], rows),
             session_id=LazySequence(lambda at: _session_id(int(lean["run.session"][at])), rows),
-            tag=LazySequence(lambda at: text_of(lean._detail(at, 0)) or None, rows),
-            trace_id=LazySequence(lambda at: _trace_id(lean._detail(at, 3)), rows),
+            tag=LazySequence(lambda at: text_of(lean._detail(at, _TAG)) or None, rows),
+            trace_id=LazySequence(lambda at: _trace_id(lean._detail(at, _TRACE_ID)), rows),
             error=LazySequence(lambda at: lean._error(at, operator_names), rows),
             input_shapes=LazySequence(lambda at: lean._input_shapes(at, inputs), rows),
             event_operator=frozen(operator[order]),

@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from opscope import _native
-from opscope._block.classes import class_labels, names_in
+from opscope._block.classes import class_labels
 from opscope._block.described_runs import described_runs
 from opscope._block.metadata import Metadata
 from opscope._block.operator_table import OperatorTable
-from opscope._block.run_store import RunStore
+from opscope._block.run_store import RunStore, host_names
 from opscope._profile.columns import ABSENT, Column, LazySequence, frozen, present
 from opscope._profile.counters import Counters, OperatorKey
 from opscope._profile.data import ProfileData
@@ -181,7 +181,7 @@ class Snapshot:
 
     def host(self, metadata: Metadata) -> str | None:
         """The host of the latest session."""
-        return [*names_in(self._texts["hosts"]), metadata.host][self._counter("host")]
+        return host_names(self._texts, metadata)[self._counter("host")]
 
     def series_totals(self) -> SeriesTotals:
         lifetime, history = (
@@ -228,7 +228,7 @@ class Snapshot:
         if not used or not len(self._columns["class.rows"]):
             return ()
         rows = self._columns["class.rows"].reshape(len(used), -1).copy()
-        if used[0] == 0:  # Its row is what the other rows leave of the totals.
+        if used[0] == 0:  # Class 0 stores no row. Its row is the totals minus the other rows.
             whole = np.append(self._counter("timed_runs"), self._columns["totals.total_ns"][1:])
             rows[0] = np.maximum(whole - rows[1:].sum(axis=0), 0)
         distributions = _Distributions(self._columns, "class", "class.histogram")

@@ -40,6 +40,8 @@ class Runtime:
     version: str
     module: ModuleType  # The module that has the runtime's session or interpreter class.
     # The name of our module whose `check(module, level)` tests a level and returns the layout.
+    # The ONNX Runtime and TFLite backends import that module in advance. An import during the
+    # creation of a session could swallow an exception of the application.
     canaries: str
     libraries: tuple[Path, ...]
 
@@ -88,7 +90,7 @@ def check_here(canaries: str, module: ModuleType, level: str) -> Any:
     raise OpscopeError(f"the self-check failed: {cause}")
 
 
-# By the runtime's extension module and the level.
+# Each self-check's layout and failure, by the runtime's extension module and the level.
 _outcomes: dict[tuple[Path, str], tuple[Any, str | None]] = {}
 # Each lock is created on first use. A lock that was created before gevent's monkey patching would
 # block the whole thread, including the greenlet that holds the lock.

@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -26,6 +25,7 @@ from opscope._cli.bench_shapes import (
     parse_shape,
     warn_of_replaced_shapes,
 )
+from opscope._cli.messages import print_message
 from opscope._cli.numbers import number, whole_numbers
 from opscope._cli.summary import add_length_options, is_brief
 from opscope._cli.writing import check_output
@@ -35,7 +35,6 @@ from opscope._profile.data import ProfileData
 from opscope._session import Session
 from opscope._storage.json_writer import save
 from opscope._text.summary import summary
-from opscope._words import printable
 
 HELP = "run a model and print its profile, or compare models, thread counts and sizes"
 DEFAULT_RUNS = 100
@@ -127,7 +126,7 @@ def _measure(arm: Arm, session: Session, args: argparse.Namespace) -> ProfileDat
     _repeat("Measuring", _progress_of_runs(args), lambda: session.run(feed))
     warn_of_replaced_shapes([session.inputs], args.shape)
     # Standard output is only the summary, as `opscope summary` prints it from the saved file.
-    print(f"opscope: ran on {printable(described(shapes_of(feed)))}", file=sys.stderr)
+    print_message(f"ran on {described(shapes_of(feed))}")
     return data_of(session.profile())
 
 

@@ -71,8 +71,8 @@ class Measured:
 
     @property
     def threads(self) -> int | None:
-        threads = self.profiles[0].environment.get("threads")
-        return threads if isinstance(threads, int) else self.arm.threads
+        threads = self.profiles[0].threads
+        return self.arm.threads if threads is None else threads
 
 
 def shapes_of(feed: Mapping[str, Any]) -> dict[str, Shape]:

@@ -3,15 +3,14 @@
 import argparse
 import itertools
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from opscope._cli.messages import print_message
 from opscope._cli.numbers import whole_numbers
 from opscope._errors import UsageError
 from opscope._inputs import listing
 from opscope._profile.dimensions import Dimensions
 from opscope._profile.tensor_spec import TensorSpec, shape_text, shapes_text
-from opscope._words import printable
 
 Shape = tuple[int, ...]
 GivenShapes = Sequence[tuple[str | None, Shape]]
@@ -36,7 +35,7 @@ def parse_dimension(text: str) -> tuple[str, tuple[int, ...]]:
 
 
 def combinations(dimensions: Sequence[tuple[str, tuple[int, ...]]]) -> list[dict[str, int]]:
-    """Return each combination of the sizes that `--dim` gives. With no `--dim`, one empty one."""
+    """Return each combination of the sizes that `--dim` gives. Without `--dim`, return `[{}]`."""
     names = [name for name, _ in dimensions]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"--dim names {repeated[0]!r} twice: give all its sizes in one --dim")
@@ -97,7 +96,7 @@ def _free_axes(spec: TensorSpec, declared: Dimensions) -> Iterator[tuple[int, st
 def warn_of_replaced_shapes(models: Iterable[Sequence[TensorSpec]], shapes: GivenShapes) -> None:
     """Print each warning once. `models` has the inputs of each model."""
     for text in dict.fromkeys(text for specs in models for text in _replaced(specs, shapes)):
-        print(f"opscope: warning: {printable(text)}", file=sys.stderr)
+        print_message(f"warning: {text}")
 
 
 def _replaced(specs: Sequence[TensorSpec], shapes: GivenShapes) -> Iterator[str]:

@@ -100,8 +100,7 @@ def _method(arms: Sequence[Measured], changes: Changes) -> str:
 
 def _warnings(arms: Sequence[Measured], changes: Changes) -> Iterator[str]:
     for each in arms:
-        cpus = each.profiles[0].environment.get("cpus_allowed")
-        if isinstance(cpus, int | float) and (warning := oversubscription(each.threads, cpus)):
+        if warning := oversubscription(each.threads, each.profiles[0].cpus_allowed):
             yield warning
     for each, (reference, _) in changes.items():
         pair = f"{reference.arm.label} and {each.arm.label}"

@@ -2,11 +2,11 @@
 
 import argparse
 import re
-import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from opscope._analysis.changes import compare, fraction, has_succeeded
+from opscope._cli.messages import print_message
 from opscope._cli.numbers import number
 from opscope._cli.reading import add_reading_options, read_paths
 from opscope._errors import UsageError
@@ -16,7 +16,6 @@ from opscope._text.diff_json import as_json
 from opscope._text.diff_markdown import as_markdown
 from opscope._text.diff_text import as_text
 from opscope._text.diff_wording import TOP
-from opscope._words import printable
 
 HELP = "compare two profiles, and say which operators gained or lost time"
 
@@ -95,8 +94,7 @@ def _pairs(
         )
     paired = {each for pair in pairs for each in pair}
     for name in sorted({each.model.name for each in (*befores, *afters) if each not in paired}):
-        note = f"{name!r} did not run on both sides, so it is not compared"
-        print(f"opscope: {printable(note)}", file=sys.stderr)
+        print_message(f"{name!r} did not run on both sides, so it is not compared")
     return pairs
 
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
+from opscope._cli.messages import print_message
 from opscope._errors import OpscopeError, UsageError
 from opscope._version import __version__
-from opscope._words import printable
 
 EXIT_ERROR = 2
 # What a shell reports for a command ended by SIGINT and by SIGPIPE.
@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _flush_or_discard_output()
         return EXIT_CLOSED_PIPE
     except (OpscopeError, OSError) as error:
-        print(f"opscope: {printable(str(error))}", file=sys.stderr)
+        print_message(str(error))
         _flush_or_discard_output()
         return EXIT_ERROR
     return status

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opscope._cli.following import folder_to_follow, read_status_quietly
+from opscope._cli.messages import print_message
 from opscope._cli.numbers import number
 from opscope._errors import UsageError, reason_of
 from opscope._folder.reader import ModelStatus
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 HELP = "serve a recording folder's metrics to Prometheus"
 DEFAULT_PORT = 9464
 _MAX_ABSENT = 256  # Up to this many absent slots are recognised if they come back.
-_Model = tuple[ModelInfo, str]  # With its backend.
+_Model = tuple[ModelInfo, str]  # A model and the name of its backend.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +82,7 @@ class FolderReader:
         models, problems = read_status_quietly(self._folder, slots_only=bool(self._memory.slots))
         for problem in problems:
             if problem not in self._told:
-                print(f"opscope: {printable(problem)}", file=sys.stderr)
+                print_message(problem)
         self._told = problems
         return [
             *((each.model, each.backend, each.counters, each.live_workers) for each in models),

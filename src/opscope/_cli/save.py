@@ -30,7 +30,7 @@ from opscope._words import counted, printable
 HELP = "write all of a recording folder's models to one compressed file, which every command reads"
 
 _MAX_PRUNED = 800  # Each pruned slot stays open for a while, and 1,024 open files is a usual limit.
-_Slot = tuple[ProfileData, bool]  # With whether it is pruned.
+_Slot = tuple[ProfileData, bool]  # A slot's profile, and whether the slot is pruned.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from opscope._cli.following import folder_to_follow
+from opscope._cli.messages import print_message
 from opscope._cli.numbers import number
 from opscope._errors import MissingRuntimeError, OpscopeError, UsageError
 from opscope._folder.reader import is_save
@@ -72,7 +73,7 @@ def _ship(args: argparse.Namespace, is_stopped: Callable[[], bool]) -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     folder, store = folder_to_follow(args.folder), Store(args.to)
     with contextlib.closing(Spool(_spool_folder(args.spool, folder))) as spool:
-        shipper = Shipper(folder, spool, store, prune=args.prune, tell=_tell, warn=_warn)
+        shipper = Shipper(folder, spool, store, prune=args.prune, tell=_tell, warn=print_message)
         with contextlib.closing(shipper):
             _tell(f"Shipping {folder} to {store.name}, through the spool in {spool.folder}")
             if not args.once:
@@ -116,7 +117,3 @@ def _stop_request() -> Iterator[Callable[[], bool]]:
 
 def _tell(message: str) -> None:
     print(printable(message), flush=True)
-
-
-def _warn(message: str) -> None:
-    print(f"opscope: {printable(message)}", file=sys.stderr)

@@ -82,9 +82,10 @@ class Track:
     @property
     def name(self) -> str:
         name = "unknown thread" if self.thread is None else f"thread {self.thread}"
-        name += ", device" * self.is_device + f", overlapping {self.overlap_level}" * bool(
-            self.overlap_level
-        )
+        if self.is_device:
+            name += ", device"
+        if self.overlap_level:
+            name += f", overlapping {self.overlap_level}"
         return f"{name} ({UNMEASURED})" if self.has_unmeasured_starts else name
 
 

@@ -16,7 +16,7 @@ if sys.platform != "win32":
 
 RECORDING, ARCHIVE = ".opscope", ".opscope-archive"
 UNFINISHED, MISSING = ".opscope-new", ".opscope-missing"
-# Has the folders of workers that dropped their privileges; see native/folder/folder.cc.
+# The subfolder for workers that have dropped their privileges; see native/folder/folder.cc.
 WORKERS = ".workers"
 
 

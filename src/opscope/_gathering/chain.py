@@ -15,7 +15,7 @@ class Chain:
     def __init__(self, latest: Part, model: ModelSum, window: Window | None) -> None:
         """`window` is None unless the chain is to add to a window's totals."""
         self.model, self.window = model, window
-        self._later = latest  # Its unlisted runs are those that are not yet accounted for.
+        self._later = latest  # Only this save's unlisted runs are still to be placed.
 
     def step(self, earlier: Part) -> bool:
         """Go on to an earlier save. Return whether no later save lists any of its runs."""

@@ -77,6 +77,7 @@ _OTHER_KINDS = (
     (rb"(?i)\s*<(?:!doctype html|html|head|body)", "an HTML page"),
     (rb"\s*<\?xml", "XML"),
 )
+_UNKNOWN_JSON = "JSON of another kind, or is cut off"
 # JSON files that opscope does not read, identified by text anywhere in them.
 _OTHER_JSON = (
     (rb'"traceEvents"\s*:|"ph"\s*:\s*"', "a Chrome trace; Perfetto opens it"),
@@ -114,7 +115,7 @@ def _read(source: Source) -> list[ProfileData]:
         if _has_any(marks, content):
             return reader(source, content)
     if _OTHER_LIST.match(head) or _LIST_OF_OBJECTS.match(head):
-        raise _unsupported(source, _json_kind(head) or "JSON of another kind, or is cut off")
+        raise _unsupported(source, _json_kind(head) or _UNKNOWN_JSON)
     raise _unsupported(
         source, "binary data" if b"\0" in head else "text with no profiler's table in it"
     )
@@ -126,7 +127,7 @@ def _read_list(source: Source) -> list[ProfileData]:
     for mark, reader in _JSON_READERS:
         if mark.search(source.head):
             return reader(source, source.content(MAX_IMPORT_BYTES))
-    raise _unsupported(source, _json_kind(source.head) or "JSON of another kind, or is cut off")
+    raise _unsupported(source, _json_kind(source.head) or _UNKNOWN_JSON)
 
 
 def _strip_json_wrapper(source: Source) -> None:

@@ -32,7 +32,9 @@ class Source:
         self._done = 0
         self._progress = progress
         # A byte that is not valid UTF-8 passes through as it is.
-        texts, _ = webencodings.iter_decode(self._raw_chunks(), "utf-8", "surrogateescape")
+        texts, _ = webencodings.iter_decode(
+            self._chunks_with_progress(), "utf-8", "surrogateescape"
+        )
         self._rest: Iterator[bytes] = (text.encode(errors="surrogateescape") for text in texts)
         self.head = next(self._rest, b"")
 
@@ -40,7 +42,7 @@ class Source:
     def file_name(self) -> str:
         return PurePath(self.name).name
 
-    def _raw_chunks(self) -> Iterator[bytes]:
+    def _chunks_with_progress(self) -> Iterator[bytes]:
         chunk = self.raw_head
         while chunk:
             self._done += len(chunk)

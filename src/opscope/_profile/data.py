@@ -111,6 +111,23 @@ class ProfileData:
         return self.latency.count or self.timed_runs
 
     @property
+    def threads(self) -> int | None:
+        """How many threads the runtime could use in a run, if that is known."""
+        threads = self.environment.get("threads")
+        return threads if isinstance(threads, int) else None
+
+    @property
+    def cpus_allowed(self) -> float | None:
+        """How many CPUs the process could keep busy, if that is known."""
+        cpus = self.environment.get("cpus_allowed")
+        return cpus if isinstance(cpus, int | float) else None
+
+    @property
+    def lacks_subsets(self) -> bool:
+        """Whether this is a window whose failed runs and time outside operators are not known."""
+        return self.window is not None and not self.window.has_subsets
+
+    @property
     def unlisted_runs(self) -> int:
         """How many runs are in the totals, and in no minute of the history."""
         return max(self.latency.count - sum(row.latency.count for row in self.minutes), 0)
@@ -129,7 +146,7 @@ class ProfileData:
         None for another tool's profile that does not time whole runs, and for a window whose
         minutes do not tell how long the timed runs took.
         """
-        if self.has_only_operators or (self.window and not self.window.has_subsets):
+        if self.has_only_operators or self.lacks_subsets:
             return None
         return self.timed_ns - sum(operator.self_ns for operator in self.operators)
 

@@ -113,7 +113,7 @@ class MinuteTable:
         return replace(self, operator_calls=calls, operator_ns=ns)
 
     def total(self) -> "MinuteTable":
-        """Return the sum of all the minutes, as one row with the number 0. There must be one."""
+        """Return the sum of all the minutes, as one row numbered 0. The table must not be empty."""
         counts = np.bincount(self.bucket, self.bucket_count, BUCKET_COUNT).astype(np.int64)
         used = np.flatnonzero(counts)
         return MinuteTable(

@@ -12,7 +12,7 @@ from opscope._profile.operator import Operator
 
 _TOKEN = re.compile(r"(?:_token_\d+)+$")
 _TOKEN_OR_VALUE = re.compile(r"(?:_token_\d+)+$|@.*", re.DOTALL)
-_REPEAT = re.compile(r"#\d+$")  # Of a name that several operators have.
+_REPEAT = re.compile(r"#\d+$")  # The suffix that `unique_names` adds to a repeated name.
 _GENERATED = "__myl"
 
 

@@ -28,7 +28,7 @@ def lifetime_row(profile: ProfileData) -> MinuteRow:
         profile.latency,
         frozen([each.time.count for each in profile.operators]),
         frozen([each.time.total_ns for each in profile.operators]),
-        subsets=None if profile.window and not profile.window.has_subsets else subsets,
+        subsets=None if profile.lacks_subsets else subsets,
     )
 
 

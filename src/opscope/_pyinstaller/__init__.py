@@ -1,12 +1,12 @@
 """What PyInstaller needs to freeze a program that uses opscope. It finds this by an entry point."""
 
-import importlib.util
 from pathlib import Path
 
 from opscope._backends.modules import backend_module
+from opscope._backends.survey import installed_packages
 from opscope._capture.self_check import PASSED_WHEN_FROZEN
 from opscope._capture.settings import Settings
-from opscope._descriptors import BACKENDS, RuntimePackage
+from opscope._descriptors import BACKENDS
 
 # These would add gigabytes to a program that may not use them. A program that does use them
 # imports them, or names them with `--hidden-import`.
@@ -17,13 +17,9 @@ def hook_folders() -> list[str]:
     return [str(Path(__file__).parent)]
 
 
-def _installed(packages: tuple[RuntimePackage, ...]) -> list[RuntimePackage]:
-    return [each for each in packages if importlib.util.find_spec(each.module.partition(".")[0])]
-
-
 def runtime_modules() -> list[str]:
     """Return the installed runtimes. opscope imports them by name, which PyInstaller cannot see."""
-    packages = (each for backend in BACKENDS.values() for each in _installed(backend.packages))
+    packages = (each for backend in BACKENDS.values() for each in installed_packages(backend))
     return [each.module for each in packages if each.name not in _TOO_LARGE]
 
 
@@ -35,7 +31,7 @@ def write_passed_checks(folder: str) -> str:
     lines = [
         f"{status.runtime} {status.version} {level}"
         for backend in BACKENDS.values()
-        if backend.needs_hooks and (packages := _installed(backend.packages))
+        if backend.needs_hooks and (packages := installed_packages(backend))
         for level in ("native", "builtin")
         for status in backend_module(backend, "survey").survey(packages, Settings(capture=level))
         if status.capture == level

@@ -26,7 +26,7 @@ _LEVEL = 1  # Most of a save is timing noise, which no higher level makes much s
 
 
 def encode(parts: Iterable[tuple[ProfilePart, bool]]) -> Iterator[bytes]:
-    """Yield the file in chunks. With each part comes whether its slot is being pruned."""
+    """Yield the file in chunks. Each part has a flag that is true if its slot is pruned."""
     sections, entries = _Sections(), []
     for part, is_pruned in parts:
         entries.append(sections.add_json(_entry(part, is_pruned, sections)))

@@ -99,7 +99,8 @@ class Follower:
 
     def _progress(self) -> Progress:
         progress = self._spool.progress(self.slot_id)
-        if self._is_idle:  # So the runs that are not spooled cannot be from an earlier minute.
+        # An idle slot had no new run at the last look, so its new runs are from `_minute` or later.
+        if self._is_idle:
             return replace(progress, minute=self._minute)
         return progress
 

@@ -86,7 +86,7 @@ def _rows(
 ) -> Iterator[Rows]:
     """A row for the whole runs, and then one for each operator that has a part in their time."""
     metadata, (calls, total_ns) = content.metadata, part.figures
-    # The tree has the run last.
+    # `own_times` puts the remainder last, but here the whole run comes first.
     self_ns = np.roll(OperatorTree(totals.parents).own_times(total_ns[1:], total_ns[0]), 1)
     used = np.flatnonzero(calls[1:] | total_ns[1:] | self_ns[1:]).tolist()
     series, nothing = np.array([-1, *used]) + 1, [None] * len(used)

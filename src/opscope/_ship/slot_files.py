@@ -51,7 +51,8 @@ class SlotFile:
                 records_only=records_only,
             )
         finally:
-            # The lock with which a reader asks for a writer of 0.2.0 would keep it from tidying up.
+            # Reading takes a shared `flock`, to look for a live writer of opscope 0.2.0. If that
+            # lock stayed, the workers of 0.2.0 could not move the file into their archive.
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
 

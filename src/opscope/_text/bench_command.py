@@ -52,8 +52,8 @@ def bench_command(
     words = ["opscope", "bench", model_file(profile), *filter(None, [other_model])]
     if profile.backend == TFLITE_MICRO.name:  # It is no file's default backend.
         words += ["--backend", profile.backend]
-    if isinstance(recorded := profile.environment.get("threads"), int):
-        words += ["--threads", ",".join(map(str, threads or [recorded]))]
+    if profile.threads is not None:
+        words += ["--threads", ",".join(map(str, threads or [profile.threads]))]
     for value in _shape_values(profile):
         words += [f"--shape={value}"] if value.startswith("-") else ["--shape", value]
     command = shlex.join(words)

@@ -187,10 +187,8 @@ class DiffWording:
 
     def _class_line(self, change: ClassChange) -> Line:
         if change.row is None:
-            figures, note = (
-                (MISSING,) * len(FIGURES),
-                "only before" if change.runs[0] else "only after",
-            )
+            figures = (MISSING,) * len(FIGURES)
+            note = "only before" if change.runs[0] else "only after"
         else:
             figures, note = self._figures(change.row), _noise_note(change.row)
         return Line(change.label, "", _from_to(*change.runs), figures, note)
@@ -238,11 +236,10 @@ class DiffWording:
 
 
 def _described(profile: ProfileData, runs: int) -> str:
-    environment = profile.environment
-    version = environment.get("runtime_version")
+    version = profile.environment.get("runtime_version")
     facts = [f"{profile.backend} {version}" if version else profile.backend]
-    if isinstance(threads := environment.get("threads"), int):
-        facts.append(counted(threads, "thread"))
+    if profile.threads is not None:
+        facts.append(counted(profile.threads, "thread"))
     facts.append(counted(runs, "run"))
     return f"{profile.model.name} ({', '.join(facts)})"
 

@@ -25,7 +25,7 @@ def shown_name(row: Row) -> str:
 
 
 def memory_text(changes: Changes) -> str | None:
-    """The class's label in it is text from a profile."""
+    """Describe the change of peak memory. It may hold a class's label, so it needs escaping."""
     if (peak := peak_change(changes.before, changes.after)) is None:
         return None
     label, was, now = peak

@@ -26,8 +26,8 @@ def _session_fields(profile: ProfileData) -> list[tuple[str, str]]:
     backend = runtime or profile.backend
     if runtime and environment.get("runtime") != profile.backend:
         backend = f"{profile.backend} ({runtime})"
-    if isinstance(threads := environment.get("threads"), int):
-        backend += f", {counted(threads, 'thread')}"
+    if profile.threads is not None:
+        backend += f", {counted(profile.threads, 'thread')}"
     reason = f": {profile.capture_reason}" if profile.capture_reason else ""
     rows = [
         ("Model", profile.model.name),
@@ -61,7 +61,7 @@ def _run_fields(profile: ProfileData) -> list[tuple[str, str]]:
     unit = profile.time_unit
     given = (f"{name} {duration(ns, unit)}" for name, ns in figures.items() if ns is not None)
     failed = f"{profile.failed_runs:,}" if profile.failed_runs else "none"
-    lacks_failures = profile.is_imported or (profile.window and not profile.window.has_subsets)
+    lacks_failures = profile.is_imported or profile.lacks_subsets
     rows = [
         ("Runs", f"{latency.count:,}" + ("" if lacks_failures else f" ({failed} failed)")),
         ("Latency", "  ".join(given)),

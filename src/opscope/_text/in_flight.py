@@ -1,4 +1,4 @@
-"""The runs that seem to hang, for `summary`, `explain` and `top`."""
+"""The runs that seem to hang, for `summary` and `explain`."""
 
 from collections.abc import Iterable
 

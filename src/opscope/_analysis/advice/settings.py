@@ -47,9 +47,9 @@ class SpinningUnderQuota(Finding):
 
 
 def spinning_under_quota(profile: ProfileData) -> SpinningUnderQuota | None:
-    threads, throttled_ns = profile.environment.get("threads"), profile.run_table.throttled_ns
+    threads, throttled_ns = profile.threads, profile.run_table.throttled_ns
     # One thread has no pool, so nothing spins.
-    if profile.options.get("spinning") != "on" or not isinstance(threads, int) or threads < 2:
+    if profile.options.get("spinning") != "on" or threads is None or threads < 2:
         return None
     if (share := share_in_ring(profile, throttled_ns)) < _NOTABLE_THROTTLING:
         return None

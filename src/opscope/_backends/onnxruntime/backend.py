@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from opscope import _native
 from opscope._backends.model_file import ModelFile
-from opscope._backends.onnxruntime import canaries as canaries  # Not imported later, in a session.
+from opscope._backends.onnxruntime import canaries as canaries  # See `Runtime.canaries`.
 from opscope._backends.onnxruntime.attachment import Attachment
 from opscope._backends.onnxruntime.runtime import has_global_pool, installed_module, threads_for
 from opscope._backends.opened import OpenedModel

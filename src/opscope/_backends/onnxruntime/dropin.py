@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from opscope._backends.onnxruntime import canaries as canaries  # Not imported later, in a session.
+from opscope._backends.onnxruntime import canaries as canaries  # See `Runtime.canaries`.
 from opscope._backends.onnxruntime.attachment import Attachment
 from opscope._backends.wrapping import Plan, WrappedClass, Wrapper
 from opscope._capture.settings import Settings

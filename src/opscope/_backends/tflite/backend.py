@@ -9,7 +9,7 @@ import numpy as np
 from opscope import _native
 from opscope._backends.model_file import ModelFile
 from opscope._backends.opened import OpenedModel
-from opscope._backends.tflite import canaries as canaries  # Not imported later, in a session.
+from opscope._backends.tflite import canaries as canaries  # See `Runtime.canaries`.
 from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.delegates import keep_alive
 from opscope._backends.tflite.runtime import preferred_module, stock_class

@@ -4,7 +4,7 @@ import os
 import time
 from typing import Any
 
-from opscope._backends.tflite import canaries as canaries  # Not imported later, in an interpreter.
+from opscope._backends.tflite import canaries as canaries  # See `Runtime.canaries`.
 from opscope._backends.tflite import compiled_model
 from opscope._backends.tflite.attachment import Attachment
 from opscope._backends.tflite.tensors import by_name, inner_of, memory_of
