@@ -108,9 +108,34 @@ def test_a_forked_child_adds_its_own_runs(record):
     assert len({run.pid for run in profile.runs}) == 3
 
 
-def test_the_library_may_be_unloaded_and_loaded_again(record):
+def test_the_library_may_be_closed_and_opened_again(record):
+    """LiteRT 2.4 stays in memory after `dlclose`. The next test has a library that does not."""
     (profile,) = record("load {a} run 1 free close open {runtime} " * 10, a=lookup())
     assert (profile.capture, counts(profile)) == ("native", {"row": 10, "y": 10})
+
+
+def test_a_library_that_is_unloaded_gives_its_place_to_the_next(compiled, preloaded):
+    """There are places for eight copies. The library has only the registration of the kernel."""
+    library = """
+    static void own(void) { __asm__(".skip 600000"); }  // The scan passes over a small library.
+    static void* const volatile kernel[] __attribute__((section(".data.rel.ro"))) = {
+        own, own, own, own, 0, 0, "TfLiteXNNPackDelegate"};
+    int loads;
+    int is_fresh_and_patched(void) { return !loads++ && kernel[0] != own; }
+    """
+    program = """
+    #include <dlfcn.h>
+    #include <stdio.h>
+    int main(int count, char** words) {
+      for (int i = 0; i < 10; ++i) {
+        void* library = dlopen(words[1], RTLD_NOW);
+        printf("%d", ((int (*)(void))dlsym(library, "is_fresh_and_patched"))());
+        dlclose(library);
+      }
+    }
+    """
+    done = preloaded(compiled("host", program), compiled("kernel.so", library))
+    assert (done.stdout, done.stderr) == ("1" * 10, "")
 
 
 def test_whole_runs_may_be_asked_for(record):
