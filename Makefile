@@ -106,6 +106,7 @@ bench-import: tools ## Measure the time and memory to read a 500 MB profile of O
 	$(BIN)/python -m scripts.measure_import
 
 matrix: tools ## Run the tests on many builds of the runtimes; ARGS=--help says more
+	-$(BIN)/python scripts/fetch_models.py face_detection
 	$(BIN)/python -m scripts.matrix $(ARGS)
 
 soak: tools ## Run both runtimes for 20 minutes, or ARGS="--seconds N": exact counts, flat memory

@@ -25,7 +25,9 @@ _ROUNDS, _LIMIT_MS = 300, 1
 def _ms_to_run(command: list[str], environment: dict[str, str]) -> float:
     silent = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawnp(command[0], command, environment, file_actions=silent), 0)
+    _, status = os.waitpid(
+        os.posix_spawnp(command[0], command, environment, file_actions=silent), 0
+    )
     assert status == 0, command
     return 1000 * (time.perf_counter() - start)
 

@@ -54,8 +54,8 @@ def _main_job(folder: Path) -> str:
             raise RowError(f"the summary of {model} lacks its first operator's type")
 
     (runtime,) = folder.glob("lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*")
-    model, saved = ROOT / "build" / "models" / _MODELS["onnxruntime"], folder / "embedded.json"
-    program = build_host(folder), "open", runtime, "create", "file", model, "run", str(_RUNS)
+    path, saved = ROOT / "build" / "models" / _MODELS["onnxruntime"], folder / "embedded.json"
+    program = build_host(folder), "open", runtime, "create", "file", path, "run", str(_RUNS)
     opscope("run", "--embedded", "-o", "recording", "--", *program)
     convert = "import opscope, sys; opscope.load(sys.argv[1]).save(sys.argv[2])"
     run("reading the folder", folder / "bin" / "python", "-c", convert, folder / "recording", saved)

@@ -72,6 +72,7 @@ def test_a_real_model_has_the_stock_outputs_and_the_operators_of_a_session(recor
     path = fetched_model("face_detection.tflite")
     script = "load {face} fill 62 run 2 tag second run 3"
     (profile,) = record(script, face=path.read_bytes(), env={"OPSCOPE_CAPTURE": level})
+    assert profile.load_ns is None
     session = session_of(str(path), level)
     session.run(np.zeros((1, 128, 128, 3), np.float32))
 

@@ -280,7 +280,7 @@ class Snapshot:
             model=metadata.model,
             backend=metadata.backend,
             environment=dict(metadata.environment),
-            load_ns=metadata.load_ns,
+            load_ns=metadata.load_ns or None,
             capture=metadata.capture,
             capture_reason="; but ".join([metadata.capture_reason, *self.shortfalls]),
             latency=self._stats(_RUNS),

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opscope import _native
-from opscope._backends.tflite import compiled_canaries as compiled_canaries  # Not imported later.
+from opscope._backends.tflite import compiled_canaries  # noqa: F401  See `Runtime.canaries`.
 from opscope._backends.tflite.attachment import new_hook
 from opscope._backends.tflite.delegates import keep_alive
 from opscope._backends.tflite.runtime import LEVELS, claim_libraries, compiled_runtime_of
