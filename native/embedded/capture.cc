@@ -135,8 +135,9 @@ Description description_of(const SessionInfo& session, const Settings& settings)
 }  // namespace
 
 bool prepare_captures(const opscope_preloaded& preloaded) noexcept {
+  copy_tag = preloaded.copy_tag;
+  prepare_warnings(preloaded);
   try {
-    copy_tag = preloaded.copy_tag;
     const Settings settings = read_settings(false);
     if (settings.at("disable").number) return false;
     // Without Python, nothing could read a recording that is only in memory.

@@ -22,6 +22,7 @@ extern "C" {
 struct opscope_preloaded {
   // Copies the calling thread's tag, and returns its size. There is room for OPSCOPE_TAG_BYTES.
   size_t (*copy_tag)(char* tag);
+  void (*write_warning)(const char* format, ...);
 };
 
 struct opscope_entries {

@@ -3,9 +3,7 @@
 //
 // A process can hold several copies of the runtime, and a function's arguments do not tell which
 // copy it belongs to. So each copy gets a set of wrappers of its own.
-#include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "embedded/onnxruntime_entries.h"
 #include "preload/preload.h"
@@ -244,8 +242,7 @@ static int minor_version(const char* version) {
 }
 
 static void give_up(const struct loaded_object* object, const char* reason) {
-  dprintf(STDERR_FILENO, "opscope: the ONNX Runtime in %s is not recorded, as %s\n", object->path,
-          reason);
+  write_warning("the ONNX Runtime in %s is not recorded, as %s", object->path, reason);
 }
 
 void onnxruntime_object_starts(const struct loaded_object* object) {

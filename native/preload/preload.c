@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -86,7 +85,7 @@ __attribute__((constructor)) static void look_if_hidden(void) {
 }
 
 static const struct opscope_entries* load_embedded(void) {
-  static const struct opscope_preloaded preloaded = {copy_tag};
+  static const struct opscope_preloaded preloaded = {copy_tag, write_warning};
   char path[PATH_MAX + sizeof "/" OPSCOPE_EMBEDDED_FILE];
   Dl_info info;
   void* own = NULL;
@@ -97,7 +96,7 @@ static const struct opscope_entries* load_embedded(void) {
   void* library = dlopen(strcat(path, "/" OPSCOPE_EMBEDDED_FILE), RTLD_NOW | RTLD_LOCAL);
   __typeof__(opscope_embedded)* entry = library ? dlsym(library, "opscope_embedded") : NULL;
   if (entry) return entry(&preloaded);
-  dprintf(2, "opscope: nothing is recorded, as %s\n", dlerror());
+  write_warning("nothing is recorded, as %s", dlerror());
   return NULL;
 }
 

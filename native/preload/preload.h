@@ -21,3 +21,7 @@ void tflite_object_starts(const struct loaded_object* object);
 // returns null if that half cannot be loaded or OPSCOPE_DISABLE is set. A wrapper then only
 // forwards its call.
 const struct opscope_entries* embedded(void);
+
+// Writes "opscope: " and one line to standard error, unless the process has written that line
+// before. Control characters are escaped. It raises no signal, and leaves errno as it is.
+__attribute__((format(printf, 1, 2))) void write_warning(const char* format, ...);

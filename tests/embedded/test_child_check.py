@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import opscope
+from opscope._api.profile import data_of
 from opscope._capture.fingerprint import model_info
 from tests.embedded.onnxruntime_host import build_host, installed_library
 from tests.models import onnx_models
@@ -24,6 +25,12 @@ ssize_t write(int to, const void* bytes, size_t size) {
   if (to == 3) ACTION;
   return written;
 }
+"""
+OLD_RUNTIME = """
+static const char* version(void) { return "1.13.1"; }
+static const void* const base[] = {0, version};
+const void* OrtGetApiBase(void) { return base; }
+void OrtSessionOptionsAppendExecutionProvider_CPU(void) {}
 """
 
 
@@ -48,9 +55,10 @@ def host(program, copied, preloaded, folder, tmp_path, monkeypatch):
     (model := tmp_path / "chain.onnx").write_bytes(onnx_models.chain())
     monkeypatch.chdir(tmp_path)
 
-    def run(*prefix, runtime=installed, model=model, **variables):
+    def run(*prefix, runtime=installed, model=model, sessions=1, **variables):
         shutil.rmtree(folder, ignore_errors=True)
-        words = "open", runtime, "threads", 1, "create", "file", model, "run", 3, "release"
+        words = ["open", runtime, "threads", 1]
+        words += ["create", "file", model, "run", 3 // sessions, "release"] * sessions
         usual = {"LD_PRELOAD": copied / FILES[0], "XDG_CACHE_HOME": tmp_path / "cache"}
         done = preloaded(*prefix, program, *words, **usual | variables)
         assert done.stdout.count("outputs") == (0 if variables.get("AWKWARD") == "closes" else 3)
@@ -159,6 +167,37 @@ def test_a_warning_that_nobody_reads_does_not_end_the_host(host, copied):
     assert host(AWKWARD="unread")[0] is None
 
 
+def test_a_runtime_that_is_too_old_is_named(preloaded, compiled):
+    runtime = compiled("old\n.so", OLD_RUNTIME)
+    loads = "#include <dlfcn.h>\nint main(int n, char** a) { return !dlopen(a[1], RTLD_NOW); }"
+    program = compiled("program", loads, Path(__file__).with_name("awkward_host.c"))
+    assert preloaded(program, runtime).stderr == (
+        f"opscope: the ONNX Runtime in {runtime.parent}/old\\x0a.so is not recorded, "
+        "as only 1.14 and later 1.x are known\n"
+    )
+    assert preloaded(program, runtime, AWKWARD="unread").stderr == ""
+
+
+def test_sessions_with_the_same_problem_give_one_warning(host, copied):
+    (copied / FILES[2]).unlink()
+    profile, warnings = host(sessions=3)
+    assert (profile.capture, len(warnings)) == ("runs", 1)
+
+
+def test_a_folder_that_cannot_be_made_is_named_once(host, tmp_path):
+    impossible = tmp_path / "chain.onnx" / "recording"
+    _, warnings = host(sessions=3, OPSCOPE_DIRECTORY=impossible)
+    assert warnings == [f"opscope: 'chain.onnx' is not recorded in '{impossible}': Not a directory"]
+
+
+def test_without_a_cache_each_process_checks_once(host, checks, tmp_path):
+    so_far = checks()
+    for _ in range(2):
+        profile, warnings = host(sessions=3, XDG_CACHE_HOME=tmp_path / "chain.onnx")
+        assert (profile.capture, warnings) == ("native", [])
+    assert len(so_far()) == 2
+
+
 def test_a_second_copy_of_the_library_does_nothing(host, copied, library):
     profile, warnings = host(LD_PRELOAD=f"{copied / FILES[0]}:{library}")
     assert (profile.capture, warnings) == ("native", [])
@@ -170,19 +209,22 @@ def test_a_runtime_with_a_relative_path(host):
 
 def test_settings_are_those_of_python(host):
     profile, warnings = host(OPSCOPE_NAME="größe\n", OPSCOPE_SAMPLE_EVERY=2, OPSCOPE_SLOW_RUNS="x")
-    assert (profile.model.name, profile.sample_every, profile.timed_runs) == ("größe", 2, 2)
+    assert (profile.model.name, data_of(profile).sample_every) == ("größe", 2)
+    assert {op.time.count for op in profile.operators} == {2}
     assert warnings == [
         "opscope: OPSCOPE_SLOW_RUNS is ignored: it must be a whole number from 0 to 1,024, not 'x'"
     ]
 
 
 @pytest.mark.parametrize("asked", ["native", "builtin", "runs"])
-def test_levels_are_chosen_as_in_python(asked, host, tmp_path, monkeypatch):
-    profile, _ = host(OPSCOPE_CAPTURE=asked)
+def test_levels_are_chosen_as_in_python(asked, host, tmp_path, monkeypatch, warnings_logged):
+    profile, warnings = host(OPSCOPE_CAPTURE=asked)
     monkeypatch.setenv("OPSCOPE_CAPTURE", asked)
     other = opscope.Session(tmp_path / "chain.onnx", threads=1).profile()
     assert (profile.capture, profile.capture_reason) == (other.capture, other.capture_reason)
     assert profile.environment == other.environment | {"python": None, "numpy": None}
+    assert warnings == [f"opscope: {warning}" for warning in warnings_logged]
+    warnings_logged.clear()
 
 
 @pytest.mark.parametrize("size", [0, 4096, 300_000])
