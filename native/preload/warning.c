@@ -25,16 +25,22 @@ static bool is_new(const char* text) {
   return true;
 }
 
-// If nobody reads standard error, a plain write would end the application with SIGPIPE. On Linux,
-// sigprocmask concerns only the calling thread. pthread_sigmask would need libpthread in old glibc.
+// A plain write could end the application: with SIGPIPE if nobody reads standard error, and with
+// SIGXFSZ if that is a file which has reached the limit of `ulimit -f`.
 static void write_without_signal(const char* line, size_t size) {
-  sigset_t broken_pipe, before, pending;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  sigprocmask(SIG_BLOCK, &broken_pipe, &before);
+  sigset_t fatal, before, pending;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGPIPE);
+  sigaddset(&fatal, SIGXFSZ);
+  // On Linux this concerns only the calling thread. In old glibc, pthread_sigmask needs libpthread.
+  sigprocmask(SIG_BLOCK, &fatal, &before);
   sigpending(&pending);
-  if (write(STDERR_FILENO, line, size) < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE)) {
-    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+  if (write(STDERR_FILENO, line, size) < 0 && (errno == EPIPE || errno == EFBIG)) {
+    const int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
+    sigset_t own;
+    sigemptyset(&own);
+    sigaddset(&own, raised);
+    if (!sigismember(&pending, raised)) sigtimedwait(&own, NULL, &(struct timespec){0});
   }
   sigprocmask(SIG_SETMASK, &before, NULL);
 }

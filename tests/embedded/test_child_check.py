@@ -167,6 +167,14 @@ def test_a_warning_that_nobody_reads_does_not_end_the_host(host, copied):
     assert host(AWKWARD="unread")[0] is None
 
 
+def test_a_limit_on_the_size_of_files_does_not_end_the_host(host, tmp_path):
+    """There is no room for the recording, the verdict or the warning."""
+    limited = "sh", "-c", 'ulimit -f 0; exec "$@" 2> log', "sh"
+    host(*limited, OPSCOPE_DIRECTORY=tmp_path / "other")
+    assert (tmp_path / "log").read_bytes() == b""
+    assert [path.suffix for path in (tmp_path / "other").iterdir()] == [".opscope-missing"]
+
+
 def test_a_runtime_that_is_too_old_is_named(preloaded, compiled):
     runtime = compiled("old\n.so", OLD_RUNTIME)
     loads = "#include <dlfcn.h>\nint main(int n, char** a) { return !dlopen(a[1], RTLD_NOW); }"
