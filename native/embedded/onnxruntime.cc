@@ -1,7 +1,6 @@
 // The entries that the wrappers of ONNX Runtime's C API call (preload/onnxruntime.c). They follow
 // the program's sessions, options and bindings. A session that was not made through that API, such
 // as one of the runtime's Python package, is unknown here, and its calls are only forwarded.
-#include <atomic>
 #include <exception>
 #include <map>
 #include <string>
@@ -32,8 +31,6 @@ ObjectMap<OrtOptions> all_options;
 ObjectMap<Binding> bindings;
 
 void warn_of_no_memory() noexcept {
-  static std::atomic_flag has_warned = ATOMIC_FLAG_INIT;
-  if (has_warned.test_and_set()) return;
   warn("ONNX Runtime is recorded in part, as there is not enough memory");
 }
 
@@ -170,9 +167,10 @@ void* run_async(opscope_ort_run_async* own, void* object, const void* options,
   Run* const run = begin(*session, options, input_names, inputs, input_count);
   OrtSession::Pending* const pending = session->start_elsewhere(run, options).release();
   if (!pending) return execute(options, callback, data);
-  pending->callback = callback;
+  const void* const keyed_options = pending->options;
   pending->callback_data = data;
-  void* const status = execute(pending->options, on_finished, pending);
+  pending->callback = callback;
+  void* const status = execute(keyed_options, on_finished, pending);
   // The runtime does not call back for a run that it has refused.
   if (status) session->finish(std::unique_ptr<OrtSession::Pending>(pending), status);
   return status;

@@ -69,7 +69,9 @@ class OrtSession {
     Run* run = nullptr;
     const void* options = nullptr;  // To give to the runtime: the program's, or `own_options`.
     void* own_options = nullptr;
-    opscope_ort_callback* callback = nullptr;  // The program's, for RunAsync.
+    // The program's, for RunAsync. Storing it hands the run over to the thread that calls back.
+    // The runtime's queue does that too, but ThreadSanitizer cannot see inside the runtime.
+    std::atomic<opscope_ort_callback*> callback{nullptr};
     void* callback_data = nullptr;
   };
   // Starts the run. Returns null if it is not recorded.

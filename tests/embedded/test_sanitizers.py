@@ -1,5 +1,6 @@
 """Both halves and the checker, built with sanitizers, in hosts that are built with them too."""
 
+import re
 import sys
 
 import pytest
@@ -18,10 +19,27 @@ SCRIPTS = {
     "threads 1 create bytes {model} run-on-threads 4 200 release close": 800,
     "threads 1 create file {model} run 1 run-in-child 2 run 1 release close": 4,
     "threads 1 create file {model} run 1 release close open {runtime} threads 1 "
-    "create file {model} run-without-inputs run 1 release close": 2,
+    "create file {model} run-without-inputs run 1 release close": 3,
     "threads 3 create file {model} run-async 20 release close": 20,
     "threads 2 parallel create file {model} run-on-threads 2 50 release close": 100,
 }
+
+
+def is_the_runtimes_own(report):
+    """Whether this is a data race in which ONNX Runtime's code makes both accesses.
+
+    The runtime is not built with the sanitizer, which therefore cannot see how its threads
+    synchronise. The sanitizer still sees their calls of `new`, `delete` and `memcpy`.
+    """
+    access = r" of size \d+ at .*\n(?: +#\d+ .*\(libtsan.*\n)* +#\d+ .*\((\w+)"
+    return "data race" in report and re.findall(access, report) == ["libonnxruntime"] * 2
+
+
+def reports_in(folder):
+    text = "".join(path.read_text() for path in folder.glob("report.*"))
+    text = re.sub(r"ThreadSanitizer: reported \d+ warnings", "", text)
+    reports = map(str.strip, re.split(r"^=+$", text, flags=re.MULTILINE))
+    return [report for report in reports if report and not is_the_runtimes_own(report)]
 
 
 @pytest.fixture(scope="module", params=["asan-ubsan", "tsan"])
@@ -59,9 +77,10 @@ def sanitized(library, preloaded, tmp_path):
             XDG_CACHE_HOME=tmp_path / "cache",
             ASAN_OPTIONS=f"{log}:verify_asan_link_order=0:detect_leaks=0",
             UBSAN_OPTIONS=f"{log}:print_stacktrace=1",
-            TSAN_OPTIONS=log,
+            TSAN_OPTIONS=f"{log}:exitcode=0",
         )
-        assert not "".join(path.read_text() for path in tmp_path.glob("report.*"))
+        reports = reports_in(tmp_path)
+        assert not reports, "\n\n".join(reports)
         assert done.returncode == 0, done.stderr
 
     return run_host
