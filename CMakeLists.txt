@@ -82,8 +82,10 @@ if(OPSCOPE_HOOKS)
   target_link_libraries(opscope_embedded PRIVATE opscope_core ${CMAKE_DL_LIBS} pthread)
   # The application's libstdc++ may be older or newer than ours. libgcc stays shared, because a
   # runtime's exceptions pass through the hooks, and that needs one unwinder for all.
-  target_link_options(opscope_embedded PRIVATE
-    $<$<NOT:$<BOOL:${OPSCOPE_SANITIZE}>>:-static-libstdc++> LINKER:--gc-sections
+  if(NOT OPSCOPE_SANITIZE)
+    target_link_options(opscope_embedded PRIVATE -static-libstdc++)
+  endif()
+  target_link_options(opscope_embedded PRIVATE LINKER:--gc-sections
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/embedded/exports.map")
   set_target_properties(opscope_embedded PROPERTIES
     INTERPROCEDURAL_OPTIMIZATION_RELEASE ${optimises_across_files})
