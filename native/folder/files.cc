@@ -19,7 +19,12 @@ int checked(int result) {
 }
 
 Descriptor::Descriptor(const std::string& path, int flags)
-    : number_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600)) {}
+    : number_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600)) {
+  if (number_ < 0 || number_ > STDERR_FILENO) return;
+  // The application has closed a standard stream. What it still prints must not go to our file.
+  const int low = std::exchange(number_, fcntl(number_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  close(low);
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);

@@ -189,6 +189,21 @@ def test_a_descriptor_is_kept_only_where_it_is_needed_and_never_in_a_child(tmp_p
     assert int(run_on(mount, tmp_path, program).stdout) <= (mount == OVERLAY)
 
 
+def test_on_overlayfs_a_closed_standard_stream_stays_closed(tmp_path):
+    """Otherwise, what the program prints would overwrite its recording."""
+    program = """
+    ONNX.session(directory=folder).run(X)
+    os.closerange(0, 3)
+    session = ONNX.session(directory=folder)
+    session.run(X)
+    files = [os.path.realpath(f"/proc/self/fd/{stream}") for stream in range(3)]
+    assert not any(file.startswith(folder) for file in files)
+    assert opscope.load(folder).latency.count == 2
+    os._exit(0)
+    """
+    run_on(OVERLAY, tmp_path, program)
+
+
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_on_overlayfs_a_program_may_close_our_descriptor(tmp_path, is_taken):
     program = """
