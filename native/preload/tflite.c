@@ -3,8 +3,6 @@
 // A process can hold several copies of TFLite, and a kernel's arguments do not tell which copy it
 // belongs to. So each copy gets a pair of wrappers of its own.
 #include <stdatomic.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "embedded/tflite_entries.h"
 #include "preload/preload.h"
@@ -68,8 +66,8 @@ static bool is_loaded(int copy) {
 }
 
 static void give_up(const struct loaded_object* object, const char* reason) {
-  dprintf(STDERR_FILENO, "opscope: the TFLite in %s is not recorded, as %s\n",
-          object->position ? object->path : "this program", reason);
+  write_warning("the TFLite in %s is not recorded, as %s",
+                object->position ? object->path : "this program", reason);
 }
 
 void tflite_object_starts(const struct loaded_object* object) {
