@@ -138,10 +138,8 @@ bool prepare_captures(const opscope_preloaded& preloaded) noexcept {
   copy_tag = preloaded.copy_tag;
   prepare_warnings(preloaded);
   try {
-    const Settings settings = read_settings(false);
-    if (settings.at("disable").number) return false;
     // Without Python, nothing could read a recording that is only in memory.
-    if (settings.at("directory").is_valid) return true;
+    if (read_settings(false).at("directory").is_valid) return true;
     warn("nothing is recorded, as OPSCOPE_DIRECTORY is not set. Set it to the recording folder");
   } catch (const std::bad_alloc&) {
     warn("nothing is recorded, as there is not enough memory");

@@ -65,8 +65,7 @@ class Capture {
   std::string folder_;
 };
 
-// Call this before any Capture starts. Returns false if OPSCOPE_DISABLE is set, or if there is no
-// recording folder.
+// Call this before any Capture starts. Returns false if there is no recording folder.
 bool prepare_captures(const opscope_preloaded& preloaded) noexcept;
 
 }  // namespace opscope::embedded

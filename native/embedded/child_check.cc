@@ -1,6 +1,7 @@
 #include "embedded/child_check.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,6 +73,17 @@ Outcome ask_checker(const std::vector<std::string>& command) {
   return {said, true};
 }
 
+// A check can fail because of limits that it inherits. That says nothing of other processes.
+std::string limits() {
+  std::string text;
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_STACK}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    text += ' ' + std::to_string(limit.rlim_cur);
+  }
+  return text;
+}
+
 std::string verdict_on(const std::string& runtime, const loaded_object& library,
                        const std::string& level) {
   if (library.position == 0) {
@@ -87,7 +99,8 @@ std::string verdict_on(const std::string& runtime, const loaded_object& library,
   }
   const std::string own_path = path_of(own);
   const std::string key = runtime + ' ' + level + ' ' + fingerprint_of_file(path) + ' ' +
-                          fingerprint_of_file(own_path) + identity_of(library) + identity_of(own);
+                          fingerprint_of_file(own_path) + identity_of(library) + identity_of(own) +
+                          limits();
   if (const auto verdict = cached_verdict(key)) return *verdict;
 
   const std::string checker = own_path.substr(0, own_path.rfind('/')) + "/" OPSCOPE_CHECKER_FILE;

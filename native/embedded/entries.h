@@ -33,7 +33,7 @@ struct opscope_entries {
 };
 
 // The only export of the C++ half. Returns null if nothing is to be recorded, as when
-// OPSCOPE_DISABLE is set. The checker passes null.
+// there is no recording folder. The checker passes null.
 const struct opscope_entries* opscope_embedded(const struct opscope_preloaded* preloaded);
 
 #ifdef __cplusplus

@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
+#include <stdexcept>
 
 #include "embedded/runtimes.h"
 #include "embedded/tflite_entries.h"
@@ -51,16 +51,10 @@ std::shared_ptr<TfliteModel> model_taking(const Context* context, const Interpre
   return nullptr;
 }
 
-// A program may make thousands of interpreters.
-void warn_once(const std::string& cause) {
-  static std::atomic<bool> has_warned{false};
-  if (!has_warned.exchange(true)) warn("a TFLite model is not recorded, as " + cause);
-}
-
 void partition_begins(void* given, const void* parameters, const void* library) noexcept try {
   Context* const context = static_cast<Context*>(given);
   if (count_another_partition(context)) return;
-  if (context->profiler) return warn_once("its interpreter has a profiler of its own");
+  if (context->profiler) throw std::runtime_error("its interpreter has a profiler of its own");
   const InterpreterKey key = key_of(context, parameters);
   std::shared_ptr<TfliteModel> model = model_taking(context, key);
   if (!model) model = std::make_shared<TfliteModel>(key, library);
@@ -72,7 +66,7 @@ void partition_begins(void* given, const void* parameters, const void* library) 
 } catch (const std::bad_alloc&) {
   warn("a TFLite model is not recorded, as there is not enough memory");
 } catch (const std::exception& error) {
-  warn_once(error.what());
+  warn(std::string("a TFLite model is not recorded, as ") + error.what());
 }
 
 void partition_ends(void* given) noexcept {

@@ -250,7 +250,7 @@ void onnxruntime_object_starts(const struct loaded_object* object) {
   // A library that only forwards to the runtime has no providers. Its OrtGetApiBase may need its
   // constructors, which have not run yet. The runtime's own only returns a constant.
   if (!get_api_base || !object->position ||
-      !own_symbol(object, "OrtSessionOptionsAppendExecutionProvider_CPU")) {
+      !own_symbol(object, "OrtSessionOptionsAppendExecutionProvider_CPU") || is_disabled()) {
     return;
   }
   const struct api_base* const base = get_api_base();

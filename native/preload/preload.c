@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -84,6 +87,15 @@ __attribute__((constructor)) static void look_if_hidden(void) {
   if (starts.is_hidden && !starts.is_second_copy) find_object(look_for_runtimes, NULL);
 }
 
+bool is_disabled(void) {
+  const char* const value = getenv("OPSCOPE_DISABLE");
+  const int saved_errno = errno;
+  char word[5], more;
+  const bool is_one_word = value && sscanf(value, "%4s %c", word, &more) == 1;
+  errno = saved_errno;
+  return is_one_word && !(strcmp(word, "1") && strcasecmp(word, "true") && strcasecmp(word, "yes"));
+}
+
 static const struct opscope_entries* load_embedded(void) {
   static const struct opscope_preloaded preloaded = {copy_tag, write_warning};
   char path[PATH_MAX + sizeof "/" OPSCOPE_EMBEDDED_FILE];
@@ -107,7 +119,7 @@ const struct opscope_entries* embedded(void) {
   static atomic_bool has_tried;
   if (!has_tried) {
     const int saved_errno = errno;
-    entries = load_embedded();
+    entries = is_disabled() ? NULL : load_embedded();
     has_tried = true;
     errno = saved_errno;
   }

@@ -17,6 +17,10 @@
 void onnxruntime_object_starts(const struct loaded_object* object);
 void tflite_object_starts(const struct loaded_object* object);
 
+// Whether OPSCOPE_DISABLE is set. Ask only after a runtime was found, because reading the
+// environment is not safe while another thread changes it.
+bool is_disabled(void);
+
 // The functions of the C++ half, which the first call loads. Only wrappers may call this. It
 // returns null if that half cannot be loaded or OPSCOPE_DISABLE is set. A wrapper then only
 // forwards its call.

@@ -22,7 +22,8 @@ static struct xnnpack_kernel wrappers_of(int copy);
 static void* init(int copy, void* context, const char* parameters, size_t length) {
   struct copy* const own = &copies[copy];
   // Python's entry puts a wrapper over ours in the libraries whose models it records itself.
-  const bool is_ours = __atomic_load_n(&own->place->init, __ATOMIC_RELAXED) == wrappers_of(copy).init;
+  const bool is_ours =
+      __atomic_load_n(&own->place->init, __ATOMIC_RELAXED) == wrappers_of(copy).init;
   const struct opscope_entries* const entries = is_ours ? embedded() : NULL;
   if (!entries) return own->original.init(context, parameters, length);
   own->has_reported = true;
@@ -73,7 +74,7 @@ static void give_up(const struct loaded_object* object, const char* reason) {
 void tflite_object_starts(const struct loaded_object* object) {
   const struct xnnpack_kernel* const place = kernel_in(object);
   // A function outside the library means that the library has been patched already.
-  if (!place || !segment_at(object, (const void*)place->init)) return;
+  if (!place || !segment_at(object, (const void*)place->init) || is_disabled()) return;
   int copy = 0;
   while (copy < kMostCopies && is_loaded(copy)) ++copy;
   if (copy == kMostCopies) return give_up(object, "eight other copies of it are loaded");

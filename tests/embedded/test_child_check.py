@@ -9,6 +9,7 @@ import pytest
 
 import opscope
 from opscope._api.profile import data_of
+from opscope._bootstrap._opscope_unrecorded import is_disabled
 from opscope._capture.fingerprint import model_info
 from tests.embedded.onnxruntime_host import build_host, installed_library
 from tests.models import onnx_models
@@ -148,6 +149,21 @@ def test_a_check_that_is_stopped_from_outside_is_not_cached(host, checks):
     assert host()[0].capture == "native"
 
 
+def test_a_failure_under_other_limits_does_not_count(host, checks):
+    checks("raise(SIGSEGV)")
+    assert host("sh", "-c", 'ulimit -n 50; exec "$@"', "sh")[0].capture == "runs"
+    checks()
+    assert host()[0].capture == "native"
+
+
+@pytest.mark.parametrize("value", ["1", " True\n", "yes", "0", "no", "", "1 1", "truer"])
+def test_when_disabled_nothing_is_loaded_or_said(value, host, copied, monkeypatch):
+    (copied / FILES[1]).unlink()
+    monkeypatch.setenv("OPSCOPE_DISABLE", value)
+    _, warnings = host(OPSCOPE_DISABLE=value)
+    assert len(warnings) == (0 if is_disabled() else 1)
+
+
 def test_a_missing_checker_is_named(host, copied):
     (copied / FILES[2]).unlink()
     profile, (warning,) = host()
@@ -184,6 +200,7 @@ def test_a_runtime_that_is_too_old_is_named(preloaded, compiled):
         "as only 1.14 and later 1.x are known\n"
     )
     assert preloaded(program, runtime, AWKWARD="unread").stderr == ""
+    assert preloaded(program, runtime, OPSCOPE_DISABLE=1).stderr == ""
 
 
 def test_sessions_with_the_same_problem_give_one_warning(host, copied):

@@ -7,6 +7,7 @@ import pytest
 
 import opscope
 from tests.embedded.onnxruntime_host import build_host, installed_library
+from tests.embedded.test_tflite import installed_litert, lookup
 from tests.models import onnx_models
 from tests.native.test_native import SANITIZERS, run, with_fixed_addresses
 from tests.support import ROOT
@@ -22,6 +23,13 @@ SCRIPTS = {
     "create file {model} run-without-inputs run 1 release close": 3,
     "threads 3 create file {model} run-async 20 release close": 20,
     "threads 2 parallel create file {model} run-on-threads 2 50 release close": 100,
+}
+# The same for litert_host.c.
+LITERT_SCRIPTS = {
+    "load {model} tag a run 2 fill 7 run 1 fill 0 run 1 free": 4,
+    "load {model} load {model} load {model} threads 200 free close": 600,
+    "load {model} run 1 fork 2 run 1": 4,
+    "load {model} run 1 free close open {runtime} load {model} run 1 free close": 2,
 }
 
 
@@ -94,3 +102,13 @@ def test_onnxruntime(script, sanitized, flags, folder, tmp_path):
     sanitized(build_host(tmp_path, *flags), *words)
     profile = opscope.load(folder)
     assert (profile.capture, profile.latency.count) == ("native", SCRIPTS[script])
+
+
+@pytest.mark.parametrize("script", LITERT_SCRIPTS, ids=range(len(LITERT_SCRIPTS)))
+def test_tflite(script, sanitized, flags, compiled, folder, tmp_path):
+    (model := tmp_path / "lookup.tflite").write_bytes(lookup())
+    paths = {"runtime": installed_litert(), "model": model}
+    words = [word.format(**paths) for word in f"open {{runtime}} {script}".split()]
+    sanitized(compiled("host", ROOT / "tests/embedded/litert_host.c", *flags), *words)
+    profile = opscope.load(folder)
+    assert (profile.capture, profile.latency.count) == ("native", LITERT_SCRIPTS[script])

@@ -33,11 +33,15 @@ def lookup(scale=1):
     return model.build()
 
 
-@pytest.fixture(scope="module")
-def runtime():
+def installed_litert():
     spec = importlib.util.find_spec("ai_edge_litert")
     found = spec and next(Path(spec.origin).parent.glob("libLiteRt.so"), None)
     return found or pytest.skip("no installed LiteRT has a C library")
+
+
+@pytest.fixture(scope="module")
+def runtime():
+    return installed_litert()
 
 
 def warnings_of(done):
