@@ -21,7 +21,8 @@ def note_runtime(record_property):
     """Call this with a profile, to put its runtime and level into the row's line of the docs."""
 
     def note(profile):
-        runtime = "{runtime} {runtime_version}".format_map(profile.environment).strip()
+        parts = (profile.environment[key] for key in ("runtime", "runtime_version"))
+        runtime = " ".join(filter(None, parts))
         record_property("runtime", f"{runtime}: `{profile.capture}`")
 
     return note

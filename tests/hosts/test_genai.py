@@ -8,7 +8,9 @@ from tests.hosts.python_jobs import PROGRAM
 def test_its_operators_are_those_of_the_runtimes_profile(folder, tmp_path, note_runtime):
     job = python_jobs.generate(tmp_path)
     (profile,) = running.recorded_unchanged(folder, *PROGRAM, job).values()
-    shapes = [(run.shapes["input_ids"], run.shapes["past.0.key"][2]) for run in profile.runs]
+    shapes = [
+        (run.input_shapes["input_ids"], run.input_shapes["past.0.key"][2]) for run in profile.runs
+    ]
     assert shapes == [((1, 3), 0), *(((1, 1), 3 + n) for n in range(NEW_TOKENS - 1))]
     running.run(*PROGRAM, python_jobs.generate(tmp_path, tmp_path / "own"))
     running.assert_as_in_own_profile(profile, tmp_path / "own")

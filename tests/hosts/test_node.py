@@ -14,7 +14,7 @@ def command(tmp_path):
 
 def test_its_operators_are_those_of_the_runtimes_profile(folder, command, tmp_path, note_runtime):
     (profile,) = running.recorded_unchanged(folder, *command).values()
-    assert [run.shapes["tokens"] for run in profile.runs] == [(1,), (2,), (3,), (4,), (5,)]
+    assert [run.input_shapes["tokens"] for run in profile.runs] == [(1,), (2,), (3,), (4,), (5,)]
     running.run(*command, "profile", tmp_path / "own")
     running.assert_as_in_own_profile(profile, tmp_path / "own")
     note_runtime(profile)
