@@ -117,7 +117,8 @@ bool can_run_canary(const loaded_object& library) {
 
 RunCanary load_canary(const loaded_object& library) {
   const Api api{library};
-  const auto load = api.has("TfLiteInterpreterCreate") ? load_in_interpreter : load_in_compiled_model;
+  const auto load =
+      api.has("TfLiteInterpreterCreate") ? load_in_interpreter : load_in_compiled_model;
   return load(api, tflite_canary());
 }
 

@@ -1,5 +1,5 @@
-// Runs the canary through one of the two C APIs that a library with TFLite may export: TFLite's own,
-// or LiteRT's.
+// Runs the canary through one of the two C APIs that a library with TFLite may export: TFLite's
+// own, or LiteRT's.
 #pragma once
 
 #include <functional>

@@ -121,7 +121,8 @@ int main(int count, char** words) {
       while (model_count) {
         struct model* m = &models[--model_count];
         CALL(DestroyCompiledModel, m->compiled);
-        for (size_t i = 0; i < m->inputs + m->outputs; ++i) CALL(DestroyTensorBuffer, m->buffers[i]);
+        for (size_t i = 0; i < m->inputs + m->outputs; ++i)
+          CALL(DestroyTensorBuffer, m->buffers[i]);
         CALL(DestroyModel, m->model);
       }
     } else {
