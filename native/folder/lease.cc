@@ -9,6 +9,8 @@
 namespace opscope::folder {
 namespace {
 
+// F_OFD_GETLK and F_OFD_SETLK. The headers of glibc before 2.20 lack them.
+constexpr int kGetLock = 36, kSetLock = 37;
 // Each lock covers one byte of the file.
 constexpr off_t kSessionByte = 0, kTrialByte = 1;
 // Our descriptor stays at this offset. That tells it from one that the application has opened on
@@ -25,12 +27,12 @@ struct flock lock_on(off_t byte) {
 
 bool try_lock(int descriptor, off_t byte) {
   struct flock lock = lock_on(byte);
-  return fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
+  return fcntl(descriptor, kSetLock, &lock) == 0;
 }
 
 bool is_locked(int descriptor, off_t byte) {
   struct flock lock = lock_on(byte);
-  return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  return fcntl(descriptor, kGetLock, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 // Tries it out with a second lock, so that the session's own lock is never at risk.

@@ -24,7 +24,6 @@
 #if defined(__linux__)
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #endif
@@ -83,8 +82,9 @@ Room address_space_room() {
 }
 
 uint64_t random_bits() {
+  constexpr int kDoNotWait = 1;  // GRND_NONBLOCK. glibc before 2.25 has no header with it.
   uint64_t bits = 0;
-  if (syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK) == sizeof bits) return bits;
+  if (syscall(SYS_getrandom, &bits, sizeof bits, kDoNotWait) == sizeof bits) return bits;
   // A sandbox refuses the call, or the machine has only just started.
   return std::chrono::system_clock::now().time_since_epoch().count() * 0x9e3779b97f4a7c15 +
          getpid();

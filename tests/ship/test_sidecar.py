@@ -1,6 +1,7 @@
 """The shipper as a process: signals, kills, outages, a full spool and pruning."""
 
 import contextlib
+import fcntl
 import itertools
 import os
 import shutil
@@ -186,6 +187,15 @@ def test_a_second_shipper_is_refused(shipping, tmp_path, capsys):
         run_tagged(ONNX.session(directory=shipping.folder), [3])
         stop(shipper)
     assert shipping.tags() == [0, 1, 2, 3]
+
+
+def test_it_ships_on_a_python_that_was_built_for_an_old_glibc(shipping, monkeypatch):
+    """Such as conda-forge's 3.12.3."""
+    for name in ("F_OFD_GETLK", "F_OFD_SETLK"):
+        monkeypatch.delattr(fcntl, name, raising=False)
+    run_tagged(ONNX.session(directory=shipping.folder), range(3))
+    shipping.once()
+    assert shipping.tags() == [0, 1, 2]
 
 
 def test_prune_deletes_only_ended_slots_that_are_stored(shipping):

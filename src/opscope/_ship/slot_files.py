@@ -13,6 +13,8 @@ from opscope._folder import files
 from opscope._folder.recordings import RecordingContent, read_opened
 
 _LOCK = struct.Struct("hhqqi4x")  # C's `struct flock`: type, whence, start, length and pid.
+# F_OFD_GETLK and F_OFD_SETLK. A Python built for an old glibc, such as conda's, may lack the names.
+_GET_LOCK, _SET_LOCK = 36, 37
 
 
 class SlotFile:
@@ -74,9 +76,9 @@ class FolderClaim:
             return
         self.close()
         self._descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
-        fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, _LOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
+        fcntl.fcntl(self._descriptor, _SET_LOCK, _LOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
         wanted = _LOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0)
-        other, *_ = _LOCK.unpack(fcntl.fcntl(self._descriptor, fcntl.F_OFD_GETLK, wanted))
+        other, *_ = _LOCK.unpack(fcntl.fcntl(self._descriptor, _GET_LOCK, wanted))
         if other != fcntl.F_UNLCK:
             raise UsageError(
                 f"another shipper is reading {self._folder}; a folder can have only one"
