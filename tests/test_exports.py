@@ -20,7 +20,8 @@ def output_of(*command, name):
 
 
 def exports_of(name):
-    lines = output_of("nm", "--dynamic", "--defined-only", "--portability", name=name).splitlines()
+    only_exports = "--dynamic", "--defined-only", "--extern-only"
+    lines = output_of("nm", *only_exports, "--portability", name=name).splitlines()
     return {line.split()[0] for line in lines}
 
 

@@ -70,10 +70,12 @@ def test_a_program_built_for_gprof_still_writes_its_profile(the_same, compiled):
 @pytest.mark.parametrize("where", ["program", "linked", "loaded"])
 def test_another_gmon_start_is_called_as_often(where, hash_style, the_same, compiled):
     plugin = compiled("plugin.so", OWN_START, f"-Wl,--hash-style={hash_style}")
+    # A manylinux wheel's library needs libdl, which makes a call as any library does.
+    libdl = "-Wl,--no-as-needed", "-l:libdl.so.2"
     if where == "program":
-        command = [compiled("program", OWN_START + LOADS, "-rdynamic"), plugin]
+        command = [compiled("program", OWN_START + LOADS, "-rdynamic", *libdl), plugin]
     elif where == "linked":
-        command = [compiled("program", LOADS, "-Wl,--no-as-needed", plugin)]
+        command = [compiled("program", LOADS, *libdl, plugin)]
     else:
         command = [compiled("program", LOADS), plugin]
     status, output, _, _ = the_same(*command)
