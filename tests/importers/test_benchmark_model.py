@@ -172,6 +172,16 @@ def test_lost_lines_are_warned_of(tmp_path, warnings_logged):
     assert "it is taken to be of 1 run" in warnings_logged.pop()
 
 
+def test_times_that_fit_in_64_bits_only_one_by_one_are_refused(tmp_path):
+    """A saved file could not hold them. A child's time counts in its parent's too."""
+    us = 2**63 // 50_000 * 3 // 4
+    lines = [
+        *("Primary graph (name: main) profile:", *section([("WHILE", "[loop]:0", us, 1)])),
+        *("Subgraph (index: 1, name: body) profile:", *section([("ADD", "[i]:0", us, 1)])),
+    ]
+    assert "add up past 64 bits" in refusal(tmp_path, "\n".join(lines))
+
+
 def test_names_stay_as_they_are(tmp_path):
     rows = [("ADD", f"[{name}]:{at}", 100, 1) for at, name in enumerate(AWKWARD_NAMES)]
     profile = load_text(tmp_path, "\n".join(section(rows)))

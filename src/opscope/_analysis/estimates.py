@@ -154,6 +154,6 @@ def from_totals(latency: Stats) -> tuple[float, float]:
     """Return the typical time and its error, from lifetime statistics."""
     ranks = np.linspace(_LOW_QUANTILE, _HIGH_QUANTILE, 41).tolist()
     known = [ns for rank in ranks if (ns := latency.percentile(100 * rank)) is not None]
-    if not len(histogram_of(latency).buckets):
+    if not known or not len(histogram_of(latency).buckets):
         return latency.total_ns / latency.count, 0
     return float(np.mean(known)), float(np.std(known))

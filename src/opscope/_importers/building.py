@@ -45,6 +45,7 @@ def imported_profile(
         timed_runs,
         load_ns,
         first_run_ns,
+        sum(row.time.total_ns for row in operators),
         *(n for t in times for n in (t.count, t.total_ns, t.min_ns, t.max_ns)),
         *map(stated_median_of, times),
     ]
