@@ -47,14 +47,14 @@ def test_workers_merge(folder):
     assert (operator.name, operator.time.count) == (PARTITION, 20 * (len(live) + 1))
 
 
-def test_diff_pairs_the_partition_with_itself_and_with_no_single_operator():
+def test_diff_pairs_the_partition_with_itself_and_with_all_that_it_replaced():
     def matches(before, after):
         rows = opscope.diff(before.profile(), after.profile()).rows
         return {(row.family, row.match) for row in rows if row.match != "remainder"}
 
     assert matches(served(), served()) == {("partition", "name")}
     on_cpu = served(providers=PROVIDERS[1:])
-    assert matches(on_cpu, served()) == {("elementwise", "went"), ("partition", "appeared")}
+    assert matches(on_cpu, served()) == {("partition", "sources")}
 
 
 def test_the_runtimes_own_profiles_pair_although_their_counters_differ(tmp_path):
