@@ -20,6 +20,7 @@ from tests.backends_under_test import ONNX, TFLITE
 from tests.soak.workload import Workload
 
 ROUNDS = 20
+M_ARENA_MAX = -8  # From glibc's malloc.h.
 # How far each may rise from the second quarter of the rounds to the last. The first fills rings.
 MAX_GROWTH = {"private KiB": 4096, "descriptors": 0, "mappings": 16, "threads": 0}
 
@@ -92,6 +93,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=20 * 60)
     seconds = parser.parse_args().seconds
     sys.stdout.reconfigure(line_buffering=True)
+    # `malloc_trim` leaves free memory in the arenas of other threads, where it looks like a leak.
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     onnxruntime.set_default_logger_severity(4)  # Some runs are meant to fail.
     # With Python's 5 ms, a job that often gives up the GIL would hardly run beside the others.
     sys.setswitchinterval(1e-4)
