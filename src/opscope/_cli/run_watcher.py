@@ -64,6 +64,7 @@ def start_watcher(folder: str, embedded: bool) -> tuple[str, int]:
     _wait_for(middle)
     address = listener.getsockname()[1:].decode()
     listener.close()
+    os.close(status)  # qemu ignores close-on-exec for this file.
     os.close(tell_pid)
     watcher = int(os.read(hear_pid, 32) or 0)
     if watcher and _is_our_child(watcher):
