@@ -10,7 +10,7 @@ from .shell import WORK, run, system_file
 PLATFORM = "aarch64-manylinux_2_36"
 
 _TRIPLE = "aarch64-linux-gnu"
-# With qemu's default, which has every extension, stock LiteRT gives wrong int8 results. On the older
+# With qemu's default, which has every extension, stock LiteRT gives wrong int8 results. On
 # cortex-a72, the stock CompiledModel dies of an illegal instruction as it loads its GPU library.
 _CPU = "neoverse-n1"
 _CPU_INFO = "processor\t: {}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU part\t: 0xd0c\n\n"
