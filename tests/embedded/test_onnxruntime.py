@@ -16,7 +16,7 @@ from opscope._api.profile import data_of
 from opscope._profile.operator_names import stem
 from tests.embedded.onnxruntime_host import build_host, installed_library, second_library
 from tests.models import onnx_models as models
-from tests.support import assert_sound, fetched_model, names, run_python
+from tests.support import ROOT, assert_sound, fetched_model, names, run_python
 
 CHAIN = ["first", "second", "y"]
 
@@ -374,35 +374,23 @@ def test_disabled(record):
 def test_python_as_the_host_records_each_session_once(preload_environment, words_of, folder):
     """One session is of the Python package, and one of the C API. No canary is recorded."""
     code = """if True:
-        import ctypes, sys
+        import sys
         import numpy, onnxruntime, opscope
+        from tests.embedded.ctypes_host import load_model
 
         session = onnxruntime.InferenceSession(sys.argv[2])
         for _ in range(3):
             session.run(None, {"x": numpy.ones((1, 4), "float32")})
 
-        word, at = ctypes.c_void_p, ctypes.byref
-        library = ctypes.CDLL(sys.argv[1])
-        library.OrtGetApiBase.restype = words = ctypes.POINTER(ctypes.c_size_t)
-        api = ctypes.CFUNCTYPE(words, ctypes.c_int)(library.OrtGetApiBase()[0])(1)
-
-        def make(slot, *arguments):
-            made = word()
-            function = ctypes.CFUNCTYPE(word, *[word] * (len(arguments) + 1))(api[slot])
-            assert not function(*arguments, at(made))
-            return made
-
-        other = make(7, make(3, 4, b"host"), sys.argv[3].encode(), None)
-        x = make(48, make(78), None, 0, 1)
-        arguments = other, None, at(ctypes.c_char_p(b"x")), at(x), 1, at(ctypes.c_char_p(b"y")), 1
+        run = load_model(sys.argv[1], sys.argv[3])
         with opscope.tag("from python"):
-            make(9, *arguments)
-        make(9, *arguments)
+            run()
+        run()
     """
     command = [sys.executable, "-m", "opscope", "run", "--embedded", "-o", folder, "--"]
     command += [sys.executable, "-c", code, *words_of("{runtime} {chain} {scalar}")]
     del preload_environment["LD_PRELOAD"], preload_environment["OPSCOPE_DIRECTORY"]
-    subprocess.run(command, env=preload_environment, check=True)
+    subprocess.run(command, env=preload_environment, cwd=ROOT, check=True)
     profiles = {each.model.name: each for each in opscope.load_all(folder)}
     assert profiles.keys() == {"chain.onnx", "scalar.onnx"}
     assert_counts(profiles["chain.onnx"], 3)

@@ -7,27 +7,14 @@ import pytest
 import opscope
 from tests.embedded.onnxruntime_host import installed_library
 from tests.models import onnx_models
+from tests.support import ROOT
 
 PROGRAM = """
 import asyncio, contextvars, ctypes, sys, threading
 import opscope
+from tests.embedded.ctypes_host import load_model
 
-word, at = ctypes.c_void_p, ctypes.byref
-library = ctypes.CDLL(sys.argv[1])
-library.OrtGetApiBase.restype = words = ctypes.POINTER(ctypes.c_size_t)
-api = ctypes.CFUNCTYPE(words, ctypes.c_int)(library.OrtGetApiBase()[0])(1)
-
-def make(slot, *arguments):
-    made = word()
-    function = getattr(ctypes, sys.argv[3])(word, *[word] * (len(arguments) + 1))(api[slot])
-    assert not function(*arguments, at(made))
-    return made
-
-session = make(7, make(3, 4, b"host"), sys.argv[2].encode(), None)
-x = make(48, make(78), None, 0, 1)
-
-def run():
-    make(9, session, None, at(ctypes.c_char_p(b"x")), at(x), 1, at(ctypes.c_char_p(b"y")), 1)
+run = load_model(sys.argv[1], sys.argv[2], getattr(ctypes, sys.argv[3]))
 
 async def child():
     run()
@@ -68,7 +55,7 @@ asyncio.run(serve())
 def test_each_run_has_the_tag_of_its_thread_or_task(calling, preloaded, folder, tmp_path):
     runtime = installed_library() or pytest.skip("the installed onnxruntime has no C library")
     (model := tmp_path / "scalar.onnx").write_bytes(onnx_models.scalar())
-    preloaded(sys.executable, "-c", PROGRAM, runtime, model, calling)
+    preloaded(sys.executable, "-c", PROGRAM, runtime, model, calling, PYTHONPATH=ROOT)
     assert [run.tag for run in opscope.load(folder).runs] == [
         *(None, "é" * 32, "outer", None, "from C", None),
         *("one", "two", "one", "two", "pool"),
