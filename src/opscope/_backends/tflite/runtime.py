@@ -43,8 +43,7 @@ def runtime_of(module: Any) -> Runtime:
 
 def watch_libraries(module: Any) -> int:
     """Watch XNNPACK in the libraries of this runtime's package (native/tflite/xnnpack_entry.h)."""
-    # Without the slash, `tensorflow` would also match the package `tensorflow_lite_support`.
-    return _native.watch_xnnpack_in(f"{package_of(module).__path__[0]}/")
+    return _native.watch_xnnpack_in(package_of(module).__path__[0])
 
 
 @functools.cache
